@@ -1,0 +1,64 @@
+"""Arneson's War as reinforcement-learning environments, with agents and their evaluation.
+
+Importing this registers the Gymnasium ids. The other names load on first use, because Numba
+alone takes half a second to import.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+import gymnasium
+
+from war_env.version import VERSION as __version__  # noqa: N811
+
+if TYPE_CHECKING:
+    from war_env import envs as envs
+    from war_env.agents.heuristics import SIMPLE as SIMPLE
+    from war_env.agents.loading import make_agent as make_agent
+    from war_env.agents.users import heuristic as heuristic
+    from war_env.arena.benchmark import benchmark as benchmark
+    from war_env.arena.evaluate import evaluate as evaluate
+    from war_env.arena.simulate import simulate as simulate
+    from war_env.engine.game import Game as Game
+    from war_env.engine.layout import decode as decode
+    from war_env.engine.rules import Rules as Rules
+    from war_env.errors import AgentError as AgentError
+    from war_env.errors import InputError as InputError
+
+_HOMES = {
+    "SIMPLE": "agents.heuristics",
+    "AgentError": "errors",
+    "Game": "engine.game",
+    "InputError": "errors",
+    "Rules": "engine.rules",
+    "benchmark": "arena.benchmark",
+    "decode": "engine.layout",
+    "evaluate": "arena.evaluate",
+    "heuristic": "agents.users",
+    "make_agent": "agents.loading",
+    "simulate": "arena.simulate",
+}
+__all__ = ["__version__"]
+__all__ += _HOMES
+
+
+def __getattr__(name: str) -> Any:
+    if name == "envs":
+        return importlib.import_module("war_env.envs")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'war_env' has no attribute {name!r}")
+    value = globals()[name] = getattr(importlib.import_module(f"war_env.{_HOMES[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_HOMES})
+
+
+for _id, _game in (("ArnesonWar-v0", "arneson"), ("ArnesonThreeWars-v0", "three-wars")):
+    gymnasium.register(
+        _id,
+        entry_point="war_env.envs.single:WarEnv",
+        vector_entry_point="war_env.envs.vector:WarVectorEnv",
+        kwargs={"game": _game},
+    )

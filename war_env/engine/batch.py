@@ -1,0 +1,85 @@
+"""The engine's entry points from Python, each over chosen rows of an array of games."""
+
+import numpy as np
+
+from war_env.engine.chance import DEAL, fraction, mix
+from war_env.engine.compiled import inline, kernel
+from war_env.engine.deal import deal_shuffled, start_game
+from war_env.engine.observation import observe, write_mask
+from war_env.engine.resample import GUESS, apply_guess, start_guess, stir
+from war_env.engine.state import Array, Record
+from war_env.engine.turn import play_turn
+
+_RESAMPLE_SWEEPS = 100
+
+
+@inline
+def turn_luck(table: Record, own: Record) -> int:
+    """The random draw that a seat may use for its choice this turn."""
+    return mix(own.luck, table.turns)
+
+
+@kernel
+def deal_games(games: Array, stream: int, first: int, stride: int) -> None:
+    """Deal games `first`, `first + stride`, ... of a stream. Each `stride` of them share a deal."""
+    for row in range(len(games)):
+        number = first + stride * row
+        deal_key = mix(mix(stream, number - number % stride), DEAL)
+        deal_shuffled(games[row], deal_key, mix(stream, number))
+
+
+def deal_piles(games: Array, rows: Array, piles: tuple[list[int], list[int]]) -> None:
+    """Start dealt games again from the given piles. Their luck still comes from their seeds."""
+    _deal_piles(games, rows, np.array(piles[0] + piles[1], np.int8), len(piles[0]))
+
+
+@kernel
+def _deal_piles(games: Array, rows: Array, cards: Array, first_pile: int) -> None:
+    for row in rows:
+        game = games[row]
+        for place in range(len(cards)):
+            game.hidden.card[place] = cards[place]
+        start_game(game, first_pile, len(cards), game.hidden.key)
+
+
+@kernel
+def step_game(games: Array, row: int, action_0: int, action_1: int) -> None:
+    play_turn(games[row], action_0, action_1)
+
+
+def observe_rows(
+    games: Array, rows: Array, seat: int, size: int, action_count: int
+) -> tuple[Array, Array, Array]:
+    """All that a seat is given: observations, bool masks, and a number in [0, 1) to sample by."""
+    obs = np.empty((len(rows), size), np.float32)
+    masks = np.empty((len(rows), action_count), np.bool_)
+    luck = np.empty(len(rows))
+    _observe_rows(games, rows, seat, obs, masks, luck)
+    return obs, masks, luck
+
+
+@kernel
+def _observe_rows(
+    games: Array, rows: Array, seat: int, obs: Array, masks: Array, luck: Array
+) -> None:
+    for index in range(len(rows)):
+        game = games[rows[index]]
+        own = game.seats[seat]
+        observe(game.table, seat, own.hand, obs[index])
+        write_mask(game.table, seat, masks[index])
+        luck[index] = fraction(turn_luck(game.table, own))
+
+
+def resample_game(games: Array, row: int, seat: int, key: int) -> None:
+    """Redraw, in place, all that `seat` cannot know."""
+    _resample_game(games, row, seat, key, np.zeros(1, GUESS))
+
+
+@kernel
+def _resample_game(games: Array, row: int, seat: int, key: int, guesses: Array) -> None:
+    game, guess = games[row], guesses[0]
+    start_guess(game.table, seat, game.seats[seat].hand, guess, key)
+    for sweep in range(_RESAMPLE_SWEEPS):
+        for place in range(game.table.dealt):
+            stir(guess, place, mix(key, 64 * (sweep + 1) + place))
+    apply_guess(guess, game, seat, key)

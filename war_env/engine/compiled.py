@@ -1,0 +1,52 @@
+"""The two decorators through which all Numba code is compiled."""
+
+import functools
+import hashlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.extending import register_jitable
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Without Numba's runtime nothing can allocate or count references inside a loop.
+_OPTIONS = {"error_model": "numpy", "_nrt": False}
+
+
+def inline(function: Function) -> Function:
+    """A helper that is compiled into the kernels that call it."""
+    function.is_inline = True  # type: ignore[attr-defined]
+    compile_with = register_jitable(forceinline=True, no_cfunc_wrapper=True, **_OPTIONS)
+    return cast(Function, compile_with(function))
+
+
+def kernel(function: Function) -> Function:
+    """An entry point from Python: cached on disk, and run without the GIL.
+
+    Kernels check no bounds, so validate everything that reaches one.
+    """
+    # Numba's cache misses an edit to a helper in another file. It files entries by name.
+    function.__qualname__ += "_" + _digest(frozenset(_helper_files(function, set())))
+    options = {"nogil": True, "no_cfunc_wrapper": True, **_OPTIONS}
+    try:
+        return cast(Function, numba.njit(cache=True, **options)(function))
+    except RuntimeError:  # nowhere to keep a cache: compile in each process
+        return cast(Function, numba.njit(**options)(function))
+
+
+def _helper_files(function: Any, found: set[str]) -> set[str]:
+    found.add(function.__code__.co_filename)
+    for value in list(function.__globals__.values()):
+        is_helper = getattr(value, "__dict__", {}).get("is_inline")
+        if is_helper and value.__code__.co_filename not in found:
+            _helper_files(value, found)
+    return found
+
+
+@functools.cache
+def _digest(helper_files: frozenset[str]) -> str:
+    files = {*Path(__file__).parent.glob("*.py"), *map(Path, helper_files)}
+    sources = sorted(file.read_bytes() for file in files if file.is_file())
+    return hashlib.sha256(b"".join(sources)).hexdigest()[:12]

@@ -1,0 +1,168 @@
+"""Where each field lies in an observation, and `decode`, which reads the table's fields back."""
+
+import functools
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from war_env.engine.rules import Rules, RulesLike, resolve_rules
+from war_env.errors import InputError, one_of
+
+OBSERVATIONS = ("memory", "table")
+RANK_COUNT = 13
+ENDGAME_TURNS = 50
+COUNT_CAP = 2**22  # the largest count that survives a trip through a float32 fraction
+
+# After the hand's thermometers: the rest of "table", then the fixed part of "memory".
+_FIELDS = {
+    "at_war": 1,
+    "pot": 1,
+    "pile_sizes": 2,
+    "their_hand_size": 1,
+    "wars_won": 2,
+    "turns_left": 1,
+    "endgame": 1,
+    "last_cards": 2,
+    "their_lowest": RANK_COUNT,
+    "their_middle": RANK_COUNT,
+    "their_highest": RANK_COUNT,
+    "balance": RANK_COUNT,
+    "next_cards": 2,
+    "stake_ranks": 2,
+    "stake_aces": 2,
+    "habits": 9,
+}
+_ODDS_PER_SLOT = 6
+
+# Offsets from the end of the hand, as constants for compiled code.
+(
+    AT_WAR,
+    POT,
+    PILE_SIZES,
+    THEIR_HAND_SIZE,
+    WARS_WON,
+    TURNS_LEFT,
+    ENDGAME,
+    LAST_CARDS,
+    THEIR_LOWEST,
+    THEIR_MIDDLE,
+    THEIR_HIGHEST,
+    BALANCE,
+    NEXT_CARDS,
+    STAKE_RANKS,
+    STAKE_ACES,
+    HABITS,
+    ODDS,
+) = (sum(list(_FIELDS.values())[:count]) for count in range(len(_FIELDS) + 1))
+
+
+def fields(rules: Rules, observation: str = "memory") -> dict[str, slice]:
+    """The index range of each field, in order."""
+    one_of("observation", observation, OBSERVATIONS)
+    widths = {"hand": RANK_COUNT * rules.hand_size, **_FIELDS}
+    widths["odds"] = _ODDS_PER_SLOT * rules.hand_size
+    spans, start = {}, 0
+    for name, width in widths.items():
+        if observation == "table" and name == "their_lowest":
+            break
+        spans[name] = slice(start, start + width)
+        start += width
+    return spans
+
+
+def observation_size(rules: Rules, observation: str = "memory") -> int:
+    return _size(rules, one_of("observation", observation, OBSERVATIONS))
+
+
+@functools.cache
+def _size(rules: Rules, observation: str) -> int:
+    return int(max(span.stop for span in fields(rules, observation).values()))
+
+
+def observation_kind(size: int, rules: Rules) -> str | None:
+    """The kind of observation that has `size` values, if any does."""
+    return next((kind for kind in OBSERVATIONS if _size(rules, kind) == size), None)
+
+
+def lower_bounds(rules: Rules, observation: str) -> NDArray[np.float32]:
+    """The least value of each entry. The greatest is always 1."""
+    low = np.zeros(observation_size(rules, observation), np.float32)
+    low[fields(rules)["balance"]] = -1
+    return low
+
+
+def as_observations(obs: ArrayLike, rules: Rules) -> NDArray[np.float32]:
+    """`obs` as float32, refused unless its last axis is an observation under these rules."""
+    try:
+        values = np.asarray(obs, np.float32)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"an observation is an array of numbers: {error}") from error
+    if values.ndim == 0 or observation_kind(values.shape[-1], rules) is None:
+        sizes = " or ".join(f"{_size(rules, kind)} ({kind})" for kind in OBSERVATIONS)
+        raise InputError(
+            f"with hand_size={rules.hand_size} an observation has {sizes} values, "
+            f"but this one has shape {values.shape}"
+        )
+    return values
+
+
+def action_masks(obs: NDArray[np.float32], rules: Rules) -> NDArray[np.bool_]:
+    """The slots that hold a card, read from a batch of observations."""
+    if rules.hand_size == 0:
+        return np.ones((len(obs), 1), np.bool_)
+    return obs[:, : RANK_COUNT * rules.hand_size : RANK_COUNT] > 0.5
+
+
+@dataclass(frozen=True)
+class View:
+    """The fields of an observation, with a leading axis for a batch. Pairs are (mine, theirs)."""
+
+    hand: Any  # ranks 2 to 14, lowest first, with 0 for an empty slot
+    at_war: Any
+    last_cards: Any  # ranks, 0 before the first turn
+    pile_sizes: Any  # without the hands
+    wars_won: Any
+    pot: Any  # all the cards on the table
+    turns_left: Any  # never below 0, and inf with no limit
+    their_hand_size: Any
+
+    def row(self, index: int) -> "View":
+        """One observation of a batch."""
+        return View(*(_plain(values[index]) for values in vars(self).values()))
+
+
+def decode(obs: ArrayLike, rules: RulesLike = None) -> View:
+    """Read one observation or a batch, of either kind, made under `rules`."""
+    rules = resolve_rules(rules)
+    values = as_observations(obs, rules)
+    spans = fields(rules, "table")
+
+    def counts(name: str, scale: int) -> NDArray[np.int64]:
+        return np.rint(values[..., spans[name]].astype(np.float64) * scale).astype(np.int64)
+
+    def ranks(heights: NDArray[np.int64]) -> NDArray[np.int64]:
+        return np.where(heights > 0, heights + 1, 0)
+
+    batch = values.shape[:-1]
+    turns = rules.max_turns
+    if turns is None:
+        turns_left: NDArray[Any] = np.full(batch, np.inf)
+    else:
+        turns_left = counts("turns_left", min(turns, 2**62))[..., 0]
+    war_scale = min(rules.wars_to_win or turns or COUNT_CAP, COUNT_CAP)
+    return View(
+        hand=ranks(counts("hand", 1).reshape(*batch, rules.hand_size, RANK_COUNT).sum(-1)),
+        at_war=_plain(counts("at_war", 1)[..., 0] > 0),
+        last_cards=ranks(counts("last_cards", RANK_COUNT)),
+        pile_sizes=counts("pile_sizes", rules.deck_size),
+        wars_won=counts("wars_won", war_scale),
+        pot=_plain(counts("pot", rules.deck_size)[..., 0]),
+        turns_left=_plain(turns_left),
+        their_hand_size=_plain(counts("their_hand_size", rules.action_count)[..., 0]),
+    )
+
+
+def _plain(value: Any) -> Any:
+    return value if np.ndim(value) else value.item()

@@ -1,0 +1,99 @@
+"""The settings that tell one game of War from another."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, fields, replace
+from typing import Any, Literal
+
+from war_env.errors import InputError, one_of, whole_number
+
+PICKUPS = ("shuffled", "taker_first", "seat_order")
+SHORT_PILES = ("stake_remaining", "lose", "draw")
+MAX_HAND = 5
+
+_CHOICES = {
+    "tied_pair": ("loser", "winner"),
+    "repeat_tie": ("one_card", "full_war"),
+    "pickup": PICKUPS,
+    "short_pile": SHORT_PILES,
+}
+_RANGES = {"hand_size": (0, MAX_HAND), "face_down": (0, 5), "ranks": (2, 13), "suits": (1, 4)}
+
+
+@dataclass(frozen=True)
+class Rules:
+    """The rules of a game, Arneson's by default. docs/rules.md explains each field."""
+
+    hand_size: int = 3
+    tied_pair: Literal["loser", "winner"] = "loser"
+    face_down: int = 3
+    repeat_tie: Literal["one_card", "full_war"] = "one_card"
+    wars_to_win: int | None = None
+    pickup: Literal["shuffled", "taker_first", "seat_order"] = "shuffled"
+    short_pile: Literal["stake_remaining", "lose", "draw"] = "stake_remaining"
+    max_turns: int | None = 1000
+    ranks: int = 13
+    suits: int = 4
+
+    def __post_init__(self) -> None:
+        # Stored as plain ints and strings, so that rules always hash and serialise alike.
+        for name, value in asdict(self).items():
+            if name in _CHOICES:
+                value = one_of(name, value, _CHOICES[name])
+            elif name in _RANGES:
+                value = whole_number(name, value, *_RANGES[name])
+            elif value is not None:
+                value = whole_number(name, value, 1)
+            object.__setattr__(self, name, value)
+        if self.deck_size % 2:
+            raise InputError(
+                f"ranks times suits must be even to deal two equal piles, "
+                f"not {self.ranks} x {self.suits}"
+            )
+        if self.wars_to_win is not None and self.suits == 1:
+            raise InputError("wars_to_win needs 2 suits or more: with one suit nothing can tie")
+
+    @classmethod
+    def classic(cls, **changes: Any) -> "Rules":
+        """The children's game: no hand, and a war's winner takes everything."""
+        return cls(hand_size=0, tied_pair="winner", max_turns=100_000).changed(changes)
+
+    @classmethod
+    def three_wars(cls, **changes: Any) -> "Rules":
+        """Arneson's game, won by the first seat to win three wars."""
+        return cls(wars_to_win=3, max_turns=300).changed(changes)
+
+    @property
+    def deck_size(self) -> int:
+        return self.ranks * self.suits
+
+    @property
+    def action_count(self) -> int:
+        """One action per hand slot. Without a hand there is one: turn the top card."""
+        return max(self.hand_size, 1)
+
+    def changed(self, changes: Mapping[str, Any]) -> "Rules":
+        """These rules with some fields replaced."""
+        for name in changes:
+            one_of("a rule's name", name, [field.name for field in fields(self)])
+        return replace(self, **changes)
+
+    def differences(self, base: "Rules") -> dict[str, Any]:
+        """The fields that must be laid over `base` to give these rules."""
+        return {name: own for name, own in asdict(self).items() if own != getattr(base, name)}
+
+
+RulesLike = Rules | Mapping[str, Any] | None
+
+GAMES = {"arneson": Rules(), "three-wars": Rules.three_wars(), "classic": Rules.classic()}
+
+
+def resolve_rules(rules: RulesLike, game: str = "arneson") -> Rules:
+    """`Rules` stand as they are; a mapping is laid over the rules of the named game."""
+    base = GAMES[one_of("game", game, GAMES)]
+    if rules is None:
+        return base
+    if isinstance(rules, Rules):
+        return rules
+    if isinstance(rules, Mapping):
+        return base.changed(rules)
+    raise InputError(f"rules must be a Rules or a mapping of its fields, not {rules!r}")

@@ -1,0 +1,171 @@
+"""The rules of a turn. Every game in the project is played by `play_turn`."""
+
+from war_env.engine import bits
+from war_env.engine.chance import below, mix
+from war_env.engine.compiled import inline
+from war_env.engine.memory import note_draw, note_faces, note_play, note_take, note_war_end
+from war_env.engine.piles import cards_of, lay, place_in_pile, put_under, take_top
+from war_env.engine.state import (
+    BY_CARDS,
+    BY_LIMIT,
+    BY_SHORTAGE,
+    BY_WARS,
+    FACE_DOWN,
+    NO_LIMIT,
+    NOBODY,
+    SEAT_ORDER,
+    SHORT_DRAWS,
+    SHUFFLED,
+    STAKE_REMAINING,
+    Record,
+)
+
+
+@inline
+def play_turn(game: Record, action_0: int, action_1: int) -> None:
+    """Play one turn of an unfinished game. Actions must be 0 or more."""
+    table = game.table
+    was_at_war = table.at_war
+    for seat in range(2):
+        if not was_at_war:
+            table.laid[seat] = 0
+        table.taken[seat] = 0
+        _play_card(game, seat, action_1 if seat else action_0)
+    if table.rules.remember:
+        note_faces(table)
+    table.turns += 1
+
+    margin = (table.last[0] >> 2) - (table.last[1] >> 2)
+    if margin == 0:
+        table.ties += 1
+        table.at_war = True
+        table.taker = NOBODY
+    else:
+        taker = int(margin < 0)
+        _finish_round(game, taker)
+        if table.wars_won[taker] >= table.rules.wars_to_win:
+            _end(table, BY_WARS, -margin)
+            return
+
+    draw_hands(game)
+    if table.at_war:
+        _stake(table, table.rules.face_down if table.rules.full_war or not was_at_war else 0)
+    else:
+        _check_end(table)
+
+
+@inline
+def draw_hands(game: Record) -> None:
+    table = game.table
+    for seat in range(2):
+        while table.held[seat] < table.rules.hand_size and table.pile_size[seat] > 0:
+            place = take_top(table, seat)
+            game.seats[seat].hand |= 1 << game.hidden.card[place]
+            table.hand[seat, table.held[seat]] = place
+            table.held[seat] += 1
+            if table.rules.remember:
+                note_draw(table, seat)
+
+
+@inline
+def _play_card(game: Record, seat: int, action: int) -> None:
+    table = game.table
+    if table.rules.hand_size == 0:
+        place = take_top(table, seat)
+        card = game.hidden.card[place] & 63
+    else:
+        last = table.held[seat] - 1
+        # An empty slot plays the highest card held.
+        card = bits.nth_of_few(game.seats[seat].hand, min(action, last), last)
+        game.seats[seat].hand ^= 1 << card
+        if table.rules.remember:
+            note_play(table, seat, card)
+        place = table.hand[seat, last]
+        table.held[seat] = last
+        game.hidden.card[place] = card
+    table.last[seat] = card
+    lay(table, seat, place, card)
+
+
+@inline
+def _finish_round(game: Record, taker: int) -> None:
+    table = game.table
+    table.taker = taker
+    table.rounds += 1
+    if not table.at_war:
+        _take(game, taker, 0, 1, 1)
+        return
+    pair = int(table.rules.loser_takes_pair)
+    _take(game, taker, pair, table.laid[0], table.laid[1])
+    if pair:
+        _take(game, 1 - taker, 0, 1, 1)
+    table.wars_won[taker] += 1
+    table.at_war = False
+    if table.rules.remember:
+        note_war_end(table)
+
+
+@inline
+def _take(game: Record, taker: int, start: int, stop_0: int, stop_1: int) -> None:
+    """Put the cards that each seat laid, from `start` to its stop, under the taker's pile."""
+    table = game.table
+    first = 0 if table.rules.pickup == SEAT_ORDER else taker
+    for turn in range(2):
+        seat = first ^ turn
+        for position in range(start, stop_1 if seat else stop_0):
+            put_under(table, taker, table.pot[seat, position])
+    count = table.taken[taker] = stop_0 + stop_1 - 2 * start
+    shuffled = table.rules.pickup == SHUFFLED
+    if shuffled:
+        cards = game.hidden.card
+        bottom = table.pile_size[taker] - count
+        for index in range(1, count):
+            draw = mix(game.hidden.key, 128 * table.turns + 2 * index + taker)
+            one = place_in_pile(table, taker, bottom + index)
+            other = place_in_pile(table, taker, bottom + below(draw, index + 1))
+            cards[one], cards[other] = cards[other], cards[one]
+    if table.rules.remember:
+        note_take(table, taker, count, shuffled)
+
+
+@inline
+def _stake(table: Record, stake: int) -> None:
+    kept_to_play = int(table.rules.hand_size == 0)
+    needed = 0 if table.rules.short_pile == STAKE_REMAINING else stake
+    out_0, out_1 = _cannot_go_on(table, 0, needed), _cannot_go_on(table, 1, needed)
+    if out_0 or out_1:
+        _end(table, BY_SHORTAGE, 0 if table.rules.short_pile == SHORT_DRAWS else out_0 - out_1)
+        return
+    for seat in range(2):
+        for _ in range(min(stake, table.pile_size[seat] - kept_to_play)):
+            lay(table, seat, take_top(table, seat), FACE_DOWN)
+
+
+@inline
+def _cannot_go_on(table: Record, seat: int, stake: int) -> int:
+    """1 if a seat cannot stake this many cards and then play one."""
+    if table.rules.hand_size == 0:
+        return int(table.pile_size[seat] < stake + 1)
+    return int(table.pile_size[seat] < stake or table.held[seat] == 0)
+
+
+@inline
+def _check_end(table: Record) -> None:
+    cards_0, cards_1 = cards_of(table, 0), cards_of(table, 1)
+    if cards_0 == 0 or cards_1 == 0:
+        _end(table, BY_CARDS, cards_1 - cards_0)
+    elif table.turns >= table.rules.max_turns:
+        wars = table.wars_won[1] - table.wars_won[0] if table.rules.wars_to_win < NO_LIMIT else 0
+        _end(table, BY_LIMIT, wars if wars else cards_1 - cards_0)
+
+
+@inline
+def _end(table: Record, ending: int, lead_of_seat_1: int) -> None:
+    table.ending = ending
+    table.winner = NOBODY if lead_of_seat_1 == 0 else int(lead_of_seat_1 > 0)
+
+
+@inline
+def result_for(table: Record, seat: int) -> int:
+    """+1 for a win, -1 for a loss, and 0 for a draw or an unfinished game."""
+    return 0 if table.winner == NOBODY else 1 - 2 * (table.winner ^ seat)

@@ -1,0 +1,6 @@
+"""Keeping users' text as text."""
+
+
+def printable(text: str) -> str:
+    """Spell out control and direction characters, so that a terminal shows and never obeys them."""
+    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
