@@ -1,0 +1,156 @@
+"""What the rest of the project expects of an agent."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from war_env.engine.actions import check_actions
+from war_env.engine.batch import observe_rows
+from war_env.engine.layout import action_masks, as_observations, observation_size
+from war_env.engine.rules import Rules
+from war_env.engine.state import Array
+from war_env.errors import AgentError, InputError
+
+ASKED = -1  # the style of an agent that is asked from Python, not compiled into the step
+
+
+class Agent(ABC):
+    """A player under one set of rules. It keeps nothing about the games that it plays."""
+
+    style = ASKED
+    reads_memory = True
+    runs_user_code = False  # if so it is called from one thread, and never shown a game record
+    remake: Callable[..., "Agent"] | None = None  # set by `make_agent`
+
+    def __init__(self, name: str, rules: Rules) -> None:
+        self.name = name
+        self.rules = rules
+
+    def __repr__(self) -> str:
+        return f"<agent {self.name!r}>"
+
+    @abstractmethod
+    def choose(self, games: Array, rows: Array, seat: int, carry: Any) -> tuple[Array, Any]:
+        """Valid actions for `seat` in the given rows, and the `carry` for the next turn."""
+
+
+class Given(NamedTuple):
+    """All that an observing agent is told, one row per game."""
+
+    obs: Array
+    masks: Array
+    luck: Array  # a number in [0, 1) to sample by
+    starts: Array  # True where the row has a new game
+
+
+class ObservingAgent(Agent):
+    """An agent that plays from observations alone, so it offers SB3's `predict`."""
+
+    keeps_rows = False  # if so it is given every row on every turn, and its state is carried
+    deterministic = False
+    normalize: Callable[[Array], Array] | None = None
+
+    def __init__(self, name: str, rules: Rules, observation: str = "memory") -> None:
+        super().__init__(name, rules)
+        self.observation = observation
+        self.observation_size = observation_size(rules, observation)
+        self.reads_memory = observation == "memory"
+        self.generator = np.random.default_rng()  # for `predict`; games bring their own luck
+
+    @abstractmethod
+    def act(self, given: Given, state: Any, deterministic: bool) -> tuple[Any, Any]:
+        """Unchecked actions, and the new state."""
+
+    def predict(
+        self,
+        observation: ArrayLike,
+        state: Any = None,
+        episode_start: ArrayLike | None = None,
+        deterministic: bool | None = None,
+        action_masks: ArrayLike | None = None,
+    ) -> tuple[Array, Any]:
+        """The action for one observation or a batch, and the state to pass back next turn.
+
+        `action_masks` is accepted and not needed, since an observation shows the hand.
+        """
+        given, batch_shape = self.read(observation, episode_start)
+        likeliest = self.deterministic if deterministic is None else deterministic
+        actions, state = self._checked_act(given, state, likeliest)
+        return actions.reshape(batch_shape), state
+
+    def read(
+        self, observation: ArrayLike, episode_start: ArrayLike | None = None
+    ) -> tuple[Given, tuple[int, ...]]:
+        """A caller's observations as a batch, and the shape that they came in."""
+        values = as_observations(observation, self.rules)
+        if values.shape[-1] < self.observation_size:
+            raise InputError(f"agent {self.name!r} needs 'memory' observations, not 'table'")
+        obs = values.reshape(-1, values.shape[-1])[:, : self.observation_size].copy()
+        starts = np.zeros(len(obs), np.bool_)
+        if episode_start is not None:
+            starts[:] = np.ravel(episode_start)
+        given = Given(obs, action_masks(obs, self.rules), self.generator.random(len(obs)), starts)
+        return given, values.shape[:-1]
+
+    def choose(self, games: Array, rows: Array, seat: int, carry: Any) -> tuple[Array, Any]:
+        fresh = self._observe(games, rows, seat)
+        if not self.keeps_rows:
+            return self._checked_act(fresh, None, self.deterministic)[0], None
+        if carry is None:
+            given, state = self._observe(games, np.arange(len(games)), seat), None
+            given.starts[:] = True
+        else:
+            # A row that is not this agent's to play repeats its last observation.
+            given, state = Given(*(values.copy() for values in carry[0])), carry[1]
+            given.starts[:] = False
+            for values, update in zip(given, fresh, strict=True):
+                values[rows] = update
+        shown = Given(*(values.copy() for values in given))
+        actions, state = self._checked_act(shown, state, self.deterministic, rows)
+        return actions, (given, state)
+
+    def _observe(self, games: Array, rows: Array, seat: int) -> Given:
+        seen = observe_rows(games, rows, seat, self.observation_size, self.rules.action_count)
+        return Given(*seen, games["table"]["turns"][rows] == 0)
+
+    def _checked_act(
+        self, given: Given, state: Any, deterministic: bool, rows: Array | None = None
+    ) -> tuple[Array, Any]:
+        if self.normalize is not None:
+            given = given._replace(obs=self.normalize(given.obs))
+        try:
+            actions, state = self.act(given, state, deterministic)
+        except Exception as error:
+            raise AgentError(
+                f"agent {self.name!r} raised {type(error).__name__}: {error}"
+            ) from error
+        try:
+            return check_actions(actions, len(given.obs), self.rules.action_count, rows), state
+        except InputError as error:
+            raise AgentError(f"agent {self.name!r} returned a bad action: {error}") from None
+
+
+class PolicyAgent(ObservingAgent):
+    """An agent with a probability for each action. It samples unless told otherwise."""
+
+    @abstractmethod
+    def distribution(self, given: Given, state: Any) -> tuple[Array, Any]:
+        """The probabilities for each row, and the new state."""
+
+    def act(self, given: Given, state: Any, deterministic: bool) -> tuple[Any, Any]:
+        chances, state = self.distribution(given, state)
+        if not np.isfinite(chances).all():
+            raise ValueError("its probabilities are not finite")
+        if deterministic:
+            return chances.argmax(1), state
+        return (chances.cumsum(1)[:, :-1] <= given.luck[:, None]).sum(1), state
+
+    def probabilities(self, observation: ArrayLike, state: Any = None) -> Array:
+        """Each action's probability, for one observation or a batch."""
+        given, batch_shape = self.read(observation)
+        if self.normalize is not None:
+            given = given._replace(obs=self.normalize(given.obs))
+        return self.distribution(given, state)[0].reshape(*batch_shape, -1)

@@ -1,0 +1,214 @@
+"""`make_agent`: the one door through which every agent enters."""
+
+import copy
+import functools
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from war_env.agents import heuristics, sb3
+from war_env.agents.base import Agent, ObservingAgent
+from war_env.agents.counter import Counter
+from war_env.agents.importing import import_attribute
+from war_env.agents.network import Network, NetworkAgent, fitting_observation
+from war_env.agents.search import Search
+from war_env.agents.users import BatchFunction, Predictor, ViewFunction
+from war_env.engine.layout import OBSERVATIONS
+from war_env.engine.rules import Rules, RulesLike, resolve_rules
+from war_env.errors import InputError, one_of, whole_number
+
+NEWEST_CHAMPION = "champion-v0"
+CHAMPIONS = ("champion-v0",)
+BUILT_IN = {
+    **heuristics.DESCRIPTIONS,
+    "counter": "weighs each card against what it remembers of the other hand",
+    "search": "tries each card on deals drawn from what its seat knows",
+    "champion": f"the newest champion, {NEWEST_CHAMPION}",
+    "champion-v0": "a network trained by league self-play; these weights never change",
+}
+
+_HEURISTICS: dict[str, Callable[[str, Rules], Agent]] = {
+    **dict.fromkeys(heuristics.SIMPLE, heuristics.SimpleHeuristic),
+    "counter": Counter,
+    "search": Search,
+}
+
+
+def make_agent(
+    spec: Any,
+    rules: RulesLike = None,
+    seed: int | None = None,
+    *,
+    observation: str | None = None,
+    deterministic: bool | None = None,
+    normalize: Any = None,
+    allow_other_rules: bool = False,
+    name: str | None = None,
+) -> Any:
+    """Make an agent from any of the kinds in docs/agents.md.
+
+    Args:
+        spec: a built-in name, a path to a saved agent or an SB3 zip, "module:attribute", a
+            callable, a function under `@heuristic`, an object with `predict`, or an agent.
+        rules: the rules to play under. By default a saved agent's own, and else `Rules()`.
+        seed: seeds `predict`. In an env or an evaluation the game's seed decides instead.
+        observation: "memory" or "table", for an agent that does not declare its spaces.
+        deterministic: take the likeliest action instead of sampling.
+        normalize: a `VecNormalize`, or its file, to apply to the observations.
+        allow_other_rules: let a saved agent play rules that it was not trained on.
+        name: what reports and errors call it.
+    """
+    wanted = None if rules is None else resolve_rules(rules)
+    if observation is not None:
+        one_of("observation", observation, OBSERVATIONS)
+    if isinstance(spec, Agent):
+        agent = _under_rules(spec, wanted, allow_other_rules)
+    else:
+        name = name or _name_of(spec)
+        source = _find(spec, wanted or Rules())
+        agent = _build(source, name, wanted, observation, allow_other_rules)
+        agent.remake = functools.partial(
+            make_agent,
+            source,
+            observation=observation,
+            allow_other_rules=allow_other_rules,
+            name=name,
+        )
+        if normalize is None and sb3.policy_of(source):
+            normalize = getattr(source, "get_vec_normalize_env", lambda: None)()
+    return _with_options(agent, seed, deterministic, normalize, name)
+
+
+def make_agents(specs: Any, rules: Rules) -> list[Agent]:
+    """Agents from one spec, or from a list or tuple of them."""
+    listed = specs if isinstance(specs, list | tuple) else [specs]
+    if not listed:
+        raise InputError("the list of agents is empty")
+    return [make_agent(spec, rules) for spec in listed]
+
+
+def _name_of(spec: Any) -> str:
+    if isinstance(spec, str | os.PathLike):
+        return str(spec)
+    return str(getattr(spec, "__name__", type(spec).__name__))
+
+
+def _find(spec: Any, rules: Rules) -> Any:
+    """Follow a name or a path to a heuristic's name, a `Network` or a user's object."""
+    if not isinstance(spec, str | os.PathLike) or spec in _HEURISTICS:
+        return spec
+    if spec == "champion" or spec in CHAMPIONS:
+        return _champion(NEWEST_CHAMPION if spec == "champion" else spec, rules.wars_to_win is None)
+    path = Path(os.path.expanduser(spec))  # noqa: PTH111 (Path's raises on an unknown user)
+    if os.path.isfile(path / "agent.npz"):  # noqa: PTH113 (Path's raises on a long name)
+        path /= "agent.npz"
+    if os.path.isfile(path):  # noqa: PTH113
+        return sb3.network_from_zip(path) if path.suffix == ".zip" else Network.load(path)
+    if path.suffix in (".npz", ".zip") or not isinstance(spec, str):
+        raise InputError(f"no such agent file: {spec}")
+    if ":" in spec:
+        found = import_attribute(spec)
+        return _find(found, rules) if isinstance(found, str | os.PathLike) else found
+    raise InputError(
+        f"unknown agent {spec!r}. The built-in agents are {', '.join(BUILT_IN)}; "
+        "or give a saved agent's path, or module:attribute"
+    )
+
+
+@functools.cache
+def _champion(name: str, whole_deck: bool) -> Network:
+    game = "arneson" if whole_deck else "three-wars"
+    return Network.load(Path(__file__).with_name("weights") / f"{name}-{game}.npz")
+
+
+def _build(
+    source: Any, name: str, rules: Rules | None, observation: str | None, allow_other_rules: bool
+) -> Agent:
+    if isinstance(source, Agent):
+        return _under_rules(source, rules, allow_other_rules)
+    if isinstance(source, Network):
+        rules = rules or source.rules or Rules()
+        if source.rules and not allow_other_rules:
+            _refuse_other_rules(name, source.rules, rules)
+        agent = NetworkAgent(name, rules, source)
+        _agreed(name, agent.observation, observation)
+        return agent
+    rules = rules or Rules()
+    if isinstance(source, str):
+        return _HEURISTICS[source](source, rules)
+    if getattr(source, "is_war_heuristic", False):
+        return ViewFunction(name, rules, "table", source)
+    kind = _agreed(name, _declared_observation(source, name, rules), observation)
+    if policy := sb3.policy_of(source):
+        return sb3.LivePolicy(name, rules, kind, policy)
+    if callable(getattr(source, "predict", None)):
+        return Predictor(name, rules, kind, source)
+    if callable(source):
+        return BatchFunction(name, rules, kind, source)
+    raise InputError(
+        f"{source!r:.80} is not an agent: give a name, a path, a function or an object with predict"
+    )
+
+
+def _declared_observation(model: Any, name: str, rules: Rules) -> str | None:
+    space = getattr(model, "observation_space", None)
+    if space is None:
+        return None
+    size = space.shape[0] if len(space.shape or ()) == 1 else 0
+    actions = getattr(model, "action_space", None)
+    count = rules.action_count if actions is None else int(getattr(actions, "n", 0))
+    return fitting_observation(name, size, count, rules)
+
+
+def _agreed(name: str, declared: str | None, asked: str | None) -> str:
+    if declared and asked and declared != asked:
+        raise InputError(f"agent {name!r} takes {declared!r} observations, not {asked!r}")
+    return declared or asked or "memory"
+
+
+def _refuse_other_rules(name: str, own: Rules, rules: Rules) -> None:
+    if changes := own.differences(rules):
+        listed = ", ".join(
+            f"{field}={value!r}, not {getattr(rules, field)!r}" for field, value in changes.items()
+        )
+        raise InputError(
+            f"agent {name!r} was made for other rules ({listed}). "
+            "Pass allow_other_rules (--allow-other-rules) to play it anyway"
+        )
+
+
+def _under_rules(agent: Agent, rules: Rules | None, allow_other_rules: bool) -> Agent:
+    """The same agent, options included, made again if it is to play under other rules."""
+    if rules is None or rules == agent.rules:
+        return agent
+    if agent.remake is None:
+        _refuse_other_rules(agent.name, agent.rules, rules)
+        return agent
+    remade = agent.remake(rules, **({"allow_other_rules": True} if allow_other_rules else {}))
+    remade.name = agent.name
+    if isinstance(agent, ObservingAgent) and isinstance(remade, ObservingAgent):
+        remade.deterministic, remade.normalize = agent.deterministic, agent.normalize
+        remade.generator = agent.generator
+    return remade
+
+
+def _with_options(
+    agent: Agent, seed: int | None, deterministic: bool | None, normalize: Any, name: str | None
+) -> Agent:
+    if all(option is None for option in (seed, deterministic, normalize, name)):
+        return agent
+    agent = copy.copy(agent)
+    agent.name = name or agent.name
+    if normalize is not None:
+        if not isinstance(agent, NetworkAgent | sb3.LivePolicy | Predictor | BatchFunction):
+            raise InputError(f"agent {agent.name!r} is not a model, so it cannot be normalised")
+        agent.normalize = sb3.load_normalizer(normalize, agent.observation_size)
+    if isinstance(agent, ObservingAgent):
+        if seed is not None:
+            agent.generator = np.random.default_rng(whole_number("seed", seed, 0))
+        if deterministic is not None:
+            agent.deterministic = deterministic
+    return agent

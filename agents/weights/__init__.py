@@ -1,0 +1,1 @@
+"""The weights of the champions. A published file never changes."""
