@@ -1,0 +1,234 @@
+"""A batch of episodes against a pool of opponents. Every env is an adapter over this."""
+
+import functools
+import itertools
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from gymnasium import error, spaces
+
+from war_env.agents.base import ASKED, Agent
+from war_env.agents.driver import Driver
+from war_env.agents.loading import make_agents
+from war_env.engine import batch, layout
+from war_env.engine.actions import check_action, check_actions
+from war_env.engine.cards import parse_deal
+from war_env.engine.chance import seed_key
+from war_env.engine.game import Game
+from war_env.engine.rules import Rules
+from war_env.engine.state import NO_LIMIT, Array, new_games
+from war_env.engine.threads import run_together, thread_count
+from war_env.envs import episodes
+from war_env.errors import InputError, one_of, whole_number
+
+REWARDS = ("lead", "outcome")
+_GAMES_PER_THREAD = 1024  # with fewer, waking a thread costs more than it saves
+
+Piles = tuple[list[int], list[int]]
+
+
+class ResetNeededError(error.ResetNeeded, InputError, RuntimeError):
+    """A step before the first reset, or after the end of a game."""
+
+
+class Step(NamedTuple):
+    """What a step returns, in fresh arrays with a row per game."""
+
+    obs: Array
+    rewards: Array
+    terminated: Array
+    truncated: Array
+    info: dict[str, Array]
+
+
+class Core:
+    """The learner is seat 0. Until `set_opponent` is called, the caller plays seat 1 too."""
+
+    def __init__(
+        self,
+        size: int,
+        rules: Rules,
+        observation: str,
+        reward: str,
+        num_threads: int | None = 1,
+        max_steps: int | None = None,
+    ) -> None:
+        self.size = size = whole_number("num_envs", size, 1)
+        self.rules = rules
+        self.observation = observation
+        self.observation_size = layout.observation_size(rules, observation)
+        self.action_count = rules.action_count
+        self.games = new_games(size, rules)
+        self.episodes = np.zeros(size, episodes.EPISODE)
+        self.episodes["pays_lead"] = one_of("reward", reward, REWARDS) == "lead"
+        self.episodes["max_steps"] = (
+            NO_LIMIT if max_steps in (None, -1) else whole_number("max_episode_steps", max_steps, 1)
+        )
+        self.rows = np.arange(size)
+        self.started = False
+        self._driver = Driver([], seat=1)
+        self._pool = np.array([(1.0, ASKED)], episodes.POOL)
+        threads = thread_count(num_threads)
+        threads = max(min(threads, size // _GAMES_PER_THREAD if num_threads is None else size), 1)
+        self._shares = list(
+            itertools.pairwise(size * part // threads for part in range(threads + 1))
+        )
+
+    def observation_space(self) -> spaces.Box:
+        return spaces.Box(layout.lower_bounds(self.rules, self.observation), 1, dtype=np.float32)
+
+    def action_space(self) -> spaces.Discrete[np.int64]:
+        return spaces.Discrete(self.action_count)
+
+    @property
+    def opponents(self) -> tuple[Agent, ...]:
+        return self._driver.agents
+
+    def set_opponent(self, opponent: Any, weights: Sequence[float] | None = None) -> None:
+        """Swap the pool now. A game under way keeps its opponent only if that very agent stays."""
+        agents = make_agents(opponent, self.rules)
+        driver = Driver(agents, seat=1)
+        pool = np.zeros(len(agents), episodes.POOL)
+        pool["style"], pool["up_to"] = driver.styles, _running_shares(weights, len(agents))
+        staying = [
+            index
+            for index, (old, new) in enumerate(zip(self.opponents, agents, strict=False))
+            if old is new
+        ]
+        self._driver, self._pool = driver, pool
+        if self.started:
+            unseated = np.flatnonzero(~np.isin(self.episodes["opponent"], staying))
+            episodes.seat_opponents(self.episodes, pool, unseated)
+
+    def game(self, row: int) -> Game:
+        """A live view of one game."""
+        self.require_started()
+        return Game.from_records(self.rules, self.games[row : row + 1])
+
+    def require_started(self) -> None:
+        if not self.started:
+            raise ResetNeededError("call reset() before using the environment")
+
+    def require_unfinished(self) -> None:
+        self.require_started()
+        if (done := self.episodes["done"]).any():
+            raise ResetNeededError(f"game {done.argmax()} is over: reset it before the next step")
+
+    def piles_in(self, options: Mapping[str, Any] | None) -> Piles | None:
+        """The checked deal in a reset's options, if there is one."""
+        deal = (options or {}).get("deal")
+        return None if deal is None else parse_deal(deal, self.rules)
+
+    def reset(
+        self, rows: Array, seeds: Sequence[int | None] | None = None, piles: Piles | None = None
+    ) -> None:
+        """Start the next game in these rows. A seed starts that row's games from the beginning."""
+        if not self.started and len(rows) < self.size:
+            raise ResetNeededError("the first reset must cover every game")
+        if seeds is not None or not self.started:
+            seeds = [None] * len(rows) if seeds is None else seeds
+            new = [not self.started or seed is not None for seed in seeds]
+            keys = [seed_key(seed) for seed in itertools.compress(seeds, new)]
+            self.episodes["stream"][rows[new]] = keys
+            self.episodes["number"][rows[new]] = 0
+        episodes.begin_games(self.games, self.episodes, self._pool, rows)
+        self.redeal(rows, piles)
+        self.started = True
+
+    def redeal(self, rows: Array, piles: Piles | None) -> None:
+        """Give games that have just been reset these piles, if any, in place of their own."""
+        if piles is not None:
+            batch.deal_piles(self.games, rows, piles)
+
+    def observe(self, rows: Array, seat: int = 0) -> tuple[Array, dict[str, Array]]:
+        """The observations and infos of these rows, as a reset gives them."""
+        obs, masks, _ = batch.observe_rows(
+            self.games, rows, seat, self.observation_size, self.action_count
+        )
+        return obs, _info(
+            masks.astype(np.int8),
+            self.episodes["opponent"][rows].astype(np.int64),
+            np.full(len(rows), -1, np.int64),
+            np.zeros(len(rows), np.int64),
+            np.zeros(len(rows), np.bool_),
+        )
+
+    def step(self, actions: Any) -> Step:
+        """Play a turn in every game. One that had finished is dealt anew instead."""
+        self.require_started()
+        size = self.size
+        actions = check_actions(actions, size, self.action_count)
+        asked = self._ask() if self._driver.asks else actions  # unread if nobody is asked
+        obs = np.empty((size, self.observation_size), np.float32)
+        masks = np.empty((size, self.action_count), np.int8)
+        rewards = np.empty(size)
+        flags, numbers = np.empty((3, size), np.bool_), np.empty((3, size), np.int64)
+        state = self.games, self.episodes, self._pool
+        arguments = *state, actions, asked, obs, masks, rewards, flags, numbers
+        run_together(
+            [functools.partial(episodes.step_many, *arguments, *share) for share in self._shares]
+        )
+        terminated, truncated, at_limit = flags
+        return Step(obs, rewards, terminated, truncated, _info(masks, *numbers, at_limit))
+
+    def step_and_reset(self, actions: Any) -> tuple[Step, Array, Array, dict[str, Array], Array]:
+        """`step`, with finished games replaced at once.
+
+        Also returns the finished rows with their last observations, last infos and totals.
+        """
+        step = self.step(actions)
+        rows = np.flatnonzero(step.terminated | step.truncated)
+        last_obs = step.obs[rows]
+        last_info = {key: values[rows] for key, values in step.info.items()}
+        totals = np.stack([self.episodes["paid"][rows], self.games["table"]["turns"][rows]], 1)
+        if len(rows):
+            self.reset(rows)
+            step.obs[rows], first_info = self.observe(rows)
+            for key, values in first_info.items():
+                step.info[key][rows] = values
+        return step, rows, last_obs, last_info, totals
+
+    def step_one(self, action: Any, theirs: Any = 0) -> tuple[Array, float, bool, dict[str, Any]]:
+        """`step` for a batch of one, in plain values. The caller knows if the game is over."""
+        count = self.action_count
+        action = check_action(action, count)
+        theirs = int(self._ask()[0]) if self._driver.asks else check_action(theirs, count)
+        obs, mask = np.empty(self.observation_size, np.float32), np.empty(count, np.int8)
+        reward, over, index, theirs, result, at_limit = episodes.step_one(
+            self.games, self.episodes, action, theirs, obs, mask
+        )
+        return obs, reward, over, _info(mask, index, theirs, result, at_limit)
+
+    def _ask(self) -> Array:
+        assigned = np.where(self.episodes["done"], -1, self.episodes["opponent"])
+        return self._driver.choose(self.games, assigned)
+
+
+def info_row(info: Mapping[str, Array], row: int) -> dict[str, Any]:
+    """One game's info, out of a batch."""
+    return {
+        key: values[row].copy() if values.ndim > 1 else values[row].item()
+        for key, values in info.items()
+    }
+
+
+def _info(mask: Any, index: Any, action: Any, result: Any, at_limit: Any) -> dict[str, Any]:
+    return {
+        "action_mask": mask,
+        "opponent_index": index,
+        "opponent_action": action,
+        "result": result,
+        "at_limit": at_limit,
+    }
+
+
+def _running_shares(weights: Sequence[float] | None, count: int) -> Array:
+    try:
+        shares = np.ones(count) if weights is None else np.array(weights, np.float64)
+    except (TypeError, ValueError):
+        shares = np.zeros(0)
+    if shares.shape != (count,) or not (0 < shares.sum() < np.inf) or shares.min() < 0:
+        raise InputError(f"weights must be {count} numbers of 0 or more, not all 0; got {weights}")
+    running = shares.cumsum()
+    return running / running[-1]

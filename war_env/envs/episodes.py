@@ -1,0 +1,139 @@
+"""The compiled half of the envs: resets, opponent draws and rewards around the engine's turn."""
+
+import numpy as np
+
+from war_env.agents.heuristics import action_of
+from war_env.engine.chance import DEAL, OPPONENT, fraction, mix
+from war_env.engine.compiled import inline, kernel
+from war_env.engine.deal import deal_shuffled
+from war_env.engine.observation import observe, write_mask
+from war_env.engine.piles import cards_of
+from war_env.engine.state import BY_LIMIT, NO_LIMIT, PLAYING, Array, Record
+from war_env.engine.turn import play_turn, result_for
+
+# The rows of the two blocks that a step fills.
+TERMINATED, TRUNCATED, AT_LIMIT = range(3)
+OPPONENT_INDEX, OPPONENT_ACTION, RESULT = range(3)
+
+EPISODE = np.dtype(
+    [
+        ("stream", "i8"),  # the key of this env's seed
+        ("number", "i8"),  # games begun on that stream
+        ("max_steps", "i8"),
+        ("draw", "f8"),  # picks the opponent
+        ("paid", "f8"),  # the return so far
+        ("opponent", "i4"),
+        ("style", "i1"),
+        ("pays_lead", "?"),
+        ("done", "?"),
+    ],
+    align=True,
+)
+
+POOL = np.dtype([("up_to", "f8"), ("style", "i8")])  # `up_to` is the running sum of the shares
+
+
+@inline
+def _seat_opponent(episode: Record, pool: Array) -> None:
+    index = 0
+    while index < len(pool) - 1 and episode.draw >= pool[index].up_to:
+        index += 1
+    episode.opponent = index
+    episode.style = pool[index].style
+
+
+@inline
+def _begin(game: Record, episode: Record, pool: Array) -> None:
+    key = mix(episode.stream, episode.number)
+    episode.number += 1
+    episode.paid = 0
+    episode.done = False
+    episode.draw = fraction(mix(key, OPPONENT))
+    _seat_opponent(episode, pool)
+    deal_shuffled(game, mix(key, DEAL), key)
+
+
+@inline
+def _lead(table: Record) -> float:
+    """Seat 0's lead. The cards in an open war still count for the seat that laid them."""
+    if table.rules.wars_to_win < NO_LIMIT:
+        return float((table.wars_won[0] - table.wars_won[1]) / table.rules.wars_to_win)
+    in_pot = (table.laid[0] - table.laid[1]) * table.at_war
+    return float((cards_of(table, 0) - cards_of(table, 1) + in_pot) / table.dealt)
+
+
+@inline
+def _play(game: Record, episode: Record, action: int, asked: int) -> tuple[float, int]:
+    """One turn. Returns seat 0's reward and the other seat's action."""
+    table = game.table
+    theirs = action_of(table, game.seats[1], 1, episode.style, asked)
+    before = _lead(table)
+    play_turn(game, action, theirs)
+    if table.ending != PLAYING:
+        reward = result_for(table, 0) - episode.paid
+    else:
+        reward = (_lead(table) - before) * episode.pays_lead
+    episode.paid += reward
+    episode.done = (table.ending != PLAYING) | (table.turns >= episode.max_steps)
+    return reward, theirs
+
+
+@kernel
+def begin_games(games: Array, episodes: Array, pool: Array, rows: Array) -> None:
+    for row in rows:
+        _begin(games[row], episodes[row], pool)
+
+
+@kernel
+def seat_opponents(episodes: Array, pool: Array, rows: Array) -> None:
+    for row in rows:
+        _seat_opponent(episodes[row], pool)
+
+
+@kernel
+def step_one(
+    games: Array, episodes: Array, action: int, asked: int, obs: Array, mask: Array
+) -> tuple[float, bool, int, int, int, bool]:
+    """A batch of one, answering in scalars: arrays would cost more than the turn."""
+    game = games[0]
+    table = game.table
+    reward, theirs = _play(game, episodes[0], action, asked)
+    observe(table, 0, game.seats[0].hand, obs)
+    write_mask(table, 0, mask)
+    over, at_limit = table.ending != PLAYING, table.ending == BY_LIMIT
+    return reward, over, episodes[0].opponent, theirs, result_for(table, 0), at_limit
+
+
+@kernel
+def step_many(
+    games: Array,
+    episodes: Array,
+    pool: Array,
+    actions: Array,
+    asked: Array,
+    obs: Array,
+    masks: Array,
+    rewards: Array,
+    flags: Array,
+    numbers: Array,
+    start: int,
+    stop: int,
+) -> None:
+    """Play a turn in each game from `start` to `stop`. A finished one is dealt anew instead."""
+    for row in range(np.uint64(start), np.uint64(stop)):
+        game, episode = games[row], episodes[row]
+        table = game.table
+        if episode.done:
+            _begin(game, episode, pool)
+            reward, theirs = 0.0, -1
+        else:
+            reward, theirs = _play(game, episode, actions[row], asked[row])
+        observe(table, 0, game.seats[0].hand, obs[row])
+        write_mask(table, 0, masks[row])
+        rewards[row] = reward
+        flags[TERMINATED, row] = table.ending != PLAYING
+        flags[TRUNCATED, row] = table.turns >= episode.max_steps
+        flags[AT_LIMIT, row] = table.ending == BY_LIMIT
+        numbers[OPPONENT_INDEX, row] = episode.opponent
+        numbers[OPPONENT_ACTION, row] = theirs
+        numbers[RESULT, row] = result_for(table, 0)

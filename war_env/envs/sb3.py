@@ -1,0 +1,124 @@
+"""The native Stable-Baselines3 `VecEnv`."""
+
+import time
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from war_env.agents.heuristics import SIMPLE
+from war_env.engine.rules import RulesLike, resolve_rules
+from war_env.engine.state import Array
+from war_env.envs.core import Core, info_row
+from war_env.envs.rendering import Renderer
+from war_env.errors import InputError, require_extra
+
+require_extra("train", "stable_baselines3")
+
+from stable_baselines3.common.monitor import Monitor  # noqa: E402
+from stable_baselines3.common.vec_env.base_vec_env import (  # noqa: E402
+    VecEnv,
+    VecEnvIndices,
+    VecEnvStepReturn,
+)
+
+
+class WarVecEnv(VecEnv):
+    """Many games in one compiled step, with `WarEnv`'s options.
+
+    An info is empty until its game ends, because SB3 reads every info on every step.
+    """
+
+    def __init__(
+        self,
+        num_envs: int,
+        opponent: Any = SIMPLE,
+        rules: RulesLike = None,
+        observation: str = "memory",
+        reward: str = "lead",
+        render_mode: str | None = None,
+        game: str = "arneson",
+        num_threads: int | None = None,
+    ) -> None:
+        self.rules = resolve_rules(rules, game)
+        self._core = core = Core(num_envs, self.rules, observation, reward, num_threads)
+        core.set_opponent(opponent)
+        # SB3 shows "human" frames itself, tiled, from the images.
+        self._renderer = Renderer("rgb_array" if render_mode == "human" else render_mode)
+        self._actions: Any = None
+        self._masks = np.ones((core.size, core.action_count), np.int8)
+        self._start_time = time.time()
+        self.render_mode = render_mode
+        super().__init__(core.size, core.observation_space(), core.action_space())
+
+    def set_opponent(self, opponent: Any, weights: Sequence[float] | None = None) -> None:
+        """Play this agent, or this list of agents, from the next turn on."""
+        self._core.set_opponent(opponent, weights)
+
+    def action_masks(self) -> Array:
+        return self._masks.astype(np.bool_)
+
+    def reset(self) -> Array:
+        core = self._core
+        deals = [core.piles_in(options) for options in self._options]
+        core.reset(core.rows, self._seeds)
+        for row, piles in enumerate(deals):
+            core.redeal(core.rows[row : row + 1], piles)
+        self._reset_seeds()
+        self._reset_options()
+        obs, info = core.observe(core.rows)
+        self._masks = info["action_mask"]
+        return obs
+
+    def step_async(self, actions: Array) -> None:
+        self._actions = actions
+
+    def step_wait(self) -> VecEnvStepReturn:
+        step, rows, last_obs, last_info, totals = self._core.step_and_reset(self._actions)
+        self._masks = step.info["action_mask"]
+        infos: list[dict[str, Any]] = [{} for _ in range(self.num_envs)]
+        elapsed = round(time.time() - self._start_time, 6)
+        for index, (row, (paid, turns)) in enumerate(zip(rows, totals.tolist(), strict=True)):
+            infos[row] = info_row(last_info, index) | {
+                "terminal_observation": last_obs[index],
+                "TimeLimit.truncated": False,  # the turn limit is a rule, with a result
+                "episode": {"r": round(paid, 6), "l": int(turns), "t": elapsed},
+            }
+        return step.obs, step.rewards.astype(np.float32), step.terminated, infos
+
+    def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
+        rows = self._get_indices(indices)
+        if attr_name == "game":
+            return [self._core.game(row) for row in rows]
+        return [getattr(self, attr_name) for _ in rows]
+
+    def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
+        if attr_name in ("opponent", "rules"):
+            raise InputError(f"{attr_name} cannot be set: call set_opponent, or make a new env")
+        self._require_all(attr_name, indices)
+        setattr(self, attr_name, value)
+
+    def env_method(
+        self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any
+    ) -> list[Any]:
+        rows = list(self._get_indices(indices))
+        if method_name == "action_masks":
+            return list(self.action_masks()[rows])
+        if method_name == "render":
+            return [self._renderer.render(self._core.game(row)) for row in rows]
+        self._require_all(method_name, indices)
+        return [getattr(self, method_name)(*args, **kwargs)] * len(rows)
+
+    def env_is_wrapped(self, wrapper_class: type[Any], indices: VecEnvIndices = None) -> list[bool]:
+        # It reports episodes as a Monitor does, so evaluation gets returns before normalisation.
+        return [wrapper_class is Monitor for _ in self._get_indices(indices)]
+
+    def get_images(self) -> Sequence[Array | None]:
+        return self.env_method("render")
+
+    def close(self) -> None:
+        self._renderer.close()
+
+    def _require_all(self, name: str, indices: VecEnvIndices) -> None:
+        if set(self._get_indices(indices)) != set(range(self.num_envs)):
+            raise InputError(f"{name} applies to all the games of a WarVecEnv, not to {indices}")

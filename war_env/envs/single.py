@@ -1,0 +1,90 @@
+"""The Gymnasium env."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import gymnasium
+import numpy as np
+from numpy.typing import NDArray
+
+from war_env.agents.heuristics import SIMPLE
+from war_env.engine.game import Game
+from war_env.engine.rules import RulesLike, resolve_rules
+from war_env.envs.core import Core, ResetNeededError, info_row
+from war_env.envs.rendering import Renderer, render_metadata
+from war_env.errors import whole_number
+
+Observation = NDArray[np.float32]
+
+
+class WarEnv(gymnasium.Env[Observation, Any]):
+    """One game at a time from seat 0, against an opponent drawn for each game.
+
+    `game` names the rules that a mapping in `rules` is laid over. See docs/envs.md.
+    """
+
+    metadata = render_metadata()
+
+    def __init__(
+        self,
+        opponent: Any = SIMPLE,
+        rules: RulesLike = None,
+        observation: str = "memory",
+        reward: str = "lead",
+        render_mode: str | None = None,
+        game: str = "arneson",
+    ) -> None:
+        self.rules = resolve_rules(rules, game)
+        self._core = Core(1, self.rules, observation, reward)
+        self._core.set_opponent(opponent)
+        self._renderer = Renderer(render_mode)
+        self._playing = False
+        self._seeded_with: np.random.Generator | None = None
+        self.render_mode = render_mode
+        self.observation_space = self._core.observation_space()
+        self.action_space = self._core.action_space()
+
+    @property
+    def game(self) -> Game:
+        """The game under way, hidden cards included. Copy it before stepping it."""
+        return self._core.game(0)
+
+    def set_opponent(self, opponent: Any, weights: Sequence[float] | None = None) -> None:
+        """Play this agent, or this list of agents, from the next turn on."""
+        self._core.set_opponent(opponent, weights)
+
+    def action_masks(self) -> NDArray[np.bool_]:
+        """The slots that hold a card, under the name that MaskablePPO looks for."""
+        return self.game.action_mask(0).astype(np.bool_)
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Observation, dict[str, Any]]:
+        piles = self._core.piles_in(options)
+        super().reset(seed=seed if seed is None else whole_number("seed", seed, 0))
+        if seed is None and self.np_random is not self._seeded_with:  # unseeded, or replaced
+            seed = int(self.np_random.integers(2**63))
+        self._seeded_with = self.np_random
+        self._core.reset(self._core.rows, None if seed is None else [seed], piles)
+        self._playing = True
+        obs, info = self._core.observe(self._core.rows)
+        if self.render_mode == "human":
+            self.render()
+        return obs[0], info_row(info, 0)
+
+    def step(self, action: Any) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
+        if not self._playing:
+            self._core.require_started()
+            raise ResetNeededError("the game is over: call reset() before the next step")
+        obs, reward, over, info = self._core.step_one(action)
+        if over:
+            self._playing = False
+        if self.render_mode == "human":
+            self.render()
+        return obs, reward, over, False, info
+
+    def render(self) -> Any:
+        return self._renderer.render(self.game)
+
+    def close(self) -> None:
+        self._renderer.close()
