@@ -1,0 +1,112 @@
+"""`evaluate`: one agent's score against another."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from war_env.agents.loading import make_agent
+from war_env.arena.intervals import PAIR_SCORES, score_interval
+from war_env.arena.match import Played, play_match, require_limit
+from war_env.engine.rules import Rules, RulesLike, resolve_rules
+from war_env.engine.state import Array
+from war_env.engine.threads import thread_count
+from war_env.errors import whole_number
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """A match from the agent's side. `games` counts both games of each deal."""
+
+    agent: str
+    opponent: str
+    rules: Rules
+    seed: int
+    wins: int
+    draws: int
+    losses: int
+    at_limit: int  # games scored by the turn limit
+    wins_at_limit: int
+    losses_at_limit: int
+    mean_turns: float
+    pair_counts: tuple[int, ...]  # deals on which the agent scored 0, 1/4, 1/2, 3/4 and 1
+    # With `per_game`: each game's result (+1, 0 or -1) and length, by game number.
+    results: Array | None = field(default=None, repr=False, compare=False)
+    turns: Array | None = field(default=None, repr=False, compare=False)
+
+    @property
+    def games(self) -> int:
+        return self.wins + self.draws + self.losses
+
+    @property
+    def score(self) -> float:
+        return (self.wins + self.draws / 2) / self.games
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        """The score's 95% interval, with each pair of games as one sample."""
+        return score_interval(self.pair_counts)
+
+    def __str__(self) -> str:
+        low, high = self.interval
+        return (
+            f"{self.agent} against {self.opponent}: {self.score:.1%} ({low:.1%} to {high:.1%}) "
+            f"over {self.games:,} games, {self.at_limit / self.games:.1%} scored by the turn limit"
+        )
+
+
+def evaluate(
+    agent: Any,
+    opponent: Any,
+    games: int = 10_000,
+    seed: int = 0,
+    rules: RulesLike = None,
+    *,
+    per_game: bool = False,
+    deterministic: bool | None = None,
+    allow_other_rules: bool = False,
+    num_threads: int | None = None,
+) -> Evaluation:
+    """Play each deal twice with the seats swapped. An odd number of games is rounded up.
+
+    Agents are anything that `make_agent` takes. `deterministic` applies to `agent` alone.
+    The result depends on `seed`, and not on `num_threads`.
+    """
+    rules = resolve_rules(rules)
+    require_limit(rules)
+    deals = (whole_number("games", games, 1) + 1) // 2
+    seed = whole_number("seed", seed, 0)
+    threads = thread_count(num_threads)
+    agent = make_agent(
+        agent, rules, deterministic=deterministic, allow_other_rules=allow_other_rules
+    )
+    opponent = make_agent(opponent, rules, allow_other_rules=allow_other_rules)
+
+    outcomes = np.zeros(3, np.int64)  # losses, draws, wins
+    at_limit = np.zeros(3, np.int64)
+    pair_counts = np.zeros(len(PAIR_SCORES), np.int64)
+    turns = 0
+    kept: list[Played] = []
+    for chunk in play_match(agent, opponent, deals, seed, threads):
+        outcomes += np.bincount(chunk.results.ravel() + 1, minlength=3)
+        at_limit += np.bincount(chunk.results[chunk.at_limit] + 1, minlength=3)
+        pair_counts += np.bincount(chunk.results.sum(1) + 2, minlength=len(PAIR_SCORES))
+        turns += int(chunk.turns.sum())
+        if per_game:
+            kept.append(chunk)
+    return Evaluation(
+        agent=agent.name,
+        opponent=opponent.name,
+        rules=rules,
+        seed=seed,
+        wins=int(outcomes[2]),
+        draws=int(outcomes[1]),
+        losses=int(outcomes[0]),
+        at_limit=int(at_limit.sum()),
+        wins_at_limit=int(at_limit[2]),
+        losses_at_limit=int(at_limit[0]),
+        mean_turns=turns / (2 * deals),
+        pair_counts=tuple(pair_counts.tolist()),
+        results=np.concatenate([chunk.results for chunk in kept]).ravel() if kept else None,
+        turns=np.concatenate([chunk.turns for chunk in kept]).ravel() if kept else None,
+    )

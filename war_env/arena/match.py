@@ -1,0 +1,185 @@
+"""Playing one agent against another, a chunk of paired deals at a time.
+
+Deal `d` is played as game `2d`, with the agent in seat 0, and as game `2d + 1`, with the seats
+swapped. A game depends on the seed and its own number alone.
+"""
+
+import contextlib
+import random
+import sys
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from war_env.agents.base import Agent
+from war_env.agents.driver import Driver
+from war_env.agents.heuristics import action_of
+from war_env.engine.batch import deal_games
+from war_env.engine.chance import seed_key
+from war_env.engine.compiled import kernel
+from war_env.engine.rules import Rules
+from war_env.engine.state import BY_LIMIT, NOBODY, PLAYING, Array, new_games
+from war_env.engine.turn import play_turn
+from war_env.errors import InputError
+
+Result = TypeVar("Result")
+
+CHUNK = 512  # deals; fixed, so that a user's agent sees the same batches on any machine
+_TURNS_PER_CALL = 1000  # a kernel cannot be interrupted, so each call is kept short
+
+
+class Played(NamedTuple):
+    """A chunk of games. Each array is [deal, the agent's seat]."""
+
+    results: Array  # +1, 0 or -1 for the agent
+    turns: Array
+    at_limit: Array
+
+
+def require_limit(rules: Rules) -> None:
+    if rules.max_turns is None:
+        raise InputError(
+            "max_turns=None is refused for a batch of games, because a game need not end: "
+            "a seat that is behind can dodge ties for ever, and a fixed pickup order can loop"
+        )
+
+
+def match_stream(seed: int) -> int:
+    """The key of a match's deals. No env deals from it, so no agent has trained on them."""
+    return seed_key(seed, "evaluation")
+
+
+def play_match(
+    agent: Agent, opponent: Agent, deals: int, seed: int, threads: int
+) -> Iterator[Played]:
+    """The chunks of a match, in order."""
+    stream = match_stream(seed)
+
+    def play(first: int, stop: threading.Event) -> Played:
+        tables = [
+            play_chunk(agent, opponent, stream, first, deals, seat, stop)["table"]
+            for seat in (0, 1)
+        ]
+        winners, turns, endings = (
+            np.stack([table[field] for table in tables], 1)
+            for field in ("winner", "turns", "ending")
+        )
+        results = np.where(winners == NOBODY, 0, np.where(winners == [0, 1], 1, -1))
+        return Played(results.astype(np.int8), turns, endings == BY_LIMIT)
+
+    serial = agent.runs_user_code or opponent.runs_user_code
+    return in_order(play, range(0, deals, CHUNK), 1 if serial else threads)
+
+
+def play_chunk(
+    agent: Agent,
+    opponent: Agent,
+    stream: int,
+    first: int,
+    deals: int,
+    seat: int,
+    stop: threading.Event,
+    after_turn: Callable[[Array], None] | None = None,
+) -> Array:
+    """Play the chunk that starts at deal `first`, of `deals` in all, with the agent in `seat`."""
+    seated = (opponent, agent) if seat else (agent, opponent)
+    remember = agent.reads_memory or opponent.reads_memory
+    games = new_games(min(CHUNK, deals - first), agent.rules, remember=remember)
+    deal_games(games, stream, 2 * first + seat, 2)
+    with seeded_globals(stream + 2 * first + seat, *seated):
+        play_out(games, *seated, stop, after_turn)
+    return games
+
+
+def play_out(
+    games: Array,
+    first: Agent,
+    second: Agent,
+    stop: threading.Event,
+    after_turn: Callable[[Array], None] | None = None,
+) -> None:
+    """Play dealt games to their ends, or until `stop` is set."""
+    drivers = Driver([first], 0), Driver([second], 1)
+    turns = 1 if after_turn or drivers[0].asks or drivers[1].asks else _TURNS_PER_CALL
+    assigned = np.zeros(len(games), np.int64)
+    unfinished = len(games)
+    while unfinished and not stop.is_set():
+        asked_0, asked_1 = (driver.choose(games, assigned) for driver in drivers)
+        unfinished = _play_turns(
+            games, assigned, first.style, second.style, asked_0, asked_1, turns
+        )
+        if after_turn:
+            after_turn(games)
+
+
+@kernel
+def _play_turns(
+    games: Array,
+    assigned: Array,
+    style_0: int,
+    style_1: int,
+    asked_0: Array,
+    asked_1: Array,
+    turns: int,
+) -> int:
+    """Play up to `turns` turns of each game. Marks the finished ones -1, and counts the rest."""
+    unfinished = 0
+    for row in range(len(games)):
+        if assigned[row] < 0:
+            continue
+        game = games[row]
+        table = game.table
+        for _ in range(turns):
+            action_0 = action_of(table, game.seats[0], 0, style_0, asked_0[row])
+            action_1 = action_of(table, game.seats[1], 1, style_1, asked_1[row])
+            play_turn(game, action_0, action_1)
+            if table.ending != PLAYING:
+                assigned[row] = -1
+                break
+        unfinished += assigned[row] + 1
+    return unfinished
+
+
+def in_order(
+    job: Callable[[int, threading.Event], Result], items: range, threads: int
+) -> Iterator[Result]:
+    """Each item's result, with only a few worked ahead. Jobs must return soon after `stop`."""
+    stop = threading.Event()
+    # One BLAS thread for each of ours: more would fight over the cores and change the rounding.
+    with threadpool_limits(1, "blas"):
+        if threads == 1 or len(items) == 1:
+            yield from (job(item, stop) for item in items)
+            return
+        pool = ThreadPoolExecutor(threads)
+        pending: deque[Future[Result]] = deque()
+        try:
+            for item in items:
+                pending.append(pool.submit(job, item, stop))
+                if len(pending) > 2 * threads:
+                    yield pending.popleft().result()
+            while pending:
+                yield pending.popleft().result()
+        finally:
+            stop.set()
+            pool.shutdown(wait=False, cancel_futures=True)
+
+
+@contextlib.contextmanager
+def seeded_globals(key: int, *agents: Agent) -> Iterator[None]:
+    """Make users' agents that sample from global generators repeatable, then put those back."""
+    with contextlib.ExitStack() as restore:
+        if any(agent.runs_user_code for agent in agents):
+            seed = key % 2**32
+            restore.callback(random.setstate, random.getstate())
+            restore.callback(np.random.set_state, np.random.get_state())
+            random.seed(seed)
+            np.random.seed(seed)
+            if torch := sys.modules.get("torch"):
+                restore.callback(torch.set_rng_state, torch.get_rng_state())
+                torch.default_generator.manual_seed(seed)
+        yield

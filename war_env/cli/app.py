@@ -1,0 +1,27 @@
+"""The `war-env` program: its list of commands."""
+
+import typer
+
+from war_env.cli.running import new_app, run
+from war_env.version import VERSION
+
+app = new_app()
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"war-env {VERSION}")
+        raise typer.Exit
+
+
+@app.callback()
+def _about(
+    version: bool = typer.Option(
+        False, "--version", callback=_show_version, is_eager=True, help="Show the version."
+    ),
+) -> None:
+    """Train, evaluate, watch and play agents for the card game War."""
+
+
+def main() -> None:
+    run(app)
