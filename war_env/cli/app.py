@@ -2,10 +2,14 @@
 
 import typer
 
+from war_env.cli.play import play
 from war_env.cli.running import new_app, run
+from war_env.cli.watch import watch
 from war_env.version import VERSION
 
 app = new_app()
+app.command()(play)
+app.command()(watch)
 
 
 def _show_version(asked: bool) -> None:

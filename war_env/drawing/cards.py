@@ -11,7 +11,7 @@ from war_env.drawing.suits import draw_pip, suit_colour
 CARD_WIDTH, CARD_HEIGHT = 80, 112
 CORNER = 7
 
-_LEFT, _CENTRE, _RIGHT, _MIDDLE = 28, 40, 52, 56
+_LEFT, _CENTRE, _RIGHT, _MIDDLE = 27, 40, 53, 56
 _TOP = [(_LEFT, 23), (_RIGHT, 23)]
 _SIDES = [(_LEFT, _MIDDLE), (_RIGHT, _MIDDLE)]
 _SECOND_ROW = [(_LEFT, 45), (_RIGHT, 45)]
@@ -27,7 +27,7 @@ _PIPS: dict[str, tuple[list[Point], list[Point]]] = {
     "9": ([*_TOP, *_SECOND_ROW], [(_CENTRE, _MIDDLE)]),
     "10": ([*_TOP, *_SECOND_ROW, (_CENTRE, 34)], []),
 }
-_PIP_HEIGHT = 16
+_PIP_HEIGHT = 15
 
 
 @functools.cache

@@ -2,7 +2,7 @@
 
 import functools
 
-from PIL import Image, ImageDraw
+from PIL import Image
 
 from war_env.drawing import account
 from war_env.drawing.account import PLAYERS, Names
@@ -19,7 +19,7 @@ from war_env.drawing.paint import (
     SKY,
     Colour,
     Sketch,
-    font,
+    lettering,
 )
 from war_env.engine.scene import Scene
 
@@ -34,6 +34,7 @@ _CARDS_LEFT, _CARDS_RIGHT = 136, 568
 _PLATE_LEFT, _PLATE_WIDTH = 584, 160
 _FACE_STEP, _BACK_STEP = CARD_WIDTH + 8, 18
 _MOST_WAR_MARKS = 7
+_LEFT, _CENTRED, _RIGHT = 0, 0.5, 1
 
 
 def table_image(scene: Scene, names: Names = PLAYERS) -> Image.Image:
@@ -45,12 +46,11 @@ class _Table:
     def __init__(self, scene: Scene, names: Names) -> None:
         self.scene, self.names = scene, names
         self.image = Image.new("RGB", (WIDTH, HEIGHT), RAIL)
-        self.draw = ImageDraw.Draw(self.image)
 
     def drawn(self) -> Image.Image:
-        self.draw.rectangle((0, _HEADER, WIDTH, _FOOTER - 1), FELT)
+        self.image.paste(FELT, (0, _HEADER, WIDTH, _FOOTER))
         self._write(_EDGE, 18, account.goal(self.scene), 16, MINT)
-        self._write(WIDTH - _EDGE, 18, account.clock(self.scene), 16, PAPER, "rm")
+        self._write(WIDTH - _EDGE, 18, account.clock(self.scene), 16, PAPER, _RIGHT)
         self._put(_panel(WIDTH - 24, 256, 14, SHADE), 12, 174)
         for seat in range(2):
             self._pile(seat)
@@ -58,7 +58,7 @@ class _Table:
             self._plate(seat)
             self._laid(seat)
             self._takings(seat)
-        self._pot()
+        self._sign()
         self._account()
         return self.image
 
@@ -73,7 +73,7 @@ class _Table:
             left = _EDGE + 2 * layer
             self._put(card_image(None), left, top)
         self._put(_panel(36, 24, 12, RAIL), left + 22, top + 82)
-        self._write(left + 40, top + 94, str(size), 16, PAPER, "mm")
+        self._write(left + 40, top + 94, str(size), 16, PAPER, _CENTRED)
 
     def _hand(self, seat: int) -> None:
         slots, top = self.scene.rules.hand_size, _HAND_TOPS[self._side(seat)]
@@ -121,12 +121,22 @@ class _Table:
         self._put(_arrow(up=bool(side)), _PLATE_LEFT + 14, middle - 8)
         self._write(_PLATE_LEFT + 40, middle, f"took {count} cards", 16, INK)
 
-    def _pot(self) -> None:
-        centre, middle = _EDGE + 46, 302
-        if self.scene.at_war:
-            self._put(_panel(92, 68, 10, RED), _EDGE, middle - 34)
-            self._write(centre, middle - 11, "WAR", 26, PAPER, "mm")
-            self._write(centre, middle + 17, f"pot {account.pot_size(self.scene)}", 16, PAPER, "mm")
+    def _sign(self) -> None:
+        """The sign beside the pot, for an open war or the end of the game."""
+        scene = self.scene
+        if scene.ending is not None and scene.winner is None:
+            colour, ink, word, below = PAPER, INK, "DRAW", "game over"
+        elif scene.winner is not None:
+            side = self._side(scene.winner)
+            colour, ink = _SEAT_COLOURS[side], INK
+            word, below = "LOST" if side else "WON", "game over"
+        elif scene.at_war:
+            colour, ink, word, below = RED, PAPER, "WAR", f"pot {account.pot_size(scene)}"
+        else:
+            return
+        self._put(_panel(96, 68, 10, colour), _EDGE, 268)
+        self._write(_EDGE + 48, 291, word, 26, ink, _CENTRED)
+        self._write(_EDGE + 48, 319, below, 16, ink, _CENTRED)
 
     def _account(self) -> None:
         lines = [(line, MINT) for line in account.turn_account(self.scene, self.names, None)]
@@ -134,7 +144,7 @@ class _Table:
             lines.append((result, GOLD))
         first = (_FOOTER + HEIGHT) // 2 - 11 * (len(lines) - 1)
         for row, (line, colour) in enumerate(lines):
-            self._write(WIDTH // 2, first + 22 * row, line, 16, colour, "mm")
+            self._write(WIDTH // 2, first + 22 * row, line, 16, colour, _CENTRED)
 
     def _put(self, picture: Image.Image, left: int, top: int) -> None:
         self.image.paste(picture, (left, top), picture)
@@ -146,12 +156,11 @@ class _Table:
         text: str,
         size: int,
         colour: Colour,
-        anchor: str = "lm",
+        align: float = _LEFT,
         room: int = WIDTH - 2 * _EDGE,
     ) -> None:
-        while size > 6 and font(size).getlength(text) > room:
-            size -= 1
-        self.draw.text((x, y), text, colour, font(size), anchor)
+        mask = lettering(text, size, room)
+        self.image.paste(colour, (x - int(align * mask.width), y - mask.height // 2), mask)
 
 
 def _lefts(scene: Scene, seat: int) -> list[int]:

@@ -1,6 +1,7 @@
 """The colours, the font and the smooth-edged shapes that every picture is made of."""
 
 import functools
+import math
 from collections.abc import Sequence
 
 from PIL import Image, ImageDraw, ImageFont
@@ -26,9 +27,21 @@ _FINE = 6  # Pillow does not smooth edges, so shapes are drawn this much larger 
 
 
 @functools.cache
-def font(size: float) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
+def _font(size: float) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
     """The font inside Pillow, so that no system font is needed. It has no suit symbols."""
     return ImageFont.load_default(size)
+
+
+@functools.lru_cache(maxsize=512)
+def lettering(text: str, size: int, room: int) -> Image.Image:
+    """A mask of one line, in smaller type if it is wider than `room`. Its middle is mid-line."""
+    # Set large and reduced, because at small sizes the font's spaces all but vanish.
+    scale = 3
+    while (width := math.ceil(_font(size * scale).getlength(text) / scale)) > room and size > 1:
+        size -= 1
+    mask = Image.new("L", ((width + 1) * scale, 2 * size * scale))
+    ImageDraw.Draw(mask).text((0, size * scale), text, 255, _font(size * scale), "lm")
+    return mask.reduce(scale)
 
 
 class Sketch:
@@ -59,7 +72,7 @@ class Sketch:
         """Bold text, centred on a point."""
         weight = round(size * _FINE / 32)
         at = (x * _FINE, y * _FINE)
-        self._draw.text(at, text, fill, font(size * _FINE), "mm", stroke_width=weight)
+        self._draw.text(at, text, fill, _font(size * _FINE), "mm", stroke_width=weight)
 
     def turn(self) -> None:
         """Turn the sketch upside down, to draw the other end of a card."""

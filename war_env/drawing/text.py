@@ -9,10 +9,10 @@ from war_env.drawing import account
 from war_env.drawing.account import PLAYERS, Names
 from war_env.engine.scene import Cards, Scene
 
-WIDTH = 78
+_WIDTH = 78
 NAME_WIDTH = 24
-_MARGIN = 8
-_CARDS_PER_ROW = 14
+_MARGIN = 9
+_CARDS_PER_ROW = 13
 _ASCII = str.maketrans("┌┐└┘─│░", "++++-|#")
 _RED_CARD = r"\b(?:10|[2-9JQKA])(?:[♦♥]|[DH]\b)"
 
@@ -23,7 +23,7 @@ def table_text(
     """The table from the scene's seat. `keys` numbers its hand from 1; `symbols=False` is ASCII."""
     names = account.shown_names(names, NAME_WIDTH, symbols)
     near, far = scene.seat, 1 - scene.seat
-    title = f"── {account.clock(scene)} ── {account.goal(scene)} ".ljust(WIDTH, "─")
+    title = f"── {account.clock(scene)} ── {account.goal(scene)} ".ljust(_WIDTH, "─")
     laid = "pot" if scene.at_war else "played"
     lines = [
         Text(title if symbols else title.translate(_ASCII), "dim"),

@@ -1,0 +1,73 @@
+"""`war-env play`."""
+
+import secrets
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from war_env.cli import options, viewing
+from war_env.engine.rules import Rules
+from war_env.errors import InputError
+from war_env.text import printable
+
+if TYPE_CHECKING:
+    from war_env.agents.base import Agent
+
+_STAND_IN = "counter"
+
+
+def play(
+    agent: Annotated[
+        str | None,
+        typer.Argument(help="A name, a saved agent or module:attribute. Default: champion."),
+    ] = None,
+    game: options.Game = "three-wars",
+    rule: options.Rule = None,
+    seed: Annotated[
+        int | None, typer.Option(min=0, help="The same seed gives the same deal. Default: fresh.")
+    ] = None,
+    deterministic: viewing.Deterministic = False,
+    allow_other_rules: options.AllowOtherRules = False,
+    observation: viewing.Observation = None,
+    normalize: viewing.Normalize = None,
+    ascii_only: viewing.Ascii = False,
+) -> None:
+    """Play against an agent in the terminal.
+
+    Press a card's number to play it, h for the champion's hint, and q to quit.
+    """
+    rules = options.rules_from(game, rule)
+
+    from war_env.agents.loading import CHAMPIONS, make_agent
+    from war_env.cli.sitting import Sitting
+    from war_env.drawing.terminal import Terminal
+
+    spec: str | Agent | None = agent
+    note = None
+    if rules.hand_size == 0 and agent in (None, "champion", *CHAMPIONS):
+        spec = make_agent("random", rules, name=agent or "Computer")  # there is nothing to choose
+    elif agent is None:
+        spec, note = _default_opponent(rules)
+    opponent = make_agent(
+        spec,
+        rules,
+        deterministic=deterministic or None,
+        allow_other_rules=allow_other_rules,
+        observation=observation,
+        normalize=normalize,
+    )
+    terminal = Terminal(ascii_only=ascii_only)
+    if note:
+        terminal.show(note)
+    Sitting(opponent, secrets.randbelow(1_000_000) if seed is None else seed, terminal).play()
+
+
+def _default_opponent(rules: Rules) -> "tuple[Agent | str, str | None]":
+    """The champion wherever it can play, and what the person should know about that."""
+    from war_env.cli.sitting import champion_for
+
+    try:
+        champion, trained = champion_for(rules)
+    except InputError as error:
+        return _STAND_IN, f"{_STAND_IN} stands in for the champion: {printable(str(error))}."
+    return champion, None if trained else "The champion was trained on other rules than these."
