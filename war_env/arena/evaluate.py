@@ -1,10 +1,13 @@
 """`evaluate`: one agent's score against another."""
 
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
+from war_env.agents.base import Agent
 from war_env.agents.loading import make_agent
 from war_env.arena.intervals import PAIR_SCORES, score_interval
 from war_env.arena.match import Played, play_match, require_limit
@@ -12,6 +15,10 @@ from war_env.engine.rules import Rules, RulesLike, resolve_rules
 from war_env.engine.state import Array
 from war_env.engine.threads import thread_count
 from war_env.errors import whole_number
+
+MANY_AT_LIMIT = 0.1  # above this share, a score says as much about the limit as about the agents
+
+Progress = Callable[[int, int], None]  # told the games played so far, and the games in all
 
 
 @dataclass(frozen=True)
@@ -47,11 +54,29 @@ class Evaluation:
         """The score's 95% interval, with each pair of games as one sample."""
         return score_interval(self.pair_counts)
 
+    @property
+    def limit_share(self) -> float:
+        return self.at_limit / self.games
+
+    def swapped(self) -> "Evaluation":
+        """The same match from the opponent's side."""
+        return replace(
+            self,
+            agent=self.opponent,
+            opponent=self.agent,
+            wins=self.losses,
+            losses=self.wins,
+            wins_at_limit=self.losses_at_limit,
+            losses_at_limit=self.wins_at_limit,
+            pair_counts=self.pair_counts[::-1],
+            results=None if self.results is None else -self.results,
+        )
+
     def __str__(self) -> str:
         low, high = self.interval
         return (
             f"{self.agent} against {self.opponent}: {self.score:.1%} ({low:.1%} to {high:.1%}) "
-            f"over {self.games:,} games, {self.at_limit / self.games:.1%} scored by the turn limit"
+            f"over {self.games:,} games, {self.limit_share:.1%} scored by the turn limit"
         )
 
 
@@ -66,6 +91,7 @@ def evaluate(
     deterministic: bool | None = None,
     allow_other_rules: bool = False,
     num_threads: int | None = None,
+    progress: Progress | None = None,
 ) -> Evaluation:
     """Play each deal twice with the seats swapped. An odd number of games is rounded up.
 
@@ -74,30 +100,59 @@ def evaluate(
     """
     rules = resolve_rules(rules)
     require_limit(rules)
-    deals = (whole_number("games", games, 1) + 1) // 2
+    deals = deal_count(games)
     seed = whole_number("seed", seed, 0)
     threads = thread_count(num_threads)
     agent = make_agent(
         agent, rules, deterministic=deterministic, allow_other_rules=allow_other_rules
     )
     opponent = make_agent(opponent, rules, allow_other_rules=allow_other_rules)
+    kept: list[Played] = []
 
+    def note(first: int, chunk: Played) -> None:
+        if per_game:
+            kept.append(chunk)
+        if progress:
+            progress(2 * first + chunk.results.size, 2 * deals)
+
+    evaluation = score_match(agent, opponent, deals, seed, threads, note)
+    if not per_game:
+        return evaluation
+    return replace(
+        evaluation,
+        results=np.concatenate([chunk.results for chunk in kept]).ravel(),
+        turns=np.concatenate([chunk.turns for chunk in kept]).ravel(),
+    )
+
+
+def deal_count(games: int) -> int:
+    return (whole_number("games", games, 1) + 1) // 2
+
+
+def score_match(
+    agent: Agent,
+    opponent: Agent,
+    deals: int,
+    seed: int,
+    threads: int,
+    on_chunk: Callable[[int, Played], None],
+) -> Evaluation:
+    """Play a match and add it up. `on_chunk` gets each chunk with the number of its first deal."""
     outcomes = np.zeros(3, np.int64)  # losses, draws, wins
     at_limit = np.zeros(3, np.int64)
     pair_counts = np.zeros(len(PAIR_SCORES), np.int64)
     turns = 0
-    kept: list[Played] = []
-    for chunk in play_match(agent, opponent, deals, seed, threads):
-        outcomes += np.bincount(chunk.results.ravel() + 1, minlength=3)
-        at_limit += np.bincount(chunk.results[chunk.at_limit] + 1, minlength=3)
-        pair_counts += np.bincount(chunk.results.sum(1) + 2, minlength=len(PAIR_SCORES))
-        turns += int(chunk.turns.sum())
-        if per_game:
-            kept.append(chunk)
+    with closing(play_match(agent, opponent, deals, seed, threads)) as chunks:
+        for chunk in chunks:
+            on_chunk(int(pair_counts.sum()), chunk)
+            outcomes += np.bincount(chunk.results.ravel() + 1, minlength=3)
+            at_limit += np.bincount(chunk.results[chunk.at_limit] + 1, minlength=3)
+            pair_counts += np.bincount(chunk.results.sum(1) + 2, minlength=len(PAIR_SCORES))
+            turns += int(chunk.turns.sum())
     return Evaluation(
         agent=agent.name,
         opponent=opponent.name,
-        rules=rules,
+        rules=agent.rules,
         seed=seed,
         wins=int(outcomes[2]),
         draws=int(outcomes[1]),
@@ -107,6 +162,4 @@ def evaluate(
         losses_at_limit=int(at_limit[0]),
         mean_turns=turns / (2 * deals),
         pair_counts=tuple(pair_counts.tolist()),
-        results=np.concatenate([chunk.results for chunk in kept]).ravel() if kept else None,
-        turns=np.concatenate([chunk.turns for chunk in kept]).ravel() if kept else None,
     )

@@ -9,7 +9,7 @@ import random
 import sys
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import NamedTuple, TypeVar
 
@@ -30,7 +30,7 @@ from war_env.errors import InputError
 Result = TypeVar("Result")
 
 CHUNK = 512  # deals; fixed, so that a user's agent sees the same batches on any machine
-_TURNS_PER_CALL = 1000  # a kernel cannot be interrupted, so each call is kept short
+TURNS_PER_CALL = 1000  # a kernel cannot be interrupted, so each call is kept short
 
 
 class Played(NamedTuple):
@@ -56,7 +56,7 @@ def match_stream(seed: int) -> int:
 
 def play_match(
     agent: Agent, opponent: Agent, deals: int, seed: int, threads: int
-) -> Iterator[Played]:
+) -> Generator[Played, None, None]:
     """The chunks of a match, in order."""
     stream = match_stream(seed)
 
@@ -105,7 +105,7 @@ def play_out(
 ) -> None:
     """Play dealt games to their ends, or until `stop` is set."""
     drivers = Driver([first], 0), Driver([second], 1)
-    turns = 1 if after_turn or drivers[0].asks or drivers[1].asks else _TURNS_PER_CALL
+    turns = 1 if after_turn or drivers[0].asks or drivers[1].asks else TURNS_PER_CALL
     assigned = np.zeros(len(games), np.int64)
     unfinished = len(games)
     while unfinished and not stop.is_set():
@@ -147,7 +147,7 @@ def _play_turns(
 
 def in_order(
     job: Callable[[int, threading.Event], Result], items: range, threads: int
-) -> Iterator[Result]:
+) -> Generator[Result, None, None]:
     """Each item's result, with only a few worked ahead. Jobs must return soon after `stop`."""
     stop = threading.Event()
     # One BLAS thread for each of ours: more would fight over the cores and change the rounding.

@@ -1,0 +1,172 @@
+"""`benchmark`: every agent against every other."""
+
+import functools
+import itertools
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+
+from war_env.agents.base import Agent
+from war_env.agents.loading import make_agent
+from war_env.arena.cycles import find_cycles
+from war_env.arena.evaluate import Evaluation, Progress, deal_count, score_match
+from war_env.arena.match import Played, require_limit
+from war_env.arena.ratings import rate
+from war_env.engine.rules import Rules, RulesLike, resolve_rules
+from war_env.engine.state import Array
+from war_env.engine.threads import thread_count
+from war_env.errors import InputError, whole_number
+
+_BLOCKS = 1000  # the bootstrap keeps sums over this many blocks of deals, however many are played
+
+
+@dataclass(frozen=True)
+class Standing:
+    """One agent's results over all its matchups."""
+
+    name: str
+    rating: float  # Elo, with the field's mean at 0
+    rating_interval: tuple[float, float]
+    mean_score: float
+    worst_opponent: str
+    worst_score: float
+    mean_turns: float
+    limit_share: float
+
+
+@dataclass(frozen=True)
+class Benchmark:
+    """A round robin. `games` is the number in each matchup."""
+
+    rules: Rules
+    seed: int
+    games: int
+    names: tuple[str, ...]  # in the order given
+    standings: tuple[Standing, ...]  # best first
+    cycles: tuple[tuple[str, ...], ...]  # each agent beats the next, and the last beats the first
+    matchups: dict[tuple[str, str], Evaluation] = field(repr=False)  # from both sides
+
+    @property
+    def scores(self) -> Array:
+        """The row's score against the column, in the order of `names`, with NaN on the diagonal."""
+        scores = np.full((len(self.names), len(self.names)), np.nan)
+        for (name, other), match in self.matchups.items():
+            scores[self.names.index(name), self.names.index(other)] = match.score
+        return scores
+
+    @property
+    def ratings(self) -> dict[str, float]:
+        return {standing.name: standing.rating for standing in self.standings}
+
+
+def benchmark(
+    agents: Iterable[Any] | Mapping[str, Any],
+    games: int = 2000,
+    seed: int = 0,
+    rules: RulesLike = None,
+    *,
+    deterministic: bool | None = None,
+    allow_other_rules: bool = False,
+    num_threads: int | None = None,
+    progress: Progress | None = None,
+) -> Benchmark:
+    """Play `games` games between each two agents, as `evaluate` would with the earlier one first.
+
+    `agents` lists anything that `make_agent` takes, or maps names to such things.
+    """
+    rules = resolve_rules(rules)
+    require_limit(rules)
+    deals = deal_count(games)
+    seed = whole_number("seed", seed, 0)
+    threads = thread_count(num_threads)
+    players = named_agents(
+        agents, rules, deterministic=deterministic, allow_other_rules=allow_other_rules
+    )
+    if len(players) < 2:
+        raise InputError(f"a benchmark needs two agents or more, not {len(players)}")
+
+    pairs = list(itertools.combinations(range(len(players)), 2))
+    points = np.zeros((min(deals, _BLOCKS), len(players), len(players)))
+
+    def note(done: int, row: int, column: int, first: int, chunk: Played) -> None:
+        blocks = (first + np.arange(len(chunk.results))) % len(points)
+        lead = chunk.results.sum(1) / 2
+        np.add.at(points[:, row, column], blocks, 1 + lead)
+        np.add.at(points[:, column, row], blocks, 1 - lead)
+        if progress:
+            progress(2 * (done * deals + first) + chunk.results.size, 2 * deals * len(pairs))
+
+    matchups = {}
+    for done, (row, column) in enumerate(pairs):
+        on_chunk = functools.partial(note, done, row, column)
+        match = score_match(players[row], players[column], deals, seed, threads, on_chunk)
+        matchups[match.agent, match.opponent] = match
+        matchups[match.opponent, match.agent] = match.swapped()
+
+    names = tuple(player.name for player in players)
+    standings = _standings(names, matchups, points, seed)
+    cycles = find_cycles(_clear_wins([standing.name for standing in standings], matchups))
+    return Benchmark(rules, seed, 2 * deals, names, standings, cycles, matchups)
+
+
+def named_agents(specs: Any, rules: Rules, **options: Any) -> list[Agent]:
+    """Agents with distinct names: a second "saver" becomes "saver (2)"."""
+    if isinstance(specs, str | bytes | os.PathLike | set) or not isinstance(specs, Iterable):
+        raise InputError(f"agents must be a list, or a mapping from names, not {specs!r:.80}")
+    if isinstance(specs, Mapping):
+        agents = [
+            make_agent(spec, rules, name=str(name), **options) for name, spec in specs.items()
+        ]
+    else:
+        agents = [make_agent(spec, rules, **options) for spec in specs]
+    taken = {agent.name for agent in agents}
+    for index, agent in enumerate(agents):
+        if any(agent.name == earlier.name for earlier in agents[:index]):
+            numbered = (f"{agent.name} ({number})" for number in itertools.count(2))
+            name = next(name for name in numbered if name not in taken)
+            taken.add(name)
+            agents[index] = make_agent(agent, name=name)
+    return agents
+
+
+def _standings(
+    names: tuple[str, ...], matchups: dict[tuple[str, str], Evaluation], points: Array, seed: int
+) -> tuple[Standing, ...]:
+    standings = []
+    for name, rating, low, high in zip(names, *rate(points, seed), strict=True):
+        matches = [matchups[name, other] for other in names if other != name]
+        worst = min(matches, key=lambda match: match.score)
+        standings.append(
+            Standing(
+                name=name,
+                rating=_tidy(rating),
+                rating_interval=(_tidy(low), _tidy(high)),
+                mean_score=fmean(match.score for match in matches),
+                worst_opponent=worst.opponent,
+                worst_score=worst.score,
+                mean_turns=fmean(match.mean_turns for match in matches),
+                limit_share=fmean(match.limit_share for match in matches),
+            )
+        )
+    return tuple(sorted(standings, key=lambda standing: -standing.rating))
+
+
+def _tidy(rating: float) -> float:
+    """Without the last digits, which depend on the machine's linear algebra, or a sign on zero."""
+    return round(float(rating), 3) + 0.0
+
+
+def _clear_wins(
+    names: list[str], matchups: dict[tuple[str, str], Evaluation]
+) -> dict[str, list[str]]:
+    """Whom each agent beats with its whole interval above 50%."""
+    return {
+        name: [
+            other for other in names if other != name and matchups[name, other].interval[0] > 0.5
+        ]
+        for name in names
+    }

@@ -1,0 +1,52 @@
+"""Bradley-Terry ratings on the Elo scale, and their bootstrap intervals."""
+
+import math
+
+import numpy as np
+
+from war_env.engine.state import Array
+
+RESAMPLES = 1000
+
+_ELO = 400 / math.log(10)
+_VIRTUAL_GAMES = 0.5  # won by each side of each matchup, which keeps a rating finite at 100%
+_LEAST_VIRTUAL = 1e-3
+_LONGEST_STEP = 2.0
+_MOST_STEPS = 500
+
+
+def rate(points: Array, seed: int) -> tuple[Array, Array, Array]:
+    """Each agent's rating, and the low and high ends of its 95% interval.
+
+    `points[block, i, j]` is what `i` scored against `j` on one block of deals. Every matchup
+    plays the same deals, so a block is weighted as a whole, in all of them at once.
+    """
+    blocks, count, _ = points.shape
+    played = 1 - np.eye(count)
+    ratings = fit(points.sum(0) + _VIRTUAL_GAMES * played)
+    # The Bayesian bootstrap. Unlike plain resampling it can vary the virtual games too, so an
+    # interval keeps a width when every deal went one way.
+    generator = np.random.default_rng(seed)
+    resampled = np.tensordot(generator.exponential(size=(RESAMPLES, blocks)), points, 1)
+    virtual = np.maximum(generator.gamma(_VIRTUAL_GAMES, size=resampled.shape), _LEAST_VIRTUAL)
+    low, high = np.quantile(fit(resampled + virtual * played), [0.025, 0.975], axis=0)
+    return ratings, np.minimum(low, ratings), np.maximum(high, ratings)
+
+
+def fit(points: Array) -> Array:
+    """The likeliest ratings, with a mean of 0, for one or more tables of positive points."""
+    games = points + points.swapaxes(-1, -2)
+    strengths = np.zeros(points.shape[:-1])
+    for _ in range(_MOST_STEPS):
+        expected = 0.5 + 0.5 * np.tanh((strengths[..., :, None] - strengths[..., None, :]) / 2)
+        slope = (points - games * expected).sum(-1)
+        spread = games * expected * (1 - expected)
+        curvature = spread.sum(-1)[..., None] * np.eye(points.shape[-1]) - spread
+        # Newton's method. Adding 1 everywhere pins the mean, which the results leave free.
+        step = np.linalg.solve(curvature + 1, slope[..., None])[..., 0]
+        length = np.abs(step).max(-1, keepdims=True)
+        strengths += step * _LONGEST_STEP / np.maximum(length, _LONGEST_STEP)
+        if length.max() < 1e-7:
+            break
+    ratings: Array = _ELO * (strengths - strengths.mean(-1, keepdims=True))
+    return ratings

@@ -1,0 +1,65 @@
+"""`war-env evaluate`."""
+
+from typing import Annotated, Any
+
+import typer
+
+from war_env.cli.entrants import Deterministic, Normalize, Observation, load_entrants
+from war_env.cli.options import AllowOtherRules, Game, Rule, Seed, Threads, rules_from
+from war_env.cli.reporting import Csv, Json, check_outputs, deliver, progress_bar, run_record
+
+
+def evaluate(
+    agent: Annotated[
+        str,
+        typer.Argument(metavar="AGENT", help="A built-in name, a saved agent or module:attribute."),
+    ],
+    against: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME", help="An opponent. Repeatable. Default: the six simple heuristics."
+        ),
+    ] = None,
+    games: Annotated[int, typer.Option(min=1, help="Games against each opponent.")] = 10_000,
+    game: Game = "arneson",
+    rule: Rule = None,
+    seed: Seed = 0,
+    json: Json = None,
+    csv: Csv = None,
+    deterministic: Deterministic = False,
+    observation: Observation = None,
+    normalize: Normalize = None,
+    allow_other_rules: AllowOtherRules = False,
+    threads: Threads = None,
+) -> None:
+    """Score one agent against others, with 95% intervals."""
+    rules = rules_from(game, rule)
+    check_outputs(json, csv, inputs=[agent, *(against or ())])
+
+    from war_env.agents.heuristics import SIMPLE
+    from war_env.arena.evaluate import Evaluation
+    from war_env.arena.evaluate import evaluate as play
+    from war_env.arena.report_data import evaluation_data, to_csv, to_json
+    from war_env.arena.report_text import evaluation_text
+
+    against = against or list(SIMPLE)
+    loading: dict[str, Any] = {
+        "deterministic": deterministic,
+        "observation": observation,
+        "normalize": normalize,
+        "allow_other_rules": allow_other_rules,
+    }
+    player, *opponents = load_entrants([agent], against, rules, **loading)
+    matches: list[Evaluation] = []
+    with progress_bar() as advance:
+
+        def progress(done: int, total: int) -> None:
+            advance(len(matches) * total + done, len(opponents) * total)
+
+        for opponent in opponents:
+            matches.append(
+                play(player, opponent, games, seed, rules, num_threads=threads, progress=progress)
+            )
+    options = {"against": against, "games": games, "seed": seed, **loading}
+    data = evaluation_data(matches, run_record("evaluate", [agent], rules, options))
+    deliver(evaluation_text(matches), (json, lambda: to_json(data)), (csv, lambda: to_csv(data)))
