@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from war_env.agents.base import ASKED, Given, ObservingAgent
-from war_env.engine import bits
 from war_env.engine.batch import turn_luck
-from war_env.engine.chance import fraction
+from war_env.engine.bits import either, lowest
+from war_env.engine.chance import as_draw, below
 from war_env.engine.compiled import inline, kernel
 from war_env.engine.layout import decode
 from war_env.engine.rules import Rules
@@ -27,17 +27,14 @@ _JACK = 11
 
 
 @inline
-def simple_slot(style: int, held: int, second_rank: int, at_war: bool, luck: float) -> int:
-    """Written as a sum of cases, since a branch on the style mispredicts in a mixed batch."""
+def simple_slot(style: int, held: int, second_rank: int, at_war: bool, draw: int) -> int:
+    """Written without branches, since a branch on the style mispredicts in a mixed batch."""
     highest = max(held - 1, 0)
-    saving = int(at_war) * int(style >= _SAVER)
-    in_peace = (
-        int(style == _RANDOM) * int(luck * held)
-        + int(style == _HIGHEST) * highest
-        + int(style == _STEADY) * (highest >> 1)
-        + int(style == _CASHIER) * int(held >= 3) * int(second_rank >= _JACK)
-    )
-    return highest if saving else in_peace
+    slot = either(style == _RANDOM, below(draw, held), 0)
+    slot = either(style == _STEADY, highest >> 1, slot)
+    slot = either((style == _CASHIER) & (held >= 3) & (second_rank >= _JACK), 1, slot)
+    saves_for_war = style >= _SAVER
+    return either((style == _HIGHEST) | (saves_for_war & at_war), highest, slot)
 
 
 @inline
@@ -45,9 +42,8 @@ def action_of(table: Record, own: Record, seat: int, style: int, asked: int) -> 
     """A seat's action: its simple heuristic's, or else the one that it was asked for."""
     if style == ASKED:
         return asked
-    second_rank = (bits.lowest(own.hand & (own.hand - 1)) >> 2) + 2
-    luck = fraction(turn_luck(table, own))
-    return simple_slot(style, table.held[seat], second_rank, table.at_war, luck)
+    second_rank = (lowest(own.hand & (own.hand - 1)) >> 2) + 2
+    return simple_slot(style, table.held[seat], second_rank, table.at_war, turn_luck(table, own))
 
 
 @kernel
@@ -57,7 +53,7 @@ def _simple_slots(style: int, hands: Array, at_war: Array, luck: Array, slots: A
         for slot in range(hands.shape[1]):
             held += hands[row, slot] > 0
         second_rank = hands[row, 1] if held > 1 else 0
-        slots[row] = simple_slot(style, held, second_rank, at_war[row], luck[row])
+        slots[row] = simple_slot(style, held, second_rank, at_war[row], as_draw(luck[row]))
 
 
 class SimpleHeuristic(ObservingAgent):

@@ -38,3 +38,9 @@ def below(draw: int, limit: int) -> int:
 def fraction(draw: int) -> float:
     """A draw as a number from 0 up to, but never reaching, 1."""
     return (draw & 0xFFFFFFFFFFFF) * 2.0**-48
+
+
+@inline
+def as_draw(share: float) -> int:
+    """The inverse of `fraction`."""
+    return int(share * 2.0**48)

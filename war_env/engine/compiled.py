@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.extending import register_jitable
+from numba.extending import intrinsic, register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -20,6 +20,18 @@ def inline(function: Function) -> Function:
     function.is_inline = True  # type: ignore[attr-defined]
     compile_with = register_jitable(forceinline=True, no_cfunc_wrapper=True, **_OPTIONS)
     return cast(Function, compile_with(function))
+
+
+def _unroll_in_caller(_: Any) -> Any:
+    def generate(_: Any, builder: Any, __: Any, ___: Any) -> None:
+        builder.function.attributes.add("optsize")
+
+    return numba.void(), generate
+
+
+# Call this in a helper whose loop lengths are constants of its caller's. LLVM otherwise reshapes
+# the loops for unknown lengths before it inlines the helper, and then cannot unroll them.
+unroll_in_caller: Callable[[], None] = intrinsic(_unroll_in_caller)
 
 
 def kernel(function: Function) -> Function:

@@ -4,7 +4,7 @@ from war_env.engine import bits
 from war_env.engine.chance import PICKUP, SEAT, below, mix
 from war_env.engine.compiled import inline
 from war_env.engine.memory import start_memory
-from war_env.engine.piles import put_under
+from war_env.engine.piles import extend_pile, put_at
 from war_env.engine.state import FACE_DOWN, NOBODY, PLAYING, Record
 from war_env.engine.turn import draw_hands
 
@@ -41,7 +41,8 @@ def start_game(game: Record, first_pile: int, dealt: int, play_key: int) -> None
         game.seats[seat].luck = mix(play_key, SEAT - seat)
     in_play = 0
     for place in range(dealt):
-        put_under(table, int(place >= first_pile), place)
+        seat = int(place >= first_pile)
+        put_at(table, seat, extend_pile(table, seat, 1), place)
         in_play |= 1 << game.hidden.card[place]
     start_memory(table, in_play)
     draw_hands(game)

@@ -35,12 +35,14 @@ def _pick(builder: Any, first: Any, second: Any, order: list[int]) -> Any:
     return builder.shuffle_vector(first, second, indices)
 
 
-def _splat(_: Any, value: Any) -> Any:
-    def generate(_: Any, builder: Any, __: Any, args: Any) -> Any:
-        first = builder.insert_element(_FLOATS(None), args[0], _INDEX(0))
-        return _pick(builder, first, first, [0] * WIDTH)
+def spread(builder: Any, value: Any, vector_type: Any) -> Any:
+    """LLVM code for a vector that has `value` in every lane."""
+    first = builder.insert_element(vector_type(None), value, _INDEX(0))
+    return _pick(builder, first, first, [0] * vector_type.count)
 
-    return _LANES(types.float32), generate
+
+def _splat(_: Any, value: Any) -> Any:
+    return _LANES(types.float32), lambda _, builder, __, args: spread(builder, args[0], _FLOATS)
 
 
 def _interleave(_: Any, even: Any, odd: Any) -> Any:
@@ -62,13 +64,23 @@ def _clip(_: Any, vector: Any) -> Any:
     return _LANES(_LANES), generate
 
 
-def _store(_: Any, row: Any, start: Any, vector: Any) -> Any:
-    def generate(context: Any, builder: Any, _: Any, args: Any) -> None:
-        data = context.make_array(row)(context, builder, args[0]).data
-        target = cgutils.gep(builder, data, args[1])
-        builder.store(args[2], builder.bitcast(target, _FLOATS.as_pointer()), align=4)
+def _address(context: Any, builder: Any, array_type: Any, array: Any, start: Any) -> Any:
+    data = context.make_array(array_type)(context, builder, array).data
+    return builder.bitcast(cgutils.gep(builder, data, start), _FLOATS.as_pointer())
 
-    return types.void(row, types.int64, _LANES), generate
+
+def _load(_: Any, array: Any, start: Any) -> Any:
+    def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        return builder.load(_address(context, builder, array, *args), align=4)
+
+    return _LANES(array, types.int64), generate
+
+
+def _store(_: Any, array: Any, start: Any, vector: Any) -> Any:
+    def generate(context: Any, builder: Any, _: Any, args: Any) -> None:
+        builder.store(args[2], _address(context, builder, array, *args[:2]), align=4)
+
+    return types.void(array, types.int64, _LANES), generate
 
 
 def _define(operation: Any, instruction: str) -> None:
@@ -94,5 +106,6 @@ splat: Callable[[Any], Lanes] = intrinsic(_splat)
 interleave: Callable[[int, int], Lanes] = intrinsic(_interleave)
 # Each lane held between 0 and 1.
 clip: Callable[[Lanes], Lanes] = intrinsic(_clip)
-# Write all 16 lanes into a contiguous float32 row, from an index on.
+# Read or write all 16 lanes in a contiguous float32 array, from a flat index on.
+load: Callable[[Any, int], Lanes] = intrinsic(_load)
 store: Callable[[Any, int, Lanes], None] = intrinsic(_store)

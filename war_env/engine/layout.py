@@ -25,6 +25,7 @@ _FIELDS = {
     "turns_left": 1,
     "endgame": 1,
     "last_cards": 2,
+    "habits": 9,
     "their_lowest": RANK_COUNT,
     "their_middle": RANK_COUNT,
     "their_highest": RANK_COUNT,
@@ -32,7 +33,6 @@ _FIELDS = {
     "next_cards": 2,
     "stake_ranks": 2,
     "stake_aces": 2,
-    "habits": 9,
 }
 _ODDS_PER_SLOT = 6
 
@@ -46,6 +46,7 @@ _ODDS_PER_SLOT = 6
     TURNS_LEFT,
     ENDGAME,
     LAST_CARDS,
+    HABITS,
     THEIR_LOWEST,
     THEIR_MIDDLE,
     THEIR_HIGHEST,
@@ -53,7 +54,6 @@ _ODDS_PER_SLOT = 6
     NEXT_CARDS,
     STAKE_RANKS,
     STAKE_ACES,
-    HABITS,
     ODDS,
 ) = (sum(list(_FIELDS.values())[:count]) for count in range(len(_FIELDS) + 1))
 
@@ -65,7 +65,7 @@ def fields(rules: Rules, observation: str = "memory") -> dict[str, slice]:
     widths["odds"] = _ODDS_PER_SLOT * rules.hand_size
     spans, start = {}, 0
     for name, width in widths.items():
-        if observation == "table" and name == "their_lowest":
+        if observation == "table" and name == "habits":
             break
         spans[name] = slice(start, start + width)
         start += width

@@ -8,14 +8,15 @@ Nothing here reads a hidden card.
 import numpy as np
 
 from war_env.engine import bits
-from war_env.engine.compiled import inline
-from war_env.engine.piles import place_in_pile
+from war_env.engine.compiled import inline, unroll_in_caller
+from war_env.engine.piles import place_at, place_in_pile
 from war_env.engine.state import IN_WAR, LAST_PLAY, PLACES, USUALLY, Record
 
 _ONE = np.float32(1)
-_SLOWEST_RATE = np.float32(1 / 32)
+_HABIT_TURNS = 32  # about how far back a habit looks
 _WAR_RATE = np.float32(1 / 3)
 _DOUBT = np.float32(0.03)  # keeps a habit from becoming a certainty that no play can undo
+_TRACE = np.float32(1e-9)  # stops the slide into subnormal floats, which are slow
 
 
 @inline
@@ -32,94 +33,94 @@ def start_memory(table: Record, dealt: int) -> None:
 
 
 @inline
-def note_draw(table: Record, seat: int) -> None:
+def note_draw(table: Record, seat: int, newest: int, held_before: int) -> None:
     """A hand that holds both places of a shuffled pair holds both its cards."""
+    unroll_in_caller()
     candidates = table.memory.candidates
-    newest = table.hand[seat, table.held[seat] - 1]
     pair = candidates[newest]
-    lower = pair & -pair if bits.count(pair) == 2 else 0
-    for position in range(table.held[seat] - 1):
+    twin = newest & 63
+    for position in range(held_before):
         other = table.hand[seat, position]
-        split = lower if candidates[other] == pair else 0
-        candidates[newest] &= ~split
-        candidates[other] = split if split else candidates[other]
+        twin = bits.either(candidates[other] == pair, other, twin)
+    lower = bits.either((twin != newest) & (bits.count(pair) == 2), pair & -pair, 0)
+    candidates[twin & 63] = bits.either(lower != 0, lower, pair)
+    candidates[newest] = pair ^ lower
 
 
 @inline
-def note_play(table: Record, seat: int, card: int) -> None:
-    """Arrange the hand's places so that the last of them is the card being played.
+def note_play(table: Record, seat: int, card: int, last: int) -> int:
+    """The position in the hand of a place that can be the card being played.
 
     Where several could have been that card, the ones that stay inherit the leaver's candidates.
     """
+    unroll_in_caller()
     candidates = table.memory.candidates
-    last = table.held[seat] - 1
+    bit = 1 << card
     leaver = last
     for position in range(last):
-        leaver = position if candidates[table.hand[seat, position]] >> card & 1 else leaver
-    place = table.hand[seat, leaver]
-    table.hand[seat, leaver] = table.hand[seat, last]
-    table.hand[seat, last] = place
-
-    all_above = all_below = _ONE
+        leaver = bits.either(candidates[table.hand[seat, position]] & bit != 0, position, leaver)
+    left = candidates[table.hand[seat, leaver & 7]]
+    ways = all_below = all_above = 1
     for position in range(last):
-        other = table.hand[seat, position]
+        other = table.hand[seat, position + (position >= leaver)]
         cards = candidates[other]
-        cards = (cards | candidates[place] & -(cards >> card & 1)) & ~(1 << card)
-        candidates[other] = cards
-        below = np.float32(bits.count(cards & ((1 << card) - 1))) / np.float32(bits.count(cards))
-        all_above *= _ONE - below
-        all_below *= below
+        if bits.either(cards & bit != 0, left & ~cards, 0):
+            cards = candidates[other] = cards | left
+        below, above = bits.count(cards & (bit - 1)), bits.count(cards >> card >> 1)
+        ways, all_below, all_above = ways * (below + above), all_below * below, all_above * above
     if last > 0:
-        _note_habit(table, seat, all_above, all_below)
+        _note_habit(table, seat, all_above, ways - all_above - all_below, all_below)
+    return leaver
 
 
 @inline
-def _note_habit(table: Record, seat: int, lowest: np.float32, highest: np.float32) -> None:
-    """One step of online EM on how often a seat plays its lowest, a middle or its highest card."""
+def _note_habit(table: Record, seat: int, lowest: int, middle: int, highest: int) -> None:
+    """One step of online EM on how often a seat plays its lowest, a middle or its highest card.
+
+    The counts are the ways in which the rest of its hand would make this play each of those.
+    """
     habits = table.memory.habits
-    row = IN_WAR if table.at_war else USUALLY
-    rate = _WAR_RATE if table.at_war else max(_ONE / np.float32(table.turns + 3), _SLOWEST_RATE)
-    middle = max(_ONE - lowest - highest, np.float32(0))
+    if table.at_war:
+        row, rate = IN_WAR, _WAR_RATE
+    else:
+        row, rate = USUALLY, _ONE / np.float32(min(table.turns + 3, _HABIT_TURNS))
+    before = habits[seat, row, 0], habits[seat, row, 1], habits[seat, row, 2]
     weights = (
-        lowest * (habits[seat, row, 0] + _DOUBT),
-        middle * (habits[seat, row, 1] + _DOUBT),
-        highest * (habits[seat, row, 2] + _DOUBT),
+        np.float32(lowest) * (before[0] + _DOUBT),
+        np.float32(middle) * (before[1] + _DOUBT),
+        np.float32(highest) * (before[2] + _DOUBT),
     )
-    total = weights[0] + weights[1] + weights[2]
+    scale = _ONE / (weights[0] + weights[1] + weights[2])
     for choice in range(3):
-        share = weights[choice] / total
+        share = weights[choice] * scale
         habits[seat, LAST_PLAY, choice] = share
-        # The floor stops the slide into subnormal floats, which are slow.
-        habit = habits[seat, row, choice]
-        habits[seat, row, choice] = max(habit + rate * (share - habit), np.float32(1e-6))
+        habits[seat, row, choice] = before[choice] + rate * (share + _TRACE - before[choice])
 
 
 @inline
-def note_faces(table: Record) -> None:
-    """The two cards just turned up are there, and nowhere else."""
+def note_faces(table: Record, place_0: int, place_1: int) -> None:
+    """The two cards just turned up are in these places, and nowhere else."""
     memory = table.memory
-    others = ~(1 << table.last[0] | 1 << table.last[1])
-    for place in range(PLACES):
-        memory.candidates[place] &= others
-    for seat in range(2):
-        card = 1 << table.last[seat]
-        memory.candidates[table.pot[seat, table.laid[seat] - 1]] = card
-        memory.owned[seat] = memory.owned[seat] & others | card
+    card_0, card_1 = 1 << (table.last[0] & 63), 1 << (table.last[1] & 63)
+    bits.remove_from_each(memory.candidates, card_0 | card_1)
+    memory.candidates[place_0], memory.candidates[place_1] = card_0, card_1
+    memory.owned[0] &= ~card_1
+    memory.owned[1] &= ~card_0
 
 
 @inline
-def note_take(table: Record, seat: int, count: int, shuffled: bool) -> None:
+def note_take(table: Record, seat: int, bottom: int, count: int, shuffled: bool) -> None:
     """A seat has put `count` cards under its pile. A shuffle pools their candidates."""
+    unroll_in_caller()
     memory = table.memory
-    first = table.pile_size[seat] - count
     taken = 0
     for offset in range(count):
-        taken |= memory.candidates[place_in_pile(table, seat, first + offset)]
+        taken |= memory.candidates[place_at(table, seat, bottom + offset)]
     if shuffled:
         for offset in range(count):
-            memory.candidates[place_in_pile(table, seat, first + offset)] = taken
+            memory.candidates[place_at(table, seat, bottom + offset)] = taken
     memory.owned[seat] |= taken
-    memory.owned[1 - seat] &= ~taken
+    memory.owned[seat ^ 1] &= ~taken
 
 
 @inline

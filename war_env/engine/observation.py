@@ -3,54 +3,69 @@
 import numpy as np
 
 from war_env.engine import bits, lanes, layout
-from war_env.engine.compiled import inline
+from war_env.engine.compiled import inline, unroll_in_caller
 from war_env.engine.lanes import Lanes, splat
 from war_env.engine.layout import COUNT_CAP, ENDGAME_TURNS, RANK_COUNT
 from war_env.engine.piles import place_in_pile
-from war_env.engine.state import NO_LIMIT, Array, Record
+from war_env.engine.state import NO_LIMIT, USUAL_HAND, Array, Record
 
-_ONE = np.float32(1)
+_ZERO, _ONE = np.float32(0), np.float32(1)
 _LOW_NIBBLES = 0x0F0F0F0F0F0F0F0F
 _EACH_BYTE = 0x0101010101010101
-_ACES = 0xF << 48
+_FIRST_ACE = 48
+_USUAL_STAKE = 3
+_THERMOMETERS = np.repeat(np.array([1, 0], np.float32), lanes.WIDTH)  # each is a window on this
 
 
 @inline
 def observe(table: Record, seat: int, hand: int, row: Array) -> None:
     """Fill `row`, whose length says which kind of observation it is.
 
-    A vector store writes three lanes too many, so fields are written in rising order.
+    A vector store spills into the next field, so fields are written in rising order.
     """
-    start = RANK_COUNT * table.rules.hand_size
-    _observe_table(table, seat, hand, row, start)
-    if len(row) > start + layout.THEIR_LOWEST:
-        _observe_cards(table, seat, hand, row, start)
-        _observe_prospects(table, seat, hand, row, start)
-        _observe_odds(table, hand, row, start)
+    size, theirs = table.rules.hand_size, table.held[seat ^ 1]
+    if size == USUAL_HAND and theirs == USUAL_HAND:
+        _observe(table, seat, hand, row, USUAL_HAND, USUAL_HAND)
+    else:
+        _observe(table, seat, hand, row, size & 7, theirs & 7)
 
 
 @inline
 def write_mask(table: Record, seat: int, mask: Array) -> None:
-    for slot in range(len(mask)):
-        mask[slot] = slot < table.held[seat] or table.rules.hand_size == 0
+    held = max(table.held[seat], table.rules.hand_size == 0)
+    for slot in range(len(mask) & 7):
+        mask[slot] = slot < held
 
 
 @inline
-def _observe_table(table: Record, seat: int, hand: int, row: Array, start: int) -> None:
+def _observe(table: Record, seat: int, hand: int, row: Array, size: int, theirs: int) -> None:
+    unroll_in_caller()
+    cards = hand
+    for slot in range(size):
+        height = (bits.lowest(cards) >> 2) + 1 if cards else 0
+        lanes.store(row, RANK_COUNT * slot, lanes.load(_THERMOMETERS, lanes.WIDTH - height))
+        cards &= cards - 1
+    rest = row[RANK_COUNT * size :]
+    _observe_table(table, seat, rest, np.float32(theirs) / np.float32(max(size, 1)))
+    if len(rest) > layout.HABITS:
+        lanes.store(
+            rest, layout.HABITS, lanes.clip(lanes.load(table.memory.habits, 9 * (seat ^ 1)))
+        )
+        _observe_cards(table, seat, hand, rest, theirs)
+        _observe_prospects(table, seat, hand, rest)
+        _observe_odds(hand, rest, size)
+
+
+@inline
+def _observe_table(table: Record, seat: int, out: Array, their_hand_size: np.float32) -> None:
     rules = table.rules
-    for slot in range(rules.hand_size):
-        lanes.store(row, RANK_COUNT * slot, _count_at_least(hand & -hand))
-        hand &= hand - 1
     deck = np.float32(bits.count(rules.deck))
     counts_wars = rules.wars_to_win < NO_LIMIT
     war_scale = np.float32(min(rules.wars_to_win if counts_wars else rules.max_turns, COUNT_CAP))
     turns_left = max(rules.max_turns - table.turns, 0)
-    out = row[start:]
     out[layout.AT_WAR] = table.at_war
-    out[layout.POT] = np.float32((table.laid[0] + table.laid[1]) * table.at_war) / deck
-    out[layout.THEIR_HAND_SIZE] = np.float32(table.held[1 - seat]) / np.float32(
-        max(rules.hand_size, 1)
-    )
+    out[layout.POT] = np.float32(table.laid[0] + table.laid[1]) / deck if table.at_war else _ZERO
+    out[layout.THEIR_HAND_SIZE] = their_hand_size
     out[layout.TURNS_LEFT] = np.float32(turns_left) / np.float32(rules.max_turns)
     out[layout.ENDGAME] = np.float32(max(ENDGAME_TURNS - turns_left, 0)) / np.float32(ENDGAME_TURNS)
     for side in range(2):
@@ -61,16 +76,16 @@ def _observe_table(table: Record, seat: int, hand: int, row: Array, start: int) 
 
 
 @inline
-def _observe_cards(table: Record, seat: int, hand: int, row: Array, start: int) -> None:
+def _observe_cards(table: Record, seat: int, hand: int, out: Array, held: int) -> None:
     """The other hand's lowest, middle and highest rank, taking its cards as independent."""
+    unroll_in_caller()
     memory = table.memory
-    held = table.held[1 - seat]
     one = splat(1)
     total = splat(0)
     all_reach = splat(held > 0)
     none_reach = one
     for position in range(held):
-        cards = memory.candidates[table.hand[1 - seat, position]] & ~hand
+        cards = memory.candidates[table.hand[seat ^ 1, position]] & ~hand
         reach = _count_at_least(cards) * splat(_ONE / np.float32(bits.count(cards)))
         total = total + reach
         all_reach = all_reach * reach
@@ -80,56 +95,60 @@ def _observe_cards(table: Record, seat: int, hand: int, row: Array, start: int) 
         middle = (total - all_reach - any_reach) * splat(_ONE / np.float32(held - 2))
     else:
         middle = (all_reach + any_reach) * splat(0.5)
-    lanes.store(row, start + layout.THEIR_LOWEST, lanes.clip(all_reach))
-    lanes.store(row, start + layout.THEIR_MIDDLE, lanes.clip(middle))
-    lanes.store(row, start + layout.THEIR_HIGHEST, lanes.clip(any_reach))
-    mine, theirs = memory.owned[seat], memory.owned[1 - seat] & ~hand
+    lanes.store(out, layout.THEIR_LOWEST, lanes.clip(all_reach))
+    lanes.store(out, layout.THEIR_MIDDLE, lanes.clip(middle))
+    lanes.store(out, layout.THEIR_HIGHEST, lanes.clip(any_reach))
+    mine, theirs = memory.owned[seat], memory.owned[seat ^ 1] & ~hand
     balance = _count_by_rank(mine) - _count_by_rank(theirs)
-    lanes.store(row, start + layout.BALANCE, balance * splat(0.25))
+    lanes.store(out, layout.BALANCE, balance * splat(0.25))
 
 
 @inline
-def _observe_prospects(table: Record, seat: int, hand: int, row: Array, start: int) -> None:
-    """Each side's next card, what it has staked or would stake, and the other seat's habits."""
-    candidates = table.memory.candidates
-    out = row[start:]
+def _observe_prospects(table: Record, seat: int, hand: int, out: Array) -> None:
+    """Each side's next card, and what it has staked or would stake."""
     for side in range(2):
         who = seat ^ side
         size = table.pile_size[who]
-        following = candidates[place_in_pile(table, who, 0)] & ~hand if size else 0
-        stake = 0
+        following = _candidates_in_pile(table, who, 0, 1) & ~hand if size else 0
+        # A tie draws one card before it stakes.
+        stake_size = min(table.rules.face_down, size - 1)
         if table.at_war:
+            stake = 0
             for position in range(1, table.laid[who]):
-                stake |= candidates[table.pot[who, position]]
+                stake |= table.memory.candidates[table.pot[who, position]]
+        elif stake_size == _USUAL_STAKE:
+            stake = _candidates_in_pile(table, who, 1, _USUAL_STAKE)
         else:
-            # A tie draws one card before it stakes.
-            for depth in range(1, min(table.rules.face_down + 1, size)):
-                stake |= candidates[place_in_pile(table, who, depth)]
+            stake = _candidates_in_pile(table, who, 1, max(stake_size, 0) & 7)
         stake &= ~hand
         out[layout.NEXT_CARDS + side] = _mean_rank(following)
         out[layout.STAKE_RANKS + side] = _mean_rank(stake)
-        aces = np.float32(bits.count(stake & _ACES))
+        aces = np.float32(bits.count(stake >> _FIRST_ACE))
         out[layout.STAKE_ACES + side] = aces / np.float32(max(bits.count(stake), 1))
-    for habit in range(3):
-        for choice in range(3):
-            out[layout.HABITS + 3 * habit + choice] = table.memory.habits[1 - seat, habit, choice]
 
 
 @inline
-def _observe_odds(table: Record, hand: int, row: Array, start: int) -> None:
-    """Each own card's chance to beat and to tie the other's lowest, middle and highest."""
-    zero = np.float32(0)
-    for slot in range(table.rules.hand_size):
-        rank = min(bits.lowest(hand) >> 2, RANK_COUNT - 1)
-        filled = np.float32(hand != 0)
+def _candidates_in_pile(table: Record, seat: int, depth: int, count: int) -> int:
+    unroll_in_caller()
+    cards = 0
+    for offset in range(count):
+        cards |= table.memory.candidates[place_in_pile(table, seat, depth + offset)]
+    return cards
+
+
+@inline
+def _observe_odds(hand: int, out: Array, size: int) -> None:
+    """For each own card, the chance that the other's lowest, middle, highest reaches or beats it."""
+    unroll_in_caller()
+    for slot in range(size):
+        rank = bits.lowest(hand) >> 2 & 15
         beatable = np.float32(rank < RANK_COUNT - 1)
-        hand &= hand - 1
         for theirs in range(3):
-            source = np.uint64(start + layout.THEIR_LOWEST + RANK_COUNT * theirs + rank)
-            target = np.uint64(start + layout.ODDS + 6 * slot + 2 * theirs)
-            reach, exceed = row[source], row[source + np.uint64(1)] * beatable
-            row[target] = (_ONE - reach) * filled
-            row[target + np.uint64(1)] = max(reach - exceed, zero) * filled
+            source = layout.THEIR_LOWEST + RANK_COUNT * theirs + rank
+            target = layout.ODDS + 6 * slot + 2 * theirs
+            out[target] = out[source] if hand else _ZERO
+            out[target + 1] = out[source + 1] * beatable if hand else _ZERO
+        hand &= hand - 1
 
 
 @inline
@@ -148,7 +167,7 @@ def _count_by_rank(cards: int) -> Lanes:
 
 @inline
 def _count_at_least(cards: int) -> Lanes:
-    """How many of `cards` have each rank or a higher one. For one card, its thermometer."""
+    """How many of `cards` have each rank or a higher one."""
     even, odd = _rank_counts(cards)
     below = ((even + odd) * _EACH_BYTE) << 8  # the product is a running sum over the bytes
     from_even = bits.count(cards) * _EACH_BYTE - below

@@ -5,9 +5,15 @@ from war_env.engine.state import RING, Record
 
 
 @inline
-def place_in_pile(table: Record, seat: int, depth: int) -> int:
-    place: int = table.pile[seat, (table.top[seat] + depth) & (RING - 1)]
+def place_at(table: Record, seat: int, position: int) -> int:
+    """The place at a position of a pile's ring buffer."""
+    place: int = table.pile[seat, position & (RING - 1)]
     return place
+
+
+@inline
+def place_in_pile(table: Record, seat: int, depth: int) -> int:
+    return place_at(table, seat, table.top[seat] + depth)
 
 
 @inline
@@ -19,9 +25,16 @@ def take_top(table: Record, seat: int) -> int:
 
 
 @inline
-def put_under(table: Record, seat: int, place: int) -> None:
-    table.pile[seat, (table.top[seat] + table.pile_size[seat]) & (RING - 1)] = place
-    table.pile_size[seat] += 1
+def extend_pile(table: Record, seat: int, count: int) -> int:
+    """Make room under a pile. Returns the ring position of the first new place."""
+    bottom: int = table.top[seat] + table.pile_size[seat]
+    table.pile_size[seat] += count
+    return bottom
+
+
+@inline
+def put_at(table: Record, seat: int, position: int, place: int) -> None:
+    table.pile[seat, position & (RING - 1)] = place
 
 
 @inline

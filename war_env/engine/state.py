@@ -20,6 +20,8 @@ Array = NDArray[Any]
 
 PLACES = 52
 RING = 64  # a pile is a ring buffer; a power of two wraps with a mask
+# Hot code is called a second way, with this hand size as a constant, so that its loops unroll.
+USUAL_HAND = 3
 NOBODY = -1
 FACE_DOWN = -1
 NO_LIMIT = 2**62

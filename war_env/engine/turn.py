@@ -2,9 +2,9 @@
 
 from war_env.engine import bits
 from war_env.engine.chance import below, mix
-from war_env.engine.compiled import inline
+from war_env.engine.compiled import inline, unroll_in_caller
 from war_env.engine.memory import note_draw, note_faces, note_play, note_take, note_war_end
-from war_env.engine.piles import cards_of, lay, place_in_pile, put_under, take_top
+from war_env.engine.piles import cards_of, extend_pile, lay, place_at, put_at, take_top
 from war_env.engine.state import (
     BY_CARDS,
     BY_LIMIT,
@@ -13,10 +13,11 @@ from war_env.engine.state import (
     FACE_DOWN,
     NO_LIMIT,
     NOBODY,
-    SEAT_ORDER,
     SHORT_DRAWS,
     SHUFFLED,
     STAKE_REMAINING,
+    TAKER_FIRST,
+    USUAL_HAND,
     Record,
 )
 
@@ -26,13 +27,12 @@ def play_turn(game: Record, action_0: int, action_1: int) -> None:
     """Play one turn of an unfinished game. Actions must be 0 or more."""
     table = game.table
     was_at_war = table.at_war
-    for seat in range(2):
-        if not was_at_war:
-            table.laid[seat] = 0
-        table.taken[seat] = 0
-        _play_card(game, seat, action_1 if seat else action_0)
+    if not was_at_war:
+        table.laid[0] = table.laid[1] = 0
+    table.taken[0] = table.taken[1] = 0
+    place_0, place_1 = _play_card(game, 0, action_0), _play_card(game, 1, action_1)
     if table.rules.remember:
-        note_faces(table)
+        note_faces(table, place_0, place_1)
     table.turns += 1
 
     margin = (table.last[0] >> 2) - (table.last[1] >> 2)
@@ -43,7 +43,7 @@ def play_turn(game: Record, action_0: int, action_1: int) -> None:
     else:
         taker = int(margin < 0)
         _finish_round(game, taker)
-        if table.wars_won[taker] >= table.rules.wars_to_win:
+        if was_at_war and table.wars_won[taker] >= table.rules.wars_to_win:
             _end(table, BY_WARS, -margin)
             return
 
@@ -59,32 +59,46 @@ def draw_hands(game: Record) -> None:
     table = game.table
     for seat in range(2):
         while table.held[seat] < table.rules.hand_size and table.pile_size[seat] > 0:
-            place = take_top(table, seat)
-            game.seats[seat].hand |= 1 << game.hidden.card[place]
-            table.hand[seat, table.held[seat]] = place
-            table.held[seat] += 1
+            held, place = table.held[seat], take_top(table, seat)
+            game.seats[seat].hand |= 1 << (game.hidden.card[place] & 63)
+            table.hand[seat, held & 7] = place
+            table.held[seat] = held + 1
             if table.rules.remember:
-                note_draw(table, seat)
+                if held == USUAL_HAND - 1:
+                    note_draw(table, seat, place, USUAL_HAND - 1)
+                else:
+                    note_draw(table, seat, place, held & 7)
 
 
 @inline
-def _play_card(game: Record, seat: int, action: int) -> None:
+def _play_card(game: Record, seat: int, action: int) -> int:
+    """Lay a seat's card face up, and return its place."""
     table = game.table
-    if table.rules.hand_size == 0:
-        place = take_top(table, seat)
-        card = game.hidden.card[place] & 63
+    if table.held[seat] == USUAL_HAND:
+        place, card = _from_hand(game, seat, action, USUAL_HAND - 1)
+    elif table.rules.hand_size:
+        place, card = _from_hand(game, seat, action, (table.held[seat] - 1) & 7)
     else:
-        last = table.held[seat] - 1
-        # An empty slot plays the highest card held.
-        card = bits.nth_of_few(game.seats[seat].hand, min(action, last), last)
-        game.seats[seat].hand ^= 1 << card
-        if table.rules.remember:
-            note_play(table, seat, card)
-        place = table.hand[seat, last]
-        table.held[seat] = last
-        game.hidden.card[place] = card
+        place = take_top(table, seat)
+        card = game.hidden.card[place]
     table.last[seat] = card
     lay(table, seat, place, card)
+    return place
+
+
+@inline
+def _from_hand(game: Record, seat: int, slot: int, last: int) -> tuple[int, int]:
+    """An empty slot, which is one past `last`, gives the highest card held."""
+    unroll_in_caller()
+    table = game.table
+    card = bits.nth_of_few(game.seats[seat].hand, slot, last) & 63
+    game.seats[seat].hand ^= 1 << card
+    position = note_play(table, seat, card, last) & 7 if table.rules.remember else last
+    place = table.hand[seat, position]
+    table.hand[seat, position] = table.hand[seat, last]
+    table.held[seat] = last
+    game.hidden.card[place] = card
+    return place, card
 
 
 @inline
@@ -108,24 +122,27 @@ def _finish_round(game: Record, taker: int) -> None:
 @inline
 def _take(game: Record, taker: int, start: int, stop_0: int, stop_1: int) -> None:
     """Put the cards that each seat laid, from `start` to its stop, under the taker's pile."""
+    unroll_in_caller()
     table = game.table
-    first = 0 if table.rules.pickup == SEAT_ORDER else taker
-    for turn in range(2):
-        seat = first ^ turn
-        for position in range(start, stop_1 if seat else stop_0):
-            put_under(table, taker, table.pot[seat, position])
     count = table.taken[taker] = stop_0 + stop_1 - 2 * start
+    bottom = extend_pile(table, taker, count)
+    seat_1_first = taker if table.rules.pickup == TAKER_FIRST else 0
+    for index in range(start, stop_0):
+        offset = index - start + bits.either(seat_1_first == 1, stop_1 - start, 0)
+        put_at(table, taker, bottom + offset, table.pot[0, index])
+    for index in range(start, stop_1):
+        offset = index - start + bits.either(seat_1_first == 1, 0, stop_0 - start)
+        put_at(table, taker, bottom + offset, table.pot[1, index])
     shuffled = table.rules.pickup == SHUFFLED
     if shuffled:
         cards = game.hidden.card
-        bottom = table.pile_size[taker] - count
         for index in range(1, count):
             draw = mix(game.hidden.key, 128 * table.turns + 2 * index + taker)
-            one = place_in_pile(table, taker, bottom + index)
-            other = place_in_pile(table, taker, bottom + below(draw, index + 1))
+            one = place_at(table, taker, bottom + index)
+            other = place_at(table, taker, bottom + below(draw, index + 1))
             cards[one], cards[other] = cards[other], cards[one]
     if table.rules.remember:
-        note_take(table, taker, count, shuffled)
+        note_take(table, taker, bottom, count, shuffled)
 
 
 @inline

@@ -1,6 +1,5 @@
 """A batch of episodes against a pool of opponents. Every env is an adapter over this."""
 
-import functools
 import itertools
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -18,7 +17,7 @@ from war_env.engine.chance import seed_key
 from war_env.engine.game import Game
 from war_env.engine.rules import Rules
 from war_env.engine.state import NO_LIMIT, Array, new_games
-from war_env.engine.threads import run_together, thread_count
+from war_env.engine.threads import share_rows, thread_count
 from war_env.envs import episodes
 from war_env.errors import InputError, one_of, whole_number
 
@@ -70,10 +69,8 @@ class Core:
         self._driver = Driver([], seat=1)
         self._pool = np.array([(1.0, ASKED)], episodes.POOL)
         threads = thread_count(num_threads)
-        threads = max(min(threads, size // _GAMES_PER_THREAD if num_threads is None else size), 1)
-        self._shares = list(
-            itertools.pairwise(size * part // threads for part in range(threads + 1))
-        )
+        useful = size // _GAMES_PER_THREAD if num_threads is None else size
+        self._threads = max(min(threads, useful), 1)
 
     def observation_space(self) -> spaces.Box:
         return spaces.Box(layout.lower_bounds(self.rules, self.observation), 1, dtype=np.float32)
@@ -166,9 +163,7 @@ class Core:
         flags, numbers = np.empty((3, size), np.bool_), np.empty((3, size), np.int64)
         state = self.games, self.episodes, self._pool
         arguments = *state, actions, asked, obs, masks, rewards, flags, numbers
-        run_together(
-            [functools.partial(episodes.step_many, *arguments, *share) for share in self._shares]
-        )
+        share_rows(episodes.step_many, arguments, size, self._threads)
         terminated, truncated, at_limit = flags
         return Step(obs, rewards, terminated, truncated, _info(masks, *numbers, at_limit))
 

@@ -9,6 +9,7 @@ from war_env.engine.deal import deal_shuffled
 from war_env.engine.observation import observe, write_mask
 from war_env.engine.piles import cards_of
 from war_env.engine.state import BY_LIMIT, NO_LIMIT, PLAYING, Array, Record
+from war_env.engine.threads import claim_rows, finish_rows
 from war_env.engine.turn import play_turn, result_for
 
 # The rows of the two blocks that a step fills.
@@ -54,12 +55,12 @@ def _begin(game: Record, episode: Record, pool: Array) -> None:
 
 
 @inline
-def _lead(table: Record) -> float:
-    """Seat 0's lead. The cards in an open war still count for the seat that laid them."""
+def _lead(table: Record) -> tuple[int, int]:
+    """Seat 0's lead, and the most that it can be. Cards in an open war still count as owned."""
     if table.rules.wars_to_win < NO_LIMIT:
-        return float((table.wars_won[0] - table.wars_won[1]) / table.rules.wars_to_win)
+        return table.wars_won[0] - table.wars_won[1], table.rules.wars_to_win
     in_pot = (table.laid[0] - table.laid[1]) * table.at_war
-    return float((cards_of(table, 0) - cards_of(table, 1) + in_pot) / table.dealt)
+    return cards_of(table, 0) - cards_of(table, 1) + in_pot, table.dealt
 
 
 @inline
@@ -67,12 +68,12 @@ def _play(game: Record, episode: Record, action: int, asked: int) -> tuple[float
     """One turn. Returns seat 0's reward and the other seat's action."""
     table = game.table
     theirs = action_of(table, game.seats[1], 1, episode.style, asked)
-    before = _lead(table)
+    before, most = _lead(table)
     play_turn(game, action, theirs)
     if table.ending != PLAYING:
         reward = result_for(table, 0) - episode.paid
     else:
-        reward = (_lead(table) - before) * episode.pays_lead
+        reward = (_lead(table)[0] - before) * episode.pays_lead / most
     episode.paid += reward
     episode.done = (table.ending != PLAYING) | (table.turns >= episode.max_steps)
     return reward, theirs
@@ -116,24 +117,28 @@ def step_many(
     rewards: Array,
     flags: Array,
     numbers: Array,
-    start: int,
-    stop: int,
+    progress: Array,
 ) -> None:
-    """Play a turn in each game from `start` to `stop`. A finished one is dealt anew instead."""
-    for row in range(np.uint64(start), np.uint64(stop)):
-        game, episode = games[row], episodes[row]
-        table = game.table
-        if episode.done:
-            _begin(game, episode, pool)
-            reward, theirs = 0.0, -1
-        else:
-            reward, theirs = _play(game, episode, actions[row], asked[row])
-        observe(table, 0, game.seats[0].hand, obs[row])
-        write_mask(table, 0, masks[row])
-        rewards[row] = reward
-        flags[TERMINATED, row] = table.ending != PLAYING
-        flags[TRUNCATED, row] = table.turns >= episode.max_steps
-        flags[AT_LIMIT, row] = table.ending == BY_LIMIT
-        numbers[OPPONENT_INDEX, row] = episode.opponent
-        numbers[OPPONENT_ACTION, row] = theirs
-        numbers[RESULT, row] = result_for(table, 0)
+    """Play a turn in each game, or deal it anew if it had finished. Threads share the rows."""
+    while True:
+        start, stop = claim_rows(progress, len(games))
+        if start == stop:
+            return
+        for row in range(np.uint64(start), np.uint64(stop)):
+            game, episode = games[row], episodes[row]
+            table = game.table
+            if episode.done:
+                _begin(game, episode, pool)
+                reward, theirs = 0.0, -1
+            else:
+                reward, theirs = _play(game, episode, actions[row], asked[row])
+            observe(table, 0, game.seats[0].hand, obs[row])
+            write_mask(table, 0, masks[row])
+            rewards[row] = reward
+            flags[TERMINATED, row] = table.ending != PLAYING
+            flags[TRUNCATED, row] = table.turns >= episode.max_steps
+            flags[AT_LIMIT, row] = table.ending == BY_LIMIT
+            numbers[OPPONENT_INDEX, row] = episode.opponent
+            numbers[OPPONENT_ACTION, row] = theirs
+            numbers[RESULT, row] = result_for(table, 0)
+        finish_rows(progress, stop - start)
