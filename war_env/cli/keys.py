@@ -1,6 +1,7 @@
 """Keys from a keyboard, one press at a time, or from piped input."""
 
 import os
+import re
 import sys
 from collections.abc import Iterator
 
@@ -8,7 +9,8 @@ import typer
 
 ENTER = " "  # Enter, the space bar and an empty line are all this key
 _END_OF_INPUT = "\x04"
-_ESCAPES = ("\x1b", "\x00", "\xe0")  # how arrow and function keys start, on POSIX and on Windows
+# Arrow and function keys, on POSIX and then on Windows. They hold digits, which would play cards.
+_SPECIAL_KEY = re.compile(r"\x1b(\[[\d;]*|O)?.?|[\x00\xe0].?")
 
 
 def read_keys(known: str) -> Iterator[str]:
@@ -26,9 +28,7 @@ def _piped(known: str) -> Iterator[str]:
 
 def _pressed() -> Iterator[str]:
     while burst := _wait_for_press():
-        if burst.startswith(_ESCAPES):
-            continue
-        for key in burst.lower():
+        for key in _SPECIAL_KEY.sub("", burst).lower():
             if key == _END_OF_INPUT:
                 return
             yield ENTER if key.isspace() else key

@@ -1,17 +1,14 @@
 """`war-env play`."""
 
 import secrets
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from war_env.cli import options, viewing
+from war_env.cli import entrants, options
 from war_env.engine.rules import Rules
 from war_env.errors import InputError
 from war_env.text import printable
-
-if TYPE_CHECKING:
-    from war_env.agents.base import Agent
 
 _STAND_IN = "counter"
 
@@ -19,18 +16,20 @@ _STAND_IN = "counter"
 def play(
     agent: Annotated[
         str | None,
-        typer.Argument(help="A name, a saved agent or module:attribute. Default: champion."),
+        typer.Argument(
+            metavar="AGENT", help="A name, a saved agent or module:attribute. Default: champion."
+        ),
     ] = None,
     game: options.Game = "three-wars",
     rule: options.Rule = None,
     seed: Annotated[
         int | None, typer.Option(min=0, help="The same seed gives the same deal. Default: fresh.")
     ] = None,
-    deterministic: viewing.Deterministic = False,
+    deterministic: entrants.Deterministic = False,
     allow_other_rules: options.AllowOtherRules = False,
-    observation: viewing.Observation = None,
-    normalize: viewing.Normalize = None,
-    ascii_only: viewing.Ascii = False,
+    observation: entrants.Observation = None,
+    normalize: entrants.Normalize = None,
+    ascii_only: Annotated[bool, typer.Option("--ascii", help="Write suits as letters.")] = False,
 ) -> None:
     """Play against an agent in the terminal.
 
@@ -38,36 +37,38 @@ def play(
     """
     rules = options.rules_from(game, rule)
 
-    from war_env.agents.loading import CHAMPIONS, make_agent
+    from war_env.agents.loading import CHAMPIONS
     from war_env.cli.sitting import Sitting
     from war_env.drawing.terminal import Terminal
 
-    spec: str | Agent | None = agent
-    note = None
+    spec, note = agent, None
     if rules.hand_size == 0 and agent in (None, "champion", *CHAMPIONS):
-        spec = make_agent("random", rules, name=agent or "Computer")  # there is nothing to choose
-    elif agent is None:
+        spec = "random"  # there is nothing to choose
+    elif spec is None:
         spec, note = _default_opponent(rules)
-    opponent = make_agent(
-        spec,
+    (opponent,) = entrants.load_entrants(
+        [spec],
+        [],
         rules,
-        deterministic=deterministic or None,
-        allow_other_rules=allow_other_rules,
+        deterministic=deterministic,
         observation=observation,
         normalize=normalize,
+        allow_other_rules=allow_other_rules or agent is None,
     )
+    if rules.hand_size == 0:
+        opponent.name = agent or "Computer"
     terminal = Terminal(ascii_only=ascii_only)
     if note:
         terminal.show(note)
     Sitting(opponent, secrets.randbelow(1_000_000) if seed is None else seed, terminal).play()
 
 
-def _default_opponent(rules: Rules) -> "tuple[Agent | str, str | None]":
+def _default_opponent(rules: Rules) -> tuple[str, str | None]:
     """The champion wherever it can play, and what the person should know about that."""
     from war_env.cli.sitting import champion_for
 
     try:
-        champion, trained = champion_for(rules)
+        _, trained = champion_for(rules)
     except InputError as error:
         return _STAND_IN, f"{_STAND_IN} stands in for the champion: {printable(str(error))}."
-    return champion, None if trained else "The champion was trained on other rules than these."
+    return "champion", None if trained else "The champion was trained on other rules than these."

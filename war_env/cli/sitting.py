@@ -121,8 +121,8 @@ def _prompt(held: int) -> str:
 
 
 def _rules_in_brief(rules: Rules) -> str:
-    pair = ", but its loser takes the tied pair" if rules.tied_pair == "loser" else ""
+    pair = " The loser takes the tied pair." if rules.tied_pair == "loser" else ""
     return (
         "The higher card takes both, and aces are high. A tie opens a war.\n"
-        f"The next higher card wins the war and the pot{pair}."
+        f"The next higher card wins the war and the pot.{pair}"
     )

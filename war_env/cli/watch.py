@@ -5,14 +5,17 @@ from typing import Annotated
 
 import typer
 
-from war_env.cli import options, viewing
-from war_env.files import atomic_write, check_writable
+from war_env.cli import entrants, options
+from war_env.cli.reporting import check_outputs
+from war_env.files import atomic_write
 from war_env.text import printable
 
 
 def watch(
-    agent: Annotated[str, typer.Argument(help="A name, a saved agent or module:attribute.")],
-    opponent: Annotated[str, typer.Argument(help="The agent that it plays.")],
+    agent: Annotated[
+        str, typer.Argument(metavar="AGENT", help="A name, a saved agent or module:attribute.")
+    ],
+    opponent: Annotated[str, typer.Argument(metavar="OPPONENT", help="The agent that it plays.")],
     index: Annotated[
         int, typer.Option(min=0, help="Which game of the evaluation to show, counted from 0.")
     ] = 0,
@@ -24,11 +27,11 @@ def watch(
     game: options.Game = "arneson",
     rule: options.Rule = None,
     seed: options.Seed = 0,
-    deterministic: viewing.Deterministic = False,
+    deterministic: entrants.Deterministic = False,
     allow_other_rules: options.AllowOtherRules = False,
-    observation: viewing.Observation = None,
-    normalize: viewing.Normalize = None,
-    ascii_only: viewing.Ascii = False,
+    observation: entrants.Observation = None,
+    normalize: entrants.Normalize = None,
+    ascii_only: Annotated[bool, typer.Option("--ascii", help="Write suits as letters.")] = False,
 ) -> None:
     """Show one game turn by turn, as text or as a GIF.
 
@@ -36,34 +39,24 @@ def watch(
     seen from AGENT's seat.
     """
     rules = options.rules_from(game, rule)
-    if gif is not None:
-        check_writable(gif)
+    check_outputs(gif, inputs=[agent, opponent])
 
-    from war_env.agents.loading import make_agent
     from war_env.arena.replay import replay
     from war_env.drawing.account import counted, result_account, shown_names
     from war_env.drawing.gif import write_gif
     from war_env.drawing.terminal import Terminal
     from war_env.drawing.text import NAME_WIDTH, transcript
 
-    player = make_agent(
-        agent,
+    player, other = entrants.load_entrants(
+        [agent],
+        [opponent],
         rules,
-        deterministic=deterministic or None,
-        allow_other_rules=allow_other_rules,
+        deterministic=deterministic,
         observation=observation,
         normalize=normalize,
-    )
-    played = replay(
-        player,
-        opponent,
-        games,
-        seed,
-        rules,
-        index=index,
-        reveal=reveal,
         allow_other_rules=allow_other_rules,
     )
+    played = replay(player, other, games, seed, rules, index=index, reveal=reveal)
     terminal = Terminal(ascii_only=ascii_only)
     names = shown_names(played.names, NAME_WIDTH, terminal.symbols)
     seat = played.seat

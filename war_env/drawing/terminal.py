@@ -9,10 +9,12 @@ from rich.text import Text
 
 
 class Terminal:
-    """Rich decides on colour, so NO_COLOR, pipes and Windows consoles are all respected."""
+    """It writes through Rich, which knows about pipes and Windows consoles."""
 
     def __init__(self, *, ascii_only: bool = False) -> None:
-        self._console = Console(soft_wrap=True)
+        # Under NO_COLOR Rich would still write the codes for bold type.
+        plain = bool(os.environ.get("NO_COLOR"))
+        self._console = Console(soft_wrap=True, color_system=None if plain else "auto")
         self.symbols = not (ascii_only or self._console.options.ascii_only or _locale_is_narrow())
 
     def show(self, text: str | Text = "", end: str = "\n") -> None:
