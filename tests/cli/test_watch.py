@@ -1,0 +1,112 @@
+import re
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from PIL import Image
+from typer.testing import CliRunner
+
+from war_env import AgentError, InputError, Rules, evaluate, make_agent
+from war_env.agents.network import Network
+from war_env.cli.app import app
+from war_env.engine.layout import observation_size
+
+SHORT = ["--game", "three-wars", "--rule", "max_turns=6"]
+
+
+def watch(*arguments):
+    return CliRunner().invoke(app, ["watch", *map(str, arguments)], catch_exceptions=False).stdout
+
+
+def turns_in(text):
+    return len(re.findall(r"^Turn \d+$", text, re.MULTILINE))
+
+
+def save_agent(path):
+    weights = np.random.default_rng(0).normal(0, 0.2, (observation_size(Rules()), 3))
+    layer = weights.astype("f4"), np.zeros(3, "f4")
+    Network((layer,), "ReLU", "masked", rules=Rules()).save(path)
+
+
+@pytest.fixture(autouse=True)
+def _in_a_folder_of_its_own(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("FORCE_COLOR", raising=False)
+
+
+@pytest.mark.parametrize("deterministic", [False, True])
+def test_it_shows_the_evaluations_game(deterministic):
+    save_agent("mine.npz")
+    options = {"per_game": True, "allow_other_rules": True, "deterministic": deterministic}
+    report = evaluate("mine.npz", "random", 4, 7, Rules.three_wars(), **options)
+    flags = ["--seed", 7, "--game", "three-wars", "--allow-other-rules"]
+    flags += ["--deterministic"] * deterministic
+    for index, result in enumerate(report.results):
+        text = watch("mine.npz", "random", "--index", index, *flags)
+        assert turns_in(text) == report.turns[index]
+        assert f"{'mine.npz' if result > 0 else 'random'} won the game" in text
+
+
+def test_a_users_agent_is_replayed_with_its_games_and_observation(tmp_path, monkeypatch):
+    (tmp_path / "watched.py").write_text(
+        "import numpy as np\n"
+        "def policy(obs, masks):\n"
+        f"    assert obs.shape[1] == {observation_size(Rules(), 'table')}\n"
+        "    return np.random.randint(3, size=len(obs))\n"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    agent = make_agent("watched:policy", observation="table")
+    report = evaluate(agent, "saver", 6, 0, Rules.three_wars(), per_game=True)
+    flags = ["--games", 6, "--observation", "table", "--game", "three-wars"]
+    shown = [watch("watched:policy", "saver", "--index", index, *flags) for index in range(6)]
+    assert [turns_in(text) for text in shown] == report.turns.tolist()
+
+
+def test_only_reveal_shows_the_opponents_hand():
+    hidden = watch("saver", "random", "--ascii", *SHORT)
+    assert hidden.isascii()
+    assert len(re.findall(r"random .* hand ### ### ###", hidden)) == turns_in(hidden) > 0
+    assert "###" not in watch("saver", "random", "--ascii", "--reveal", *SHORT)
+
+
+def test_a_gif_has_the_deal_and_a_frame_for_each_turn(tmp_path):
+    assert "game.gif" in watch("saver", "random", "--gif", "game.gif", *SHORT)
+    with Image.open("game.gif") as gif:
+        assert gif.n_frames == turns_in(watch("saver", "random", *SHORT)) + 1
+    assert [path.name for path in tmp_path.iterdir()] == ["game.gif"]
+
+
+def test_a_failing_agent_leaves_the_old_gif(tmp_path):
+    (tmp_path / "game.gif").write_text("old")
+    with pytest.raises(AgentError):
+        watch("operator:neg", "random", "--gif", "game.gif")
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+def test_an_unwritable_gif_is_reported_before_any_agent_is_loaded():
+    command = [sys.executable, "-m", "war_env", "watch", "nobody", "saver", "--gif", "no/game.gif"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert (done.returncode, done.stdout) == (2, "")
+    assert re.fullmatch(r"Error: cannot write no.game\.gif: .*\n", done.stderr)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows refuses such a file name")
+def test_names_stay_text():
+    save_agent("[red]\x1b[2J.npz")
+    text = watch("[red]\x1b[2J.npz", "saver", "--allow-other-rules", *SHORT)
+    assert "\x1b" not in text
+    assert "[red]\\x1b[2J.npz played" in text
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["saver", "nobody"], "unknown agent 'nobody'"),
+        (["saver", "random", "--games", 2, "--index", 2], "past the last of 2 games"),
+        (["saver", "random", "--normalize", "stats.pkl"], "for an agent of your own"),
+    ],
+)
+def test_mistakes_are_named(arguments, cause):
+    with pytest.raises(InputError, match=cause):
+        watch(*arguments)

@@ -1,0 +1,39 @@
+import io
+
+import numpy as np
+from PIL import Image, ImageSequence
+from playing import positions
+
+from war_env import Rules
+from war_env.drawing.account import PLAYERS
+from war_env.drawing.gif import write_gif
+from war_env.drawing.image import table_image
+
+
+def test_each_frame_decodes_to_its_scene_and_wars_stay_longer():
+    rules = Rules(ranks=5, wars_to_win=1)
+    scenes = [game.scene() for game in positions(rules, seed=1, turns=100)]
+    file = io.BytesIO()
+    write_gif(file, scenes, PLAYERS)
+    durations = []
+    with Image.open(file) as gif:
+        assert gif.info["loop"] == 0
+        for scene, frame in zip(scenes, ImageSequence.Iterator(gif), strict=True):
+            error = np.abs(np.asarray(frame.convert("RGB"), int) - np.asarray(table_image(scene)))
+            assert error.max() < 64
+            assert error.mean() < 2
+            durations.append(frame.info["duration"])
+    assert scenes[-2].at_war
+    assert durations[0] < durations[-2] < durations[-1]
+
+
+def test_frames_are_written_as_they_come():
+    file, sizes = io.BytesIO(), []
+
+    def scenes():
+        for game in positions(Rules(), seed=0, turns=4):
+            sizes.append(file.tell())
+            yield game.scene()
+
+    write_gif(file, scenes(), PLAYERS)
+    assert len(set(sizes)) == 5
