@@ -91,7 +91,10 @@ class ObservingAgent(Agent):
         obs = values.reshape(-1, values.shape[-1])[:, : self.observation_size].copy()
         starts = np.zeros(len(obs), np.bool_)
         if episode_start is not None:
-            starts[:] = np.ravel(episode_start)
+            flags = np.ravel(episode_start)
+            if len(flags) not in (1, len(obs)):
+                raise InputError(f"episode_start has {len(flags)} flags for {len(obs)} games")
+            starts[:] = flags
         given = Given(obs, action_masks(obs, self.rules), self.generator.random(len(obs)), starts)
         return given, values.shape[:-1]
 
@@ -100,14 +103,15 @@ class ObservingAgent(Agent):
         if not self.keeps_rows:
             return self._checked_act(fresh, None, self.deterministic)[0], None
         if carry is None:
-            given, state = self._observe(games, np.arange(len(games)), seat), None
-            given.starts[:] = True
+            # Idle rows borrow a live position: their own games may have no card left to play.
+            given, state = Given(*(values[:1].repeat(len(games), 0) for values in fresh)), None
         else:
             # A row that is not this agent's to play repeats its last observation.
             given, state = Given(*(values.copy() for values in carry[0])), carry[1]
-            given.starts[:] = False
-            for values, update in zip(given, fresh, strict=True):
-                values[rows] = update
+        given.starts[:] = False
+        for values, update in zip(given, fresh, strict=True):
+            values[rows] = update
+        given.starts[:] |= carry is None
         shown = Given(*(values.copy() for values in given))
         actions, state = self._checked_act(shown, state, self.deterministic, rows)
         return actions, (given, state)
@@ -146,11 +150,13 @@ class PolicyAgent(ObservingAgent):
             raise ValueError("its probabilities are not finite")
         if deterministic:
             return chances.argmax(1), state
-        return (chances.cumsum(1)[:, :-1] <= given.luck[:, None]).sum(1), state
+        # Scaled by the total, so that rounding never picks an action of probability 0.
+        running = chances.cumsum(1, dtype=np.float64)
+        return (running[:, :-1] <= given.luck[:, None] * running[:, -1:]).sum(1), state
 
     def probabilities(self, observation: ArrayLike, state: Any = None) -> Array:
         """Each action's probability, for one observation or a batch."""
         given, batch_shape = self.read(observation)
         if self.normalize is not None:
             given = given._replace(obs=self.normalize(given.obs))
-        return self.distribution(given, state)[0].reshape(*batch_shape, -1)
+        return self.distribution(given, state)[0].reshape(*batch_shape, self.rules.action_count)

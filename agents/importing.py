@@ -1,27 +1,80 @@
 """Finding the object that `module:attribute` names, from the user's own folder."""
 
+import contextlib
+import hashlib
 import importlib
+import importlib.util
 import operator
+import random
 import sys
+from collections.abc import Iterator
 from pathlib import Path
+from types import ModuleType
 from typing import Any
+
+import numpy as np
 
 from war_env.errors import InputError
 
 
 def import_attribute(spec: str) -> Any:
-    """The module may be a dotted name or a path to a .py file. A class is made with no arguments."""
-    module_name, _, attribute = spec.rpartition(":")
-    folder = Path.cwd()
-    if module_name.endswith(".py"):
-        folder, module_name = Path(module_name).resolve().parent, Path(module_name).stem
-    # A console script has no current folder on its path. It stays there for later imports.
-    if str(folder) not in sys.path:
-        sys.path.insert(0, str(folder))
-    importlib.invalidate_caches()
+    """The module may be a dotted name or a path to a .py file."""
+    module, _, attribute = spec.rpartition(":")
+    with _users_code(spec):
+        return operator.attrgetter(attribute)(_import(module))
+
+
+def instance_of(agent_class: type) -> Any:
+    with _users_code(agent_class.__name__):
+        return agent_class()
+
+
+@contextlib.contextmanager
+def kept_generators() -> Iterator[None]:
+    """Put the global generators of Python, NumPy and torch back as they were."""
+    with contextlib.ExitStack() as restore:
+        restore.callback(random.setstate, random.getstate())
+        restore.callback(np.random.set_state, np.random.get_state())
+        if torch := sys.modules.get("torch"):
+            restore.callback(torch.set_rng_state, torch.get_rng_state())
+        yield
+
+
+@contextlib.contextmanager
+def _users_code(name: str) -> Iterator[None]:
+    """Such code often calls SB3's `load`, which reseeds the global generators."""
     try:
-        module = importlib.import_module(module_name)
-        found = operator.attrgetter(attribute)(module)
-        return found() if isinstance(found, type) else found
+        with kept_generators():
+            yield
     except Exception as error:
-        raise InputError(f"cannot load agent {spec!r}: {type(error).__name__}: {error}") from error
+        raise InputError(f"cannot load agent {name!r}: {type(error).__name__}: {error}") from error
+
+
+def _import(module: str) -> ModuleType:
+    is_path = module.endswith(".py")
+    file = Path(module if is_path else f"{module}.py").expanduser().resolve()
+    # A console script has no current folder on its path. It stays there for later imports.
+    if str(file.parent) not in sys.path:
+        sys.path.insert(0, str(file.parent))
+    importlib.invalidate_caches()
+    if not is_path and ("." in module or not file.is_file()):
+        return importlib.import_module(module)
+    # The plain name is what worker processes can import, but it may belong to another file.
+    found = "." not in file.stem and importlib.util.find_spec(file.stem)
+    if found and found.origin and Path(found.origin).resolve() == file:
+        return importlib.import_module(file.stem)
+    return _import_file(file)
+
+
+def _import_file(file: Path) -> ModuleType:
+    name = "war_env_user_" + hashlib.sha256(bytes(file)).hexdigest()[:12]
+    if name not in sys.modules:
+        spec = importlib.util.spec_from_file_location(name, file)
+        assert spec and spec.loader  # noqa: PT018 (every .py path has both)
+        sys.modules[name] = importlib.util.module_from_spec(spec)
+        try:
+            spec.loader.exec_module(sys.modules[name])
+        except BaseException:
+            del sys.modules[name]
+            raise
+    return sys.modules[name]

@@ -12,7 +12,7 @@ import numpy as np
 from war_env.agents import heuristics, sb3
 from war_env.agents.base import Agent, ObservingAgent
 from war_env.agents.counter import Counter
-from war_env.agents.importing import import_attribute
+from war_env.agents.importing import import_attribute, instance_of
 from war_env.agents.network import Network, NetworkAgent, fitting_observation
 from war_env.agents.search import Search
 from war_env.agents.users import BatchFunction, Predictor, ViewFunction
@@ -35,6 +35,7 @@ _HEURISTICS: dict[str, Callable[[str, Rules], Agent]] = {
     "counter": Counter,
     "search": Search,
 }
+_MODELS = (NetworkAgent, sb3.LivePolicy, Predictor, BatchFunction)
 
 
 def make_agent(
@@ -64,11 +65,18 @@ def make_agent(
     wanted = None if rules is None else resolve_rules(rules)
     if observation is not None:
         one_of("observation", observation, OBSERVATIONS)
-    if isinstance(spec, Agent):
-        agent = _under_rules(spec, wanted, allow_other_rules)
+    if seed is not None:
+        seed = whole_number("seed", seed, 0)
+    if not isinstance(deterministic, bool | np.bool_ | None):
+        raise InputError(f"deterministic must be True, False or None, not {deterministic!r}")
+    source = _find(spec, wanted or Rules())
+    if isinstance(source, Agent):
+        agent = _under_rules(source, wanted, allow_other_rules)
+        if isinstance(agent, _MODELS):
+            _agreed(agent.name, agent.observation, observation)
+        name = name or (None if source is spec else _name_of(spec))
     else:
         name = name or _name_of(spec)
-        source = _find(spec, wanted or Rules())
         agent = _build(source, name, wanted, observation, allow_other_rules)
         agent.remake = functools.partial(
             make_agent,
@@ -77,7 +85,7 @@ def make_agent(
             allow_other_rules=allow_other_rules,
             name=name,
         )
-        if normalize is None and sb3.policy_of(source):
+        if normalize is None and isinstance(agent, sb3.LivePolicy):
             normalize = getattr(source, "get_vec_normalize_env", lambda: None)()
     return _with_options(agent, seed, deterministic, normalize, name)
 
@@ -98,6 +106,8 @@ def _name_of(spec: Any) -> str:
 
 def _find(spec: Any, rules: Rules) -> Any:
     """Follow a name or a path to a heuristic's name, a `Network` or a user's object."""
+    if isinstance(spec, type):
+        return instance_of(spec)
     if not isinstance(spec, str | os.PathLike) or spec in _HEURISTICS:
         return spec
     if spec == "champion" or spec in CHAMPIONS:
@@ -105,13 +115,14 @@ def _find(spec: Any, rules: Rules) -> Any:
     path = Path(os.path.expanduser(spec))  # noqa: PTH111 (Path's raises on an unknown user)
     if os.path.isfile(path / "agent.npz"):  # noqa: PTH113 (Path's raises on a long name)
         path /= "agent.npz"
+    elif not os.path.isfile(path) and os.path.isfile(f"{path}.zip"):  # noqa: PTH113
+        path = Path(f"{path}.zip")  # SB3's `save` adds the suffix unasked
     if os.path.isfile(path):  # noqa: PTH113
         return sb3.network_from_zip(path) if path.suffix == ".zip" else Network.load(path)
     if path.suffix in (".npz", ".zip") or not isinstance(spec, str):
         raise InputError(f"no such agent file: {spec}")
     if ":" in spec:
-        found = import_attribute(spec)
-        return _find(found, rules) if isinstance(found, str | os.PathLike) else found
+        return _find(import_attribute(spec), rules)
     raise InputError(
         f"unknown agent {spec!r}. The built-in agents are {', '.join(BUILT_IN)}; "
         "or give a saved agent's path, or module:attribute"
@@ -127,8 +138,6 @@ def _champion(name: str, whole_deck: bool) -> Network:
 def _build(
     source: Any, name: str, rules: Rules | None, observation: str | None, allow_other_rules: bool
 ) -> Agent:
-    if isinstance(source, Agent):
-        return _under_rules(source, rules, allow_other_rules)
     if isinstance(source, Network):
         rules = rules or source.rules or Rules()
         if source.rules and not allow_other_rules:
@@ -154,8 +163,8 @@ def _build(
 
 
 def _declared_observation(model: Any, name: str, rules: Rules) -> str | None:
-    space = getattr(model, "observation_space", None)
-    if space is None:
+    space: Any = getattr(model, "observation_space", None)
+    if not hasattr(space, "shape"):
         return None
     size = space.shape[0] if len(space.shape or ()) == 1 else 0
     actions = getattr(model, "action_space", None)
@@ -203,12 +212,12 @@ def _with_options(
     agent = copy.copy(agent)
     agent.name = name or agent.name
     if normalize is not None:
-        if not isinstance(agent, NetworkAgent | sb3.LivePolicy | Predictor | BatchFunction):
+        if not isinstance(agent, _MODELS) or isinstance(agent, ViewFunction):
             raise InputError(f"agent {agent.name!r} is not a model, so it cannot be normalised")
         agent.normalize = sb3.load_normalizer(normalize, agent.observation_size)
     if isinstance(agent, ObservingAgent):
         if seed is not None:
-            agent.generator = np.random.default_rng(whole_number("seed", seed, 0))
+            agent.generator = np.random.default_rng(seed)
         if deterministic is not None:
             agent.deterministic = deterministic
     return agent

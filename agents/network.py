@@ -1,11 +1,9 @@
 """A trained network that plays with NumPy alone, and its file format."""
 
 import json
-import zipfile
-import zlib
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, cast
 
 import numpy as np
 
@@ -50,6 +48,8 @@ class Network:
     def __post_init__(self) -> None:
         one_of("the activation", self.activation, ACTIVATIONS)
         one_of("the head", self.head, HEADS)
+        if not self.dense:
+            raise InputError("a network needs a dense layer")
         width = self.input_size
         for index, (weights, biases) in enumerate((*self.lstm, *self.dense)):
             hidden = len(biases) // 4 if index < len(self.lstm) else 0
@@ -114,18 +114,12 @@ class Network:
     @classmethod
     def load(cls, source: PathLike | BinaryIO) -> "Network":
         try:
-            with np.lib.npyio.NpzFile(source, allow_pickle=False) as arrays:
+            # Not np.load, which calls any other file a pickle. NpzFile takes paths too.
+            with np.lib.npyio.NpzFile(cast(BinaryIO, source), allow_pickle=False) as arrays:
                 return cls._from_arrays(arrays)
         except InputError as error:
             raise InputError(f"cannot load {source}: {error}") from None
-        except (
-            OSError,
-            LookupError,
-            TypeError,
-            ValueError,
-            zipfile.BadZipFile,
-            zlib.error,
-        ) as error:
+        except Exception as error:  # a damaged archive can raise nearly anything
             raise InputError(f"{source} is not a whole saved agent: {error}") from error
 
     @classmethod
@@ -143,7 +137,7 @@ class Network:
                 for index in range(about[kind])
             )
 
-        rules = about["rules"] and Rules().changed(about["rules"])
+        rules = None if about["rules"] is None else Rules().changed(about["rules"])
         return cls(layers("dense"), about["activation"], about["head"], layers("lstm"), rules)
 
 

@@ -1,5 +1,6 @@
 """Stable-Baselines3's models as agents. Importing this does not import torch."""
 
+import inspect
 import io
 import json
 import pickle
@@ -20,6 +21,7 @@ from war_env.engine.state import Array
 from war_env.errors import InputError, require_extra
 
 _LOAD_IT_YOURSELF = "load it with its algorithm's load(), and pass the model or module:attribute"
+_PLAIN_EXTRACTOR = "<class 'stable_baselines3.common.torch_layers.FlattenExtractor'>"
 _PLAIN_POLICIES = {  # the head that each has, and its default activation
     "stable_baselines3.common.policies": ("softmax", "Tanh"),
     "stable_baselines3.dqn.policies": ("greedy", "ReLU"),
@@ -35,31 +37,43 @@ def network_from_zip(path: Path) -> Network:
             data = json.loads(archive.read("data"))
             stored = archive.read("policy.pth")
         module, options = data["policy_class"]["__module__"], data["policy_kwargs"]
-    except (OSError, LookupError, TypeError, ValueError, zipfile.BadZipFile) as error:
+        head, activation = _PLAIN_POLICIES.get(module, (None, None))
+        if "activation_fn" in options:
+            activation = _torch_activation(options["activation_fn"])
+        discrete = "n" in data["action_space"]
+    except Exception as error:  # a damaged archive can raise nearly anything
         raise InputError(f"{path} is not a whole Stable-Baselines3 zip: {error}") from error
     require_extra("train", "torch")
     import torch
 
     try:
         weights = torch.load(io.BytesIO(stored), map_location="cpu", weights_only=True)
-    except (RuntimeError, EOFError, pickle.UnpicklingError) as error:
+    except Exception as error:
         raise InputError(f"{path} does not hold plain weights") from error
-    head, activation = _PLAIN_POLICIES.get(module, (None, None))
-    if "activation_fn" in options:
-        named = re.search(r"torch\.nn\.modules\.activation\.(\w+)'", str(options["activation_fn"]))
-        activation = named and named[1]
-    extractor = str(options.get("features_extractor_class", "FlattenExtractor"))
-    if head is None or activation not in ACTIVATIONS or "FlattenExtractor" not in extractor:
+    extractor = options.get("features_extractor_class", _PLAIN_EXTRACTOR)
+    if head is None or activation not in ACTIVATIONS or extractor != _PLAIN_EXTRACTOR:
         raise InputError(f"{path} has a custom policy: {_LOAD_IT_YOURSELF}")
-    if "n" not in data.get("action_space", {}):
+    if not discrete:
         raise InputError(f"the spaces of {path} do not fit: its actions are not discrete")
-    return _network(weights, head, activation, None)
+    try:
+        return _network(weights, head, activation, None)
+    except (AttributeError, LookupError, InputError) as error:
+        raise InputError(f"{path} does not hold the weights of a plain policy: {error}") from error
 
 
 def network_from_policy(policy: Any, rules: Rules) -> Network:
     """A frozen copy of one of SB3's plain MLP or LSTM policies."""
-    head = _PLAIN_POLICIES[type(policy).__module__][0]
-    return _network(policy.state_dict(), head, policy.activation_fn.__name__, rules)
+    head, _ = _PLAIN_POLICIES.get(type(policy).__module__, (None, None))
+    activation = head and _torch_activation(policy.activation_fn)
+    if not head or not activation or str(policy.features_extractor_class) != _PLAIN_EXTRACTOR:
+        raise InputError("a custom policy cannot be copied into a NumPy network")
+    return _network(policy.state_dict(), head, activation, rules)
+
+
+def _torch_activation(layer: object) -> str | None:
+    """The name of one of torch's own activations, given as a class or as a zip spells it."""
+    named = re.fullmatch(r"<class 'torch\.nn\.modules\.activation\.(\w+)'>", str(layer))
+    return named[1] if named else None
 
 
 def _network(
@@ -86,7 +100,10 @@ def _network(
 
 
 def policy_of(model: Any) -> Any:
-    """The torch policy of an SB3 model or policy, and None for anything else."""
+    """The torch policy of an SB3 model or policy. None for an object with its own `predict`."""
+    home = getattr(getattr(model, "predict", None), "__module__", None) or ""
+    if not home.startswith(("stable_baselines3.", "sb3_contrib.")):
+        return None
     policies = sys.modules.get("stable_baselines3.common.policies")
     policy = getattr(model, "policy", model)
     return policy if policies and isinstance(policy, policies.BasePolicy) else None
@@ -101,6 +118,7 @@ class LivePolicy(PolicyAgent):
         super().__init__(name, rules, observation)
         self.policy = policy
         self.keeps_rows = hasattr(policy, "lstm_actor")
+        self._masked = "action_masks" in inspect.signature(policy.predict).parameters
 
     def distribution(self, given: Given, state: Any) -> tuple[Array, Any]:
         import torch
@@ -115,7 +133,6 @@ class LivePolicy(PolicyAgent):
 
     def _distribution(self, given: Given, state: Any) -> tuple[Array, Any]:
         import torch
-        from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
 
         policy = self.policy
         if not hasattr(policy, "get_distribution"):  # the DQN family, played greedily
@@ -131,7 +148,7 @@ class LivePolicy(PolicyAgent):
             memory = tensor(before[0]), tensor(before[1])
             chosen, after = policy.get_distribution(tensor(given.obs), memory, tensor(given.starts))
             state = tuple(part.cpu().numpy() for part in after)
-        elif isinstance(policy, MaskableActorCriticPolicy):
+        elif self._masked:
             chosen = policy.get_distribution(tensor(given.obs), given.masks)
         else:
             chosen = policy.get_distribution(tensor(given.obs))
@@ -152,7 +169,7 @@ class Normalizer:
 
 
 def load_normalizer(source: Any, size: int) -> Normalizer | None:
-    """From a `VecNormalize` or its file. SB3 writes that file as a pickle, so it must be trusted."""
+    """From a `VecNormalize` or its file. That file is a pickle, so it must be trusted."""
     wrapper = source
     if not hasattr(source, "norm_obs"):
         require_extra("train", "stable_baselines3")
