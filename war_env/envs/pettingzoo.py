@@ -1,5 +1,6 @@
 """The PettingZoo envs, in which the caller plays both seats."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -79,7 +80,7 @@ class WarParallelEnv(pettingzoo.ParallelEnv):  # type: ignore[misc]
         self._core.require_started()
         if not self.agents:
             raise ResetNeededError("the game is over: call reset() before the next step")
-        if not isinstance(actions, dict) or set(actions) != set(PLAYERS):
+        if not isinstance(actions, Mapping) or set(actions) != set(PLAYERS):
             raise InputError(f"expected one action each for {' and '.join(PLAYERS)}: {actions!r}")
         first, second = (check_action(actions[each], self._core.action_count) for each in PLAYERS)
         _, reward, over, info = self._core.step_one(first, second)
@@ -100,7 +101,7 @@ class WarParallelEnv(pettingzoo.ParallelEnv):  # type: ignore[misc]
         return np.concatenate([*views, ranks.ravel()])
 
     def render(self) -> Any:
-        return self._renderer.render(self.game)
+        return None if self.render_mode is None else self._renderer.render(self.game)
 
     def close(self) -> None:
         self._renderer.close()
@@ -130,6 +131,8 @@ class WarAECEnv(parallel_to_aec_wrapper):  # type: ignore[misc]
         if not self.terminations[self.agent_selection]:
             # Checked now, or the first player's mistake would surface on the second's move.
             action = check_action(action, self.env.rules.action_count)
+        elif action is not None:
+            raise ResetNeededError(f"the game is over: step with None, not {action!r}, or reset()")
         super().step(action)
 
 

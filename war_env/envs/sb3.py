@@ -87,7 +87,7 @@ class WarVecEnv(VecEnv):
         return step.obs, step.rewards.astype(np.float32), step.terminated, infos
 
     def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
-        rows = self._get_indices(indices)
+        rows = self._rows(indices)
         if attr_name == "game":
             return [self._core.game(row) for row in rows]
         return [getattr(self, attr_name) for _ in rows]
@@ -101,7 +101,7 @@ class WarVecEnv(VecEnv):
     def env_method(
         self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any
     ) -> list[Any]:
-        rows = list(self._get_indices(indices))
+        rows = self._rows(indices)
         if method_name == "action_masks":
             return list(self.action_masks()[rows])
         if method_name == "render":
@@ -111,7 +111,7 @@ class WarVecEnv(VecEnv):
 
     def env_is_wrapped(self, wrapper_class: type[Any], indices: VecEnvIndices = None) -> list[bool]:
         # It reports episodes as a Monitor does, so evaluation gets returns before normalisation.
-        return [wrapper_class is Monitor for _ in self._get_indices(indices)]
+        return [wrapper_class is Monitor for _ in self._rows(indices)]
 
     def get_images(self) -> Sequence[Array | None]:
         return self.env_method("render")
@@ -119,6 +119,10 @@ class WarVecEnv(VecEnv):
     def close(self) -> None:
         self._renderer.close()
 
+    def _rows(self, indices: VecEnvIndices) -> list[int]:
+        """Indices as a list of envs would take them: from the end if negative, or IndexError."""
+        return [range(self.num_envs)[index] for index in self._get_indices(indices)]
+
     def _require_all(self, name: str, indices: VecEnvIndices) -> None:
-        if set(self._get_indices(indices)) != set(range(self.num_envs)):
+        if set(self._rows(indices)) != set(range(self.num_envs)):
             raise InputError(f"{name} applies to all the games of a WarVecEnv, not to {indices}")

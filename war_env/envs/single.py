@@ -41,7 +41,7 @@ class WarEnv(gymnasium.Env[Observation, Any]):
         self._playing = False
         self._seeded_with: np.random.Generator | None = None
         self.render_mode = render_mode
-        self.observation_space = self._core.observation_space()
+        self.observation_space: gymnasium.Space[Any] = self._core.observation_space()
         self.action_space = self._core.action_space()
 
     @property

@@ -74,12 +74,13 @@ class WarVectorEnv(VectorEnv[Array, Any, Array]):
         seed: int | Sequence[int | None] | None = None,
         options: dict[str, Any] | None = None,
     ) -> tuple[Array, dict[str, Any]]:
+        piles = self._core.piles_in(options)
         chosen = self._reset_mask(options)
         rows = np.flatnonzero(chosen)
         seeds = self._seeds(seed)
-        self._core.reset(rows, [seeds[row] for row in rows], self._core.piles_in(options))
-        if isinstance(seed, int):
-            super().reset(seed=seed)
+        self._core.reset(rows, [seeds[row] for row in rows.tolist()], piles)
+        if isinstance(seeds, range):
+            super().reset(seed=seeds.start)
         obs, info = self._core.observe(self._core.rows)
         for values in info.values():
             values[~chosen] = 0
@@ -129,7 +130,7 @@ class WarVectorEnv(VectorEnv[Array, Any, Array]):
     def _seeds(self, seed: Any) -> Sequence[int | None]:
         if seed is None:
             return [None] * self.num_envs
-        if np.ndim(seed) == 0:
+        if not isinstance(seed, list | tuple | range) and np.ndim(seed) == 0:
             first = whole_number("seed", seed, 0)
             return range(first, first + self.num_envs)
         if len(seed) != self.num_envs:
