@@ -1,0 +1,106 @@
+"""The built-in heuristics: what they play, and what they may not know."""
+
+import itertools
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from plain_war import rank, world_of
+from playing import IDS, positions
+
+import war_env
+from war_env import Game, Rules, make_agent
+
+IN_PEACE = {
+    "highest": lambda ranks: len(ranks) - 1,
+    "lowest": lambda ranks: 0,
+    "saver": lambda ranks: 0,
+    "steady": lambda ranks: (len(ranks) - 1) // 2,
+    "cashier": lambda ranks: int(len(ranks) >= 3 and ranks[1] >= 11),
+}
+
+
+def expected_slot(name, game, seat):
+    ranks = [rank(card) for card in game.hand(seat)]
+    return len(ranks) - 1 if game.at_war and name != "lowest" else IN_PEACE[name](ranks)
+
+
+def choice(agent, game, seat):
+    return int(agent.choose(game.records, np.arange(1), seat, None)[0][0])
+
+
+def test_simple_names_the_six():
+    assert list(war_env.SIMPLE) == ["random", *IN_PEACE]
+
+
+@pytest.mark.parametrize("hand_size", range(1, 6))
+@pytest.mark.parametrize("name", IN_PEACE)
+def test_a_simple_heuristic_plays_its_rule_in_an_env_and_through_predict(name, hand_size):
+    rules = Rules(hand_size=hand_size, suits=2, max_turns=60)
+    env, agent = gym.make(IDS[0], opponent=name, rules=rules), make_agent(name, rules)
+    env.reset(seed=0)
+    met = set()
+    for turn in range(900):
+        game = env.unwrapped.game
+        slot = expected_slot(name, game, 1)
+        met.add((game.at_war, len(game.hand(1)) == hand_size))
+        assert agent.predict(game.observe(1))[0] == slot
+        _, _, over, _, info = env.step(hand_size - 1 if turn % 3 else 0)
+        assert info["opponent_action"] == slot
+        if over:
+            env.reset()
+    assert {(False, True), (True, True)} <= met
+
+
+@pytest.mark.parametrize(
+    ("hand", "slot"), [("2C 10C AC", 0), ("2C JC QC", 1), ("AC AD AH", 1), ("QC AC", 0)]
+)
+def test_cashier_needs_three_cards_and_a_jack(hand, slot):
+    game = Game(deal=(hand.split(), ["5D"]))
+    assert make_agent("cashier").predict(game.observe(0))[0] == slot
+
+
+@pytest.mark.parametrize("held", [1, 2, 3])
+def test_random_plays_each_card_held_equally_often(held):
+    deal = ["2C", "3C", "4C"][:held], ["5D", "6D", "7D"][:held]
+    env = gym.make_vec(IDS[0], num_envs=6000, opponent="random")
+    obs, _ = env.reset(seed=0, options={"deal": deal})
+    in_env = env.step(np.zeros(6000, int))[4]["opponent_action"]
+    for slots in (in_env, make_agent("random", seed=0).predict(obs)[0]):
+        assert np.bincount(slots) / 6000 == pytest.approx([1 / held] * held, abs=0.025)
+
+
+@pytest.mark.parametrize(
+    ("opponent", "score"), [("random", 0.990), ("steady", 0.829), ("cashier", 0.810)]
+)
+def test_saver_scores_its_reference_figures(opponent, score):
+    result = war_env.evaluate("saver", opponent, games=100_000, num_threads=1)
+    assert result.score == pytest.approx(score, abs=0.005)
+
+
+@pytest.mark.parametrize("rules", [Rules(), Rules.three_wars()], ids=["deck", "three-wars"])
+@pytest.mark.parametrize("name", ["counter", "search"])
+def test_rearranging_hidden_cards_changes_no_choice(name, rules):
+    agent, slots, in_wars = make_agent(name, rules), set(), 0
+    for seed, seat in itertools.product(range(4), (0, 1)):
+        for game in positions(rules, seed, 80):
+            twin = game.resample(seat, game.turns)
+            if not game.over and world_of(twin) != world_of(game):
+                slot = choice(agent, game, seat)
+                assert choice(agent, twin, seat) == slot
+                slots.add(slot)
+                in_wars += game.at_war
+    assert len(slots) > 1
+    assert in_wars > 5
+
+
+@pytest.mark.parametrize("hand_size", range(6))
+@pytest.mark.parametrize("name", ["counter", "search"])
+def test_the_strong_heuristics_choose_a_card_held_and_move_nothing(name, hand_size):
+    rules = Rules(hand_size=hand_size, ranks=5, max_turns=40)
+    agent = make_agent(name, rules)
+    for seed in range(5):
+        for game in positions(rules, seed, 40):
+            before = game.records.tobytes()
+            assert game.over or game.action_mask(1)[choice(agent, game, 1)]
+            assert game.records.tobytes() == before

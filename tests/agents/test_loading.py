@@ -1,0 +1,218 @@
+"""`make_agent`, with names, paths and users' own code."""
+
+import sys
+
+import numpy as np
+import own_agents
+import pytest
+from models import new_network
+from playing import global_generators, positions, run_python
+
+import war_env
+from war_env import AgentError, Game, InputError, Rules, make_agent
+
+LOWEST = "def act(obs, masks):\n    return [0] * len(obs)\n"
+HIGHEST = "def act(obs, masks):\n    return [2] * len(obs)\n"
+
+
+@pytest.fixture(scope="module")
+def observations():
+    return np.array([game.observe(0) for game in positions(Rules(), 0, 150) if not game.over])
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    """A user's own folder, whose modules are forgotten afterwards."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    before = set(sys.modules)
+    yield tmp_path
+    for name in set(sys.modules) - before:
+        if str(tmp_path) in str(vars(sys.modules[name]).get("__file__")):
+            del sys.modules[name]
+
+
+def first_move(spec, **options):
+    return make_agent(spec, **options).predict(Game(seed=0).observe(0))[0]
+
+
+@pytest.mark.parametrize(
+    "spec",
+    [
+        own_agents.batch_saver,
+        own_agents.view_saver,
+        own_agents.PredictingSaver(),
+        own_agents.MaskedSaver(),
+        own_agents.PredictingSaver,
+        "own_agents:batch_saver",
+        "own_agents:view_saver",
+        "own_agents:MaskedSaver",
+        f"{own_agents.__file__}:batch_saver",
+    ],
+    ids=range(9),
+)
+def test_every_way_of_writing_saver_plays_as_saver(spec, observations):
+    agent, expected = make_agent(spec), make_agent("saver").predict(observations)[0]
+    assert set(expected) >= {0, 2}
+    assert agent.predict(observations)[0].tolist() == expected.tolist()
+    single, state = agent.predict(observations[0])
+    assert (single.shape, single, state) == ((), expected[0], None)
+
+
+@pytest.mark.parametrize("observation", [None, "memory", "table"])
+def test_a_callable_gets_the_observation_asked_for_and_a_bool_mask(observation):
+    game, given = Game(deal=(["2C", "3C"], ["4C"])), []
+
+    def record(obs, masks):
+        given.extend([obs, masks])
+        return [0]
+
+    make_agent(record, observation=observation).predict(game.observe(0))
+    assert given[0].tolist() == [game.observe(0, observation or "memory").tolist()]
+    assert (given[1].dtype, given[1].tolist()) == (bool, [[True, True, False]])
+
+
+def test_predict_passes_on_state_starts_and_determinism(observations):
+    class Echo:
+        def predict(self, obs, **given):
+            return [0] * len(obs), given
+
+    _, given = make_agent(Echo(), deterministic=True).predict(observations[:2], "old", [1, 0])
+    assert given.pop("episode_start").tolist() == [True, False]
+    assert given == {"state": "old", "deterministic": True}
+
+
+def test_a_seed_repeats_the_samples(observations):
+    first, again, other = (
+        make_agent("random", seed=seed).predict(observations)[0].tolist() for seed in (1, 1, 2)
+    )
+    assert first == again != other
+
+
+def test_an_agent_passes_through_and_options_make_a_copy():
+    agent = make_agent(new_network())
+    assert make_agent(agent, Rules()) is agent
+    renamed = make_agent(agent, deterministic=True, name="greedy")
+    assert (renamed.name, renamed.deterministic) == ("greedy", True)
+    assert (agent.name, agent.deterministic) == ("Network", False)
+
+
+def test_an_agent_is_made_again_for_other_rules_with_its_options():
+    agent = make_agent(own_agents.view_saver, name="mine", deterministic=True)
+    remade = make_agent(agent, {"hand_size": 5})
+    assert (remade.name, remade.deterministic, remade.rules.hand_size) == ("mine", True, 5)
+    assert remade.predict(Game({"hand_size": 5}).observe(0))[0] == 0
+
+
+class TestOwnFolder:
+    def test_a_module_and_its_neighbours_are_found(self, folder):
+        (folder / "my_helper.py").write_text(HIGHEST)
+        (folder / "my_policy.py").write_text("from my_helper import act\nNAME = 'lowest'\n")
+        assert (first_move("my_policy:act"), first_move("my_policy:NAME")) == (2, 0)
+
+    def test_files_of_the_same_name_are_different_agents(self, folder):
+        for name, source in (("old", LOWEST), ("new", HIGHEST)):
+            (folder / name).mkdir()
+            (folder / name / "policy.py").write_text(source)
+        assert [first_move(f"{name}/policy.py:act") for name in ("old", "new", "old")] == [0, 2, 0]
+        with pytest.raises(InputError, match="No such file"):
+            make_agent("missing/policy.py:act")
+
+    @pytest.mark.parametrize("spec", ["random:act", "random.py:act", "policy.v2.py:act"])
+    def test_a_file_whose_name_cannot_be_imported_is_still_found(self, folder, spec):
+        for name in ("random.py", "policy.v2.py"):
+            (folder / name).write_text(HIGHEST)
+        assert first_move(spec) == 2
+        assert hasattr(sys.modules["random"], "shuffle")
+
+    def test_a_ready_made_agent_serves_any_rules_and_is_left_alone(self, folder):
+        (folder / "ready.py").write_text("import war_env\nagent = war_env.make_agent('saver')\n")
+        for rules in (Rules(), Rules.three_wars(), Rules()):
+            agent = make_agent("ready:agent", rules)
+            assert (agent.name, agent.rules) == ("ready:agent", rules)
+        assert sys.modules["ready"].agent.name == "saver"
+
+    def test_a_module_that_reseeds_leaves_the_global_generators_alone(self, folder):
+        reseed = "import random, numpy\nrandom.seed(1)\nnumpy.random.seed(1)\n"
+        (folder / "reseeding.py").write_text(reseed + LOWEST)
+        before = global_generators()
+        make_agent("reseeding:act")
+        assert global_generators() == before
+
+    def test_a_module_that_fails_is_named_with_its_error(self, folder):
+        (folder / "broken.py").write_text("1 / 0\n")
+        with pytest.raises(InputError, match=r"'broken:act'.*ZeroDivisionError"):
+            make_agent("broken:act")
+
+
+@pytest.mark.parametrize(
+    ("spec", "options", "cause"),
+    [
+        ("savr", {}, "unknown agent 'savr'.*" + ", ".join(war_env.SIMPLE)),
+        ("", {}, "unknown agent"),
+        ("x" * 5000, {}, "unknown agent"),
+        ("nowhere/agent.npz", {}, "no such agent file"),
+        ("no_such_module:act", {}, "No module named"),
+        ("own_agents:nothing", {}, "no attribute 'nothing'"),
+        (42, {}, "42 is not an agent"),
+        (None, {}, "None is not an agent"),
+        ("saver", {"observation": "pixels"}, "memory, table"),
+        ("saver", {"rules": {"hand_size": 9}}, "hand_size"),
+        ("search", {"seed": -1}, "seed"),
+        ("saver", {"deterministic": "no"}, "deterministic"),
+        ("saver", {"normalize": "stats.pkl"}, "not a model"),
+        (own_agents.view_saver, {"normalize": "stats.pkl"}, "not a model"),
+        (new_network(), {"observation": "table"}, "takes 'memory'"),
+        (make_agent(new_network()), {"observation": "table"}, "takes 'memory'"),
+        (new_network(), {"rules": {"hand_size": 2}}, "do not fit"),
+    ],
+    ids=range(17),
+)
+def test_what_is_not_an_agent_is_refused_with_the_cause(spec, options, cause):
+    with pytest.raises(InputError, match=cause):
+        make_agent(spec, **options)
+
+
+@pytest.mark.parametrize("answer", [3, -1, 0.5, np.nan, "0", True, KeyError("oops")])
+def test_an_agent_that_fails_is_named(answer):
+    flaky = own_agents.Flaky()
+    flaky.answer = answer
+    with pytest.raises(AgentError, match="'mine'"):
+        first_move(flaky, name="mine")
+
+
+def test_answers_of_the_wrong_form_are_explained():
+    class Stateless:
+        def predict(self, obs):
+            return np.zeros(len(obs), int)
+
+    with pytest.raises(AgentError, match=r"\(actions, state\)"):
+        first_move(Stateless())
+    with pytest.raises(AgentError, match=r"shape \(1,\), not \(1, 3\)"):
+        first_move(lambda obs, masks: masks)
+    with pytest.raises(AgentError, match="not None"):
+        first_move(war_env.heuristic(lambda view: None))
+
+
+def test_predict_refuses_what_it_cannot_read(observations):
+    agent = make_agent("counter")
+    with pytest.raises(InputError, match="needs 'memory'"):
+        agent.predict(Game().observe(0, "table"))
+    with pytest.raises(InputError, match="shape"):
+        agent.predict(observations[:, 1:])
+    with pytest.raises(InputError, match="2 flags for 3 games"):
+        agent.predict(observations[:3], episode_start=[True, False])
+
+
+def test_the_envs_and_our_agents_never_import_torch(tmp_path):
+    new_network(Rules()).save(tmp_path / "agent.npz")
+    script = """
+        import sys, gymnasium as gym, war_env
+
+        pool = [*war_env.SIMPLE, "counter", "agent.npz"]
+        env = gym.make_vec("ArnesonWar-v0", num_envs=64, opponent=pool)
+        env.reset(seed=0)
+        env.step(env.action_space.sample())
+        print({"torch", "stable_baselines3", "pettingzoo"} & set(sys.modules))
+    """
+    assert run_python(script, tmp_path) == "set()\n"

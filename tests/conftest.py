@@ -1,0 +1,17 @@
+"""Settings for every test: one thread, repeatable Hypothesis runs, and the shared helpers."""
+
+import os
+import sys
+from pathlib import Path
+
+from hypothesis import settings
+
+# Read when torch and BLAS load, here and in child processes.
+for _name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
+    os.environ[_name] = "1"
+
+sys.path.insert(0, str(Path(__file__).with_name("support")))
+
+# No deadline, since the first example may have to wait for Numba.
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
