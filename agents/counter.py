@@ -27,8 +27,19 @@ class CounterWeights(NamedTuple):
     doubt: float  # how much of the other's play is taken to be random
 
 
-WHOLE_DECK = CounterWeights(1.0, 2.0, 2.0, 0.5, 0.0, 0.0, 0.8, 1.0, 0.0, 0.05)
-WAR_COUNT = CounterWeights(1.0, 2.0, 2.0, 0.5, 0.0, 20.0, 0.8, 1.0, 0.0, 0.05)
+WHOLE_DECK = CounterWeights(
+    rank=-1.79,
+    court=9.31,
+    ace=3.16,
+    keep_highest=2.21,
+    keep_all=2.61,
+    war=-1.39,
+    war_edge=0.61,
+    stake=0.93,
+    tie=-1.54,
+    doubt=0.17,
+)
+WAR_COUNT = CounterWeights(1.0, 4.0, 2.0, 3.0, 1.0, 20.0, 0.8, 1.0, 0.0, 0.05)
 
 
 @inline

@@ -39,8 +39,8 @@ class SearchWeights(NamedTuple):
     doubt: float  # how much of the other's play is taken to be random
 
 
-WHOLE_DECK = SearchWeights(1.0, 2.0, 2.0, 0.5, 0.0, 0.0, 0.0, 0.05)
-WAR_COUNT = SearchWeights(1.0, 2.0, 2.0, 0.5, 0.0, 20.0, 0.0, 0.05)
+WHOLE_DECK = SearchWeights(0.0, 7.0, 3.5, 1.5, 2.0, -0.5, -0.5, 0.15)
+WAR_COUNT = SearchWeights(1.0, 4.0, 2.0, 3.0, 1.0, 20.0, 0.0, 0.05)
 
 
 @kernel

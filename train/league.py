@@ -1,0 +1,82 @@
+"""League self-play: whom the learner meets, and how often."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from war_env.agents.base import Agent
+from war_env.agents.loading import make_agent
+from war_env.agents.network import Network
+from war_env.engine.rules import Rules
+from war_env.train.sparring import FAMILIES, SparringPartner
+
+# Each kind's share of the learner's steps. Without these, its equals would crowd out the rest.
+SHARES = {"given": 0.45, "sparring": 0.15, "past": 0.2, "exploiter": 0.2}
+KEPT = {"past": 6, "exploiter": 5}
+_RECENT_GAMES = 200
+_LEAST_NEED = 0.02
+
+
+@dataclass
+class Member:
+    """An opponent, and how the learner has lately done against it."""
+
+    name: str
+    kind: str
+    score: float = 0.5
+    turns: float = 200.0
+    games: int = 0
+    network: Network | None = field(default=None, repr=False)
+
+    def standing(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "network"}
+
+
+class League:
+    def __init__(self, opponents: Sequence[Agent], rules: Rules) -> None:
+        self._rules = rules
+        partners = [SparringPartner(family, rules) for family in FAMILIES]
+        self.agents: list[Agent] = [*opponents, *partners]
+        self.members = [Member(agent.name, "given") for agent in opponents]
+        self.members += [Member(agent.name, "sparring") for agent in partners]
+
+    def restore(self, members: list[Member]) -> None:
+        self.members = members
+        self.agents += [self._agent_of(member) for member in members[len(self.agents) :]]
+
+    def record(self, index: int, result: int, turns: int) -> None:
+        """A finished game, from the learner's side."""
+        member = self.members[index]
+        member.games += 1
+        rate = 1 / min(member.games + 5, _RECENT_GAMES)
+        member.score += rate * ((result + 1) / 2 - member.score)
+        member.turns += rate * (turns - member.turns)
+
+    def admit(self, kind: str, steps: int, network: Network) -> None:
+        """Add a frozen network. Where its kind is full, it replaces the easiest of them."""
+        member = Member(f"{kind}-{steps}", kind, turns=self._longest_games(), network=network)
+        peers = [index for index, other in enumerate(self.members) if other.kind == kind]
+        place = len(self.members)
+        if len(peers) >= KEPT[kind]:
+            place = max(peers, key=lambda index: self.members[index].score)
+        self.members[place : place + 1] = [member]
+        self.agents[place : place + 1] = [self._agent_of(member)]
+
+    def weights(self) -> list[float]:
+        """Chances of being drawn for a game. Within a kind, the learner's worst scores lead."""
+        kinds = np.array([member.kind for member in self.members])
+        need = np.array([(1 - member.score) ** 1.5 + _LEAST_NEED for member in self.members])
+        for kind, share in SHARES.items():
+            if (among := kinds == kind).any():
+                turns = np.array([member.turns for member in self.members])[among]
+                need[among] *= share / (need[among] @ turns)
+        return list(need / need.sum())
+
+    def _longest_games(self) -> float:
+        return max(member.turns for member in self.members)
+
+    def _agent_of(self, member: Member) -> Agent:
+        agent: Agent = make_agent(member.network, self._rules, name=member.name)
+        return agent

@@ -1,0 +1,42 @@
+"""The default recipe: Stable-Baselines3's PPO. Run it with `python -m war_env.train.ppo`."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from war_env.train.script import run_as_script
+from war_env.train.settings import Settings, within
+
+
+@dataclass(frozen=True)
+class PPOSettings(Settings):
+    algo = "ppo"
+
+    n_steps: int = within(64, 2)
+    batch_size: int = within(2048, 2)
+    n_epochs: int = 2
+    gae_lambda: float = within(0.85, 0, 1)
+    ent_coef: float = 0.005
+    clip_range: float = 0.2
+
+    def build(self, env: Any) -> Any:
+        from stable_baselines3 import PPO
+
+        return PPO("MlpPolicy", env, policy_kwargs=self.network(), **self.arguments())
+
+    def arguments(self) -> dict[str, Any]:
+        """What all the variants of PPO take."""
+        return {
+            "learning_rate": self.falling_rate(),
+            "n_steps": self.n_steps,
+            "batch_size": min(self.batch_size, self.n_steps * self.num_envs),
+            "n_epochs": self.n_epochs,
+            "gamma": self.gamma,
+            "gae_lambda": self.gae_lambda,
+            "ent_coef": self.ent_coef,
+            "clip_range": self.clip_range,
+            "device": self.device,
+        }
+
+
+if __name__ == "__main__":
+    run_as_script(PPOSettings.algo)

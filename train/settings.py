@@ -1,0 +1,115 @@
+"""The settings that every recipe shares, and their checks."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields, replace
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+from war_env.agents.heuristics import SIMPLE
+from war_env.arena.match import require_limit
+from war_env.engine.layout import OBSERVATIONS
+from war_env.engine.rules import Rules, resolve_rules
+from war_env.envs.core import REWARDS
+from war_env.errors import InputError, one_of, whole_number
+
+if TYPE_CHECKING:
+    from stable_baselines3.common.base_class import BaseAlgorithm
+    from stable_baselines3.common.vec_env import VecEnv
+
+
+def within(default: Any, low: float, high: float | None = None) -> Any:
+    """A numeric setting with its range. Without one, ints start at 1 and floats at 0."""
+    return field(default=default, metadata={"range": (low, high)})
+
+
+@dataclass(frozen=True)
+class Settings:
+    """A recipe is a subclass that adds its algorithm's settings and builds the model."""
+
+    algo: ClassVar[str]
+
+    steps: int = 8_000_000
+    seed: int = within(0, 0, 2**32 - 1)
+    rules: Rules = field(default_factory=Rules)
+    opponents: tuple[str, ...] = SIMPLE
+    observation: str = "memory"
+    reward: str = "lead"
+    limit_penalty: float = 0.0  # taken off the reward for a win by the turn limit
+    num_envs: int = 512
+    layers: tuple[int, ...] = (64, 64)
+    learning_rate: float = 1e-3  # falls in a straight line to a tenth of this
+    gamma: float = within(0.995, 0, 1)
+    device: str = "cpu"
+    threads: int = 1  # torch's; small networks gain little from more
+
+    league: bool = False  # also meet sparring partners, past versions and exploiters
+    snapshot_every: int = 2_000_000
+    exploiter_every: int = 20_000_000
+    exploiter_steps: int = within(2_000_000, 0)  # on top of `steps`; 0 for no exploiters
+
+    score_points: int = 10  # how often in a run the agent is scored for the curves
+    score_games: int = 200
+    checkpoint_seconds: float = 15.0  # a checkpoint is also written at each score point
+
+    def __post_init__(self) -> None:
+        for setting in fields(self):
+            value = _checked(
+                setting.name, setting.type, getattr(self, setting.name), setting.metadata
+            )
+            object.__setattr__(self, setting.name, value)
+        one_of("observation", self.observation, OBSERVATIONS)
+        one_of("reward", self.reward, REWARDS)
+        require_limit(self.rules)
+        if self.rules.hand_size < 2:
+            raise InputError(
+                f"there is nothing to learn with hand_size={self.rules.hand_size}: "
+                "a player never has a choice"
+            )
+
+    def changed(self, changes: Mapping[str, Any]) -> Self:
+        for name in changes:
+            one_of(f"a setting of {self.algo}", name, [setting.name for setting in fields(self)])
+        return replace(self, **changes)
+
+    def build(self, env: "VecEnv") -> "BaseAlgorithm":
+        """The untrained model. Recipes import torch here, so that bad settings are refused fast."""
+        raise InputError("Settings is not a recipe: use one of its subclasses")
+
+    def falling_rate(self) -> Any:
+        from stable_baselines3.common.utils import LinearSchedule
+
+        return LinearSchedule(self.learning_rate, self.learning_rate / 10, 1.0)
+
+    def network(self) -> dict[str, Any]:
+        """SB3's `policy_kwargs`."""
+        import torch
+
+        return {"net_arch": list(self.layers), "activation_fn": torch.nn.ReLU}
+
+
+def _checked(name: str, kind: Any, value: Any, metadata: Mapping[str, Any]) -> Any:
+    """`value` as the setting's type. Lists may come from JSON, or as text with commas."""
+    if kind is Rules:
+        return resolve_rules(value)
+    if kind is int:
+        whole = int(value) if isinstance(value, float) and value.is_integer() else value  # 2e6
+        return whole_number(name, whole, *metadata.get("range", (1, None)))
+    if kind is float:
+        low, high = metadata.get("range", (0, None))
+        is_number = isinstance(value, int | float) and not isinstance(value, bool)
+        if is_number and math.isfinite(value) and low <= value and (high is None or value <= high):
+            return float(value)
+        span = f"of {low} or more" if high is None else f"from {low} to {high}"
+        raise InputError(f"{name} must be a number {span}, not {value!r}")
+    if kind in (bool, str):
+        if isinstance(value, kind):
+            return value
+        raise InputError(f"{name} must be {'true or false' if kind is bool else 'text'}: {value!r}")
+    item_kind = kind.__args__[0]
+    if isinstance(value, str):
+        words = [word.strip() for word in value.split(",")]
+        value = [int(word) if item_kind is int and word.isdecimal() else word for word in words]
+    items = value if isinstance(value, list | tuple) else [value]
+    if not items:
+        raise InputError(f"{name} must not be empty")
+    return tuple(_checked(name, item_kind, item, metadata) for item in items)

@@ -1,0 +1,73 @@
+"""What the commands that train share: options, and a progress bar."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+from typing import Annotated, Any
+
+import typer
+
+from war_env.cli.options import plain_value, split_assignment
+from war_env.text import printable
+
+Algo = Annotated[
+    str | None,
+    typer.Option(
+        "--algo", metavar="NAME", help="ppo (default), maskable-ppo, dqn or recurrent-ppo."
+    ),
+]
+Steps = Annotated[int | None, typer.Option("--steps", min=1, help="Turns to learn from.")]
+Device = Annotated[
+    str | None, typer.Option("--device", metavar="NAME", help="cpu (default), cuda, mps or auto.")
+]
+Set = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--set", metavar="FIELD=VALUE", help="Change a setting of the recipe. Repeatable."
+    ),
+]
+Resume = Annotated[bool, typer.Option("--resume", help="Go on from the run's last checkpoint.")]
+
+_LOG_LINES = 10
+
+
+def setting_changes(assignments: list[str] | None, **flags: Any) -> dict[str, Any]:
+    """The settings that `--set` and the flags that were given change."""
+    pairs = (split_assignment("--set", text) for text in assignments or ())
+    changes = {field: plain_value(text) for field, text in pairs}
+    return changes | {name: value for name, value in flags.items() if value is not None}
+
+
+@contextlib.contextmanager
+def training_bar(total: int) -> Iterator[Callable[[int, str], None]]:
+    """A bar on a terminal, and a few plain lines in a log."""
+    from rich import progress
+    from rich.console import Console
+
+    console = Console(stderr=True, markup=False, emoji=False, highlight=False)
+    columns = (
+        progress.TextColumn("Training"),
+        progress.BarColumn(bar_width=24),
+        progress.TaskProgressColumn(),
+        progress.TimeRemainingColumn(elapsed_when_finished=True),
+        progress.TextColumn("{task.description}", markup=False),
+    )
+    bar = progress.Progress(*columns, console=console, redirect_stdout=False)
+    task = bar.add_task("", total=total)
+    lines = 0
+
+    def show(steps: int, note: str) -> None:
+        nonlocal lines
+        if console.is_terminal:
+            if not bar.live.is_started:  # not before now, so that a refusal stands alone
+                bar.start()
+                console.show_cursor()  # Ctrl-C may end the process before Rich can bring it back
+            bar.update(task, completed=steps, description=printable(note))
+        elif steps * _LOG_LINES // total > lines:
+            lines = steps * _LOG_LINES // total
+            console.print(f"Training: {steps:,} of {total:,} steps. {printable(note)}")
+
+    try:
+        yield show
+    finally:
+        if bar.live.is_started:
+            bar.stop()
