@@ -1,0 +1,40 @@
+# Each target installs what it needs into .venv, at the versions in constraints.txt.
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+
+.PHONY: demo test lint wheel-check bench install
+
+demo: .venv/train.installed
+	$(BIN)/war-env demo
+
+test: .venv/dev.installed
+	$(BIN)/python -m pytest --numprocesses 2 --dist worksteal
+
+lint: .venv/dev.installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+wheel-check: .venv/dev.installed
+	$(BIN)/python .ci/check_package.py
+
+bench: .venv/train.installed .venv-peers/installed
+	$(BIN)/python benchmarks/speed.py --peers .venv-peers/bin/python
+
+install: .venv/train.installed
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "war-env needs Python 3.11 or later: try make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+
+.PRECIOUS: .venv/%.installed
+.venv/%.installed: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) ".[$*]"
+	@touch $@
+
+.venv-peers/installed: benchmarks/peers.txt
+	$(PYTHON) -m venv .venv-peers
+	.venv-peers/bin/python -m pip install --quiet --requirement $<
+	@touch $@
