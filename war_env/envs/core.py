@@ -31,6 +31,18 @@ class ResetNeededError(error.ResetNeeded, InputError, RuntimeError):
     """A step before the first reset, or after the end of a game."""
 
 
+class LiveGame(Game):
+    """An env's own game, which only the env may move. Its copies are plain games."""
+
+    def step(self, action_0: int | None = None, action_1: int | None = None) -> None:
+        raise InputError(
+            "this game belongs to an env: step the env, or a copy.deepcopy of the game"
+        )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Game.from_records, (self.rules, self.records)
+
+
 class Step(NamedTuple):
     """What a step returns, in fresh arrays with a row per game."""
 
@@ -101,7 +113,7 @@ class Core:
     def game(self, row: int) -> Game:
         """A live view of one game."""
         self.require_started()
-        return Game.from_records(self.rules, self.games[row : row + 1])
+        return LiveGame.from_records(self.rules, self.games[row : row + 1])
 
     def require_started(self) -> None:
         if not self.started:
@@ -114,6 +126,8 @@ class Core:
 
     def piles_in(self, options: Mapping[str, Any] | None) -> Piles | None:
         """The checked deal in a reset's options, if there is one."""
+        if not isinstance(options, Mapping | None):
+            raise InputError(f"options must be a dict, not {options!r}")
         deal = (options or {}).get("deal")
         return None if deal is None else parse_deal(deal, self.rules)
 
@@ -164,8 +178,9 @@ class Core:
         state = self.games, self.episodes, self._pool
         arguments = *state, actions, asked, obs, masks, rewards, flags, numbers
         share_rows(episodes.step_many, arguments, size, self._threads)
-        terminated, truncated, at_limit = flags
-        return Step(obs, rewards, terminated, truncated, _info(masks, *numbers, at_limit))
+        (terminated, truncated, at_limit), (index, theirs, result) = flags, numbers
+        info = _info(masks, index, theirs, result, at_limit)
+        return Step(obs, rewards, terminated, truncated, info)
 
     def step_and_reset(self, actions: Any) -> tuple[Step, Array, Array, dict[str, Array], Array]:
         """`step`, with finished games replaced at once.
@@ -226,4 +241,4 @@ def _running_shares(weights: Sequence[float] | None, count: int) -> Array:
     if shares.shape != (count,) or not (0 < shares.sum() < np.inf) or shares.min() < 0:
         raise InputError(f"weights must be {count} numbers of 0 or more, not all 0; got {weights}")
     running = shares.cumsum()
-    return running / running[-1]
+    return np.asarray(running / running[-1])
