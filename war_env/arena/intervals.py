@@ -11,8 +11,9 @@ _PRIOR_PAIRS = 2.0
 def score_interval(pair_counts: Sequence[int]) -> tuple[float, float]:
     """From how many pairs had each of `PAIR_SCORES`.
 
-    This is Wilson's interval, at the number of coin flips that would vary as much as these
-    pairs do. So it is as narrow as the pairing allows, and keeps a width at 0% and 100%.
+    This is Agresti and Coull's interval, at the number of coin flips that would vary as much as
+    these pairs do. So it is as narrow as the pairing allows, and keeps a width at 0% and 100%.
+    Wilson's would cover less than 90% where one side is expected to lose under one game.
     """
     pairs = sum(pair_counts)
     tallies = list(zip(pair_counts, PAIR_SCORES, strict=True))
@@ -21,7 +22,6 @@ def score_interval(pair_counts: Sequence[int]) -> tuple[float, float]:
     # Drawn towards a coin flip's variance, which decides alone when the pairs say nothing.
     prior = _PRIOR_PAIRS / 4
     flips = pairs * (pairs * score * (1 - score) + prior) / (squares + prior)
-    pull = _Z**2 / flips
-    centre = (score + pull / 2) / (1 + pull)
-    half = math.sqrt(pull * score * (1 - score) + pull**2 / 4) / (1 + pull)
-    return max(min(centre - half, score), 0.0), min(max(centre + half, score), 1.0)
+    centre = (flips * score + _Z**2 / 2) / (flips + _Z**2)
+    half = _Z * math.sqrt(centre * (1 - centre) / (flips + _Z**2))
+    return max(centre - half, 0.0), min(centre + half, 1.0)
