@@ -135,8 +135,10 @@ def _play_turns(
         game = games[row]
         table = game.table
         for _ in range(turns):
-            action_0 = action_of(table, game.seats[0], 0, style_0, asked_0[row])
-            action_1 = action_of(table, game.seats[1], 1, style_1, asked_1[row])
+            action_0 = action_1 = 0
+            if table.rules.hand_size:  # classic War runs faster without choosing
+                action_0 = action_of(table, game.seats[0], 0, style_0, asked_0[row])
+                action_1 = action_of(table, game.seats[1], 1, style_1, asked_1[row])
             play_turn(game, action_0, action_1)
             if table.ending != PLAYING:
                 assigned[row] = -1

@@ -11,7 +11,7 @@ RESAMPLES = 1000
 _ELO = 400 / math.log(10)
 _VIRTUAL_GAMES = 0.5  # won by each side of each matchup, which keeps a rating finite at 100%
 _LEAST_VIRTUAL = 1e-3
-_LONGEST_STEP = 2.0
+_LONGEST_STEP = 1.0
 _MOST_STEPS = 500
 
 
@@ -38,15 +38,17 @@ def fit(points: Array) -> Array:
     games = points + points.swapaxes(-1, -2)
     strengths = np.zeros(points.shape[:-1])
     for _ in range(_MOST_STEPS):
-        expected = 0.5 + 0.5 * np.tanh((strengths[..., :, None] - strengths[..., None, :]) / 2)
-        slope = (points - games * expected).sum(-1)
-        spread = games * expected * (1 - expected)
+        winning = 1 / (1 + np.exp(strengths[..., None, :] - strengths[..., :, None]))
+        losing = winning.swapaxes(-1, -2)  # 1 - winning would round to 0 in a clean sweep
+        surprise = points * losing
+        slope = surprise.sum(-1) - surprise.sum(-2)
+        spread = games * winning * losing
         curvature = spread.sum(-1)[..., None] * np.eye(points.shape[-1]) - spread
         # Newton's method. Adding 1 everywhere pins the mean, which the results leave free.
         step = np.linalg.solve(curvature + 1, slope[..., None])[..., 0]
         length = np.abs(step).max(-1, keepdims=True)
         strengths += step * _LONGEST_STEP / np.maximum(length, _LONGEST_STEP)
-        if length.max() < 1e-7:
+        if length.max() < 1e-6:
             break
     ratings: Array = _ELO * (strengths - strengths.mean(-1, keepdims=True))
     return ratings
