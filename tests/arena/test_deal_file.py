@@ -1,0 +1,75 @@
+"""Deal files as people type and save them."""
+
+import pytest
+
+from war_env import InputError, Rules
+from war_env.arena.deal_file import read_deal
+
+DEAL = ["10D", "AS", "2C"], ["KH", "3C"]
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, rules=None):
+        path = tmp_path / "deal.txt"
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return read_deal(path, rules)
+
+    return read
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "10D AS 2C\nKH 3C\n",
+        "TD,AS,2C\nKH,3C,",
+        "td; as; 2c\nkh;3c",
+        "10♦ A♠ 2♣\nK♥\ufe0f\t3♣",
+        "10D\xa0AS  2C \rKH 3C\r",
+        '"10D","AS","2C"\n,,\n"KH","3C",""',
+        "\ufeff# a deal\r\n\r\n10D AS 2C # seat 0\r\n   \r\nKH 3C\r\n\r\n",
+        "3\n10D\nAS\n2C\n2\nKH\n3C\n",
+        "\ufeff3 # cards\r\n10D, AS, 2C\r\n\r\n2;\r\nKH 3C",
+        "10♦ AS 2C\r\nKH 3C".encode("utf-16"),
+        "# café\n10D AS 2C\nKH 3C".encode("cp1252"),
+    ],
+)
+def test_every_spelling_gives_the_clean_deal(read, content):
+    assert read(content) == DEAL
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("# nothing\n", "holds no cards"),
+        ("# two\r\nAS\r\n\r\nKH 1X", "line 4: unknown card '1X'"),
+        ("AS 10 D\nKH", "line 1: unknown card '10'"),
+        ("Seat 0: AS\nSeat 1: KH", "line 1: unknown card 'Seat'"),
+        ("TD AS\nKH 10d", "line 2: card '10d' is repeated"),
+        ("AS KH", "line 1: 'AS' starts the only pile"),
+        ("AS\nKH\n2C", "line 3: '2C' starts a third pile"),
+        ("1\nAS\nKH\n1\n2C", "line 3: 'KH' is beyond the count of 1 on line 1"),
+        ("2\nAS\n1\n2C", "line 1: the count is 2, but line 3 has '1'"),
+        ("1\nAS\n2\n2C", "line 3: the count is 2, but the file ends"),
+        ("1\nAS\n", "line 2: the file ends without a second pile"),
+        ("0\n1\nAS", "line 1: a pile cannot have 0 cards"),
+        ("1\nAS\n1\nKH\n1\n2C", "line 5: '1' follows both piles"),
+        ("1\nAS\n1\nKX", "line 4: unknown card 'KX'"),
+        (b"AS\nK\xff", "line 2: unknown card"),
+        pytest.param(b" " * 2**21, "too large", id="huge"),
+    ],
+)
+def test_anything_else_names_the_file_the_line_and_the_card(read, content, message):
+    with pytest.raises(InputError, match=rf"deal\.txt.* {message}"):
+        read(content)
+
+
+def test_cards_must_be_in_the_rules_deck(read):
+    with pytest.raises(InputError, match="line 2: card 'AS' is outside the deck"):
+        read("2C\nAS", Rules(ranks=4))
+
+
+def test_a_missing_file_or_a_folder_is_refused(tmp_path):
+    for path in (tmp_path / "absent", tmp_path):
+        with pytest.raises(InputError, match="cannot read"):
+            read_deal(path)
