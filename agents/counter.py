@@ -28,18 +28,29 @@ class CounterWeights(NamedTuple):
 
 
 WHOLE_DECK = CounterWeights(
-    rank=-1.79,
-    court=9.31,
-    ace=3.16,
-    keep_highest=2.21,
-    keep_all=2.61,
-    war=-1.39,
-    war_edge=0.61,
-    stake=0.93,
-    tie=-1.54,
-    doubt=0.17,
+    rank=-3.26,
+    court=16.95,
+    ace=3.1,
+    keep_highest=6.1,
+    keep_all=2.12,
+    war=-2.72,
+    war_edge=0.69,
+    stake=1.32,
+    tie=-3.16,
+    doubt=0.04,
 )
-WAR_COUNT = CounterWeights(1.0, 4.0, 2.0, 3.0, 1.0, 20.0, 0.8, 1.0, 0.0, 0.05)
+WAR_COUNT = CounterWeights(
+    rank=-2.86,
+    court=-0.02,
+    ace=-0.12,
+    keep_highest=0.03,
+    keep_all=12.4,
+    war=17.35,
+    war_edge=0.48,
+    stake=-0.41,
+    tie=-2.28,
+    doubt=0.07,
+)
 
 
 @inline

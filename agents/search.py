@@ -39,8 +39,26 @@ class SearchWeights(NamedTuple):
     doubt: float  # how much of the other's play is taken to be random
 
 
-WHOLE_DECK = SearchWeights(0.0, 7.0, 3.5, 1.5, 2.0, -0.5, -0.5, 0.15)
-WAR_COUNT = SearchWeights(1.0, 4.0, 2.0, 3.0, 1.0, 20.0, 0.0, 0.05)
+WHOLE_DECK = SearchWeights(
+    rank=-0.72,
+    court=12.23,
+    ace=3.87,
+    keep_highest=4.59,
+    keep_all=2.49,
+    war=-1.43,
+    tie=-0.97,
+    doubt=0.23,
+)
+WAR_COUNT = SearchWeights(
+    rank=-1.27,
+    court=11.81,
+    ace=-0.3,
+    keep_highest=10.28,
+    keep_all=1.73,
+    war=4.97,
+    tie=-1.19,
+    doubt=0.05,
+)
 
 
 @kernel
