@@ -15,7 +15,6 @@ from threadpoolctl import threadpool_limits
 
 from war_env.agents.base import Agent
 from war_env.envs.sb3 import WarVecEnv
-from war_env.errors import InputError
 from war_env.train.settings import Settings
 
 
@@ -83,15 +82,6 @@ def learn(model: BaseAlgorithm, steps: int, between_updates: Callable[[], None])
         learner.learning_starts += model.num_timesteps
     callback = BetweenUpdates(between_updates)
     learner.learn(steps - model.num_timesteps, callback, reset_num_timesteps=False)
-
-
-def check_device(device: str) -> None:
-    try:
-        if device != "auto":
-            torch.zeros(1, device=device).cpu()
-    except (AssertionError, RuntimeError, ImportError) as error:
-        reason = str(error).splitlines()[0][:160]
-        raise InputError(f"device {device!r} cannot be used: {reason}") from error
 
 
 @contextlib.contextmanager

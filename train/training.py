@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from war_env.agents.loading import make_agents
-from war_env.errors import require_extra
+from war_env.errors import InputError, require_extra
 from war_env.files import PathLike
 from war_env.train.settings import Settings
 
@@ -33,10 +33,7 @@ def train(
         progress: called with the steps done and a short note.
     """
     agents = make_agents(list(opponents or settings.opponents), settings.rules)
-    if settings.device != "cpu":
-        from war_env.train.learning import check_device
-
-        check_device(settings.device)
+    check_device(settings.device)
     run = Run(out)
     with run.claimed(settings, resume):
         # Torch takes seconds to import. By now a kill leaves a run that can be resumed.
@@ -46,3 +43,15 @@ def train(
         with torch_tuned(settings.threads):
             Trainer(run, settings, agents, progress or (lambda steps, note: None)).train()
     return run
+
+
+def check_device(device: str) -> None:
+    if device in ("cpu", "auto"):
+        return
+    import torch
+
+    try:
+        torch.zeros(1, device=device).cpu()
+    except (AssertionError, RuntimeError, ImportError) as error:
+        reason = str(error).splitlines()[0][:160]
+        raise InputError(f"device {device!r} cannot be used: {reason}") from error

@@ -10,6 +10,7 @@ from war_env.cli.exploit import exploit
 from war_env.cli.play import play
 from war_env.cli.running import new_app, run
 from war_env.cli.simulate import simulate
+from war_env.cli.sweep import sweep
 from war_env.cli.train import train
 from war_env.cli.watch import watch
 from war_env.version import VERSION
@@ -18,6 +19,7 @@ app = new_app()
 app.command()(demo)
 app.command()(train)
 app.command()(exploit)
+app.command()(sweep)
 app.command()(evaluate)
 app.command()(benchmark)
 app.command()(simulate)

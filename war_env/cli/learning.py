@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from war_env.cli.options import plain_value, split_assignment
+from war_env.errors import InputError
 from war_env.text import printable
 
 Algo = Annotated[
@@ -25,6 +26,13 @@ Set = Annotated[
         "--set", metavar="FIELD=VALUE", help="Change a setting of the recipe. Repeatable."
     ),
 ]
+Opponents = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--opponent", metavar="NAME", help="Repeatable. Default: the six simple heuristics."
+    ),
+]
+League = Annotated[bool, typer.Option("--league", help="Also meet past versions and exploiters.")]
 Resume = Annotated[bool, typer.Option("--resume", help="Go on from the run's last checkpoint.")]
 
 _LOG_LINES = 10
@@ -32,9 +40,21 @@ _LOG_LINES = 10
 
 def setting_changes(assignments: list[str] | None, **flags: Any) -> dict[str, Any]:
     """The settings that `--set` and the flags that were given change."""
-    pairs = (split_assignment("--set", text) for text in assignments or ())
-    changes = {field: plain_value(text) for field, text in pairs}
-    return changes | {name: value for name, value in flags.items() if value is not None}
+    return {name: values[-1] for name, values in setting_axes(assignments, **flags).items()}
+
+
+def setting_axes(assignments: list[str] | None, **flags: Any) -> dict[str, list[Any]]:
+    """The same, with every value of a field that is repeated."""
+    given = {name: [value] for name, value in flags.items() if value is not None}
+    axes: dict[str, list[Any]] = {}
+    for assignment in assignments or ():
+        field, text = split_assignment("--set", assignment)
+        if field == "rules":
+            raise InputError("--set cannot change the rules: use --game and --rule")
+        if field in given:
+            raise InputError(f"{field} is given both by --set and by its own option: keep one")
+        axes.setdefault(field, []).append(plain_value(text))
+    return axes | given
 
 
 @contextlib.contextmanager

@@ -5,7 +5,17 @@ from typing import Annotated
 
 import typer
 
-from war_env.cli.learning import Algo, Device, Resume, Set, Steps, setting_changes, training_bar
+from war_env.cli.learning import (
+    Algo,
+    Device,
+    League,
+    Opponents,
+    Resume,
+    Set,
+    Steps,
+    setting_changes,
+    training_bar,
+)
 from war_env.cli.options import Rule, rules_from
 from war_env.errors import InputError
 from war_env.text import printable
@@ -15,13 +25,8 @@ def train(
     out: Annotated[Path, typer.Option(metavar="DIR", help="A new folder for the run.")],
     algo: Algo = None,
     steps: Steps = None,
-    opponent: Annotated[
-        list[str] | None,
-        typer.Option(metavar="NAME", help="Repeatable. Default: the six simple heuristics."),
-    ] = None,
-    league: Annotated[
-        bool, typer.Option("--league", help="Also meet past versions and exploiters.")
-    ] = False,
+    opponent: Opponents = None,
+    league: League = False,
     observation: Annotated[
         str | None, typer.Option(metavar="KIND", help="memory or table.")
     ] = None,

@@ -1,0 +1,48 @@
+"""Holding an output folder for one process at a time."""
+
+import contextlib
+from collections.abc import Iterator
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from war_env.errors import InputError
+from war_env.files import DRAFT_SUFFIX
+
+_LOCK = ".lock"
+
+
+@contextlib.contextmanager
+def held(folder: Path) -> Iterator[None]:
+    """Make the folder if need be, lock it, and clear the drafts that a kill left."""
+    with contextlib.ExitStack() as lock:
+        with writing_to(folder):
+            folder.mkdir(parents=True, exist_ok=True)
+            try:
+                lock.enter_context(FileLock(folder / _LOCK, timeout=0))
+            except Timeout:
+                raise InputError(f"another process is training in {folder}") from None
+            for draft in folder.glob(f".*{DRAFT_SUFFIX}"):
+                draft.unlink()
+        yield
+
+
+def require_unused(folder: Path, kind: str) -> None:
+    """Refuse all but a new or empty folder."""
+    with writing_to(folder):
+        if folder.exists() and not folder.is_dir():
+            raise InputError(f"{folder} is a file: a {kind} needs a folder")
+        if folder.exists() and not all(map(_is_ours, folder.iterdir())):
+            raise InputError(f"{folder} is not empty and holds no {kind}: choose another folder")
+
+
+@contextlib.contextmanager
+def writing_to(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"cannot write to {folder}: {error.strerror or error}") from error
+
+
+def _is_ours(entry: Path) -> bool:
+    return entry.name == _LOCK or entry.match(f".*{DRAFT_SUFFIX}")

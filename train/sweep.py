@@ -1,0 +1,162 @@
+"""`sweep`: seeds times settings, each run kept as it finishes."""
+
+import contextlib
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from war_env.arena.evaluate import deal_count
+from war_env.arena.report_data import Data, to_json
+from war_env.engine.threads import thread_count
+from war_env.errors import InputError, whole_number
+from war_env.files import PathLike, atomic_write, write_text
+from war_env.train.curves import save_figure
+from war_env.train.folders import held, require_unused, writing_to
+from war_env.train.settings import Settings
+from war_env.train.sweep_grid import labels
+from war_env.train.sweep_job import RESULT, Files, Job, Opponent
+from war_env.train.sweep_local import run_locally
+from war_env.train.sweep_report import sweep_figure
+from war_env.train.sweep_summary import read_json, summary_data
+from war_env.train.training import Progress, check_device
+
+SUMMARY, CURVES = "sweep.json", "curves.png"
+_SCRATCH = ".unfinished"
+
+
+def sweep(
+    variants: Sequence[Settings],
+    out: PathLike,
+    seeds: Sequence[int] = range(3),
+    games: int = 2000,
+    *,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    progress: Progress | None = None,
+) -> Data:
+    """Train each variant with each seed, and return the summary that is left in `out`.
+
+    Args:
+        variants: recipes' settings, such as `grid` makes. Their own seeds are not used.
+        out: a new or empty folder, or that of an earlier sweep, whose runs are not done again.
+        seeds: the training seeds.
+        games: new games to score each run on, against each of its opponents.
+        workers: local processes. By default, one for each core.
+        scheduler: the address of a Dask scheduler, to use in place of local processes.
+        progress: called from any thread with the steps done in all runs, and a short note.
+
+    A run that fails raises nothing: it is listed under `failures`, and tried on the next call.
+    """
+    out, games = Path(out), 2 * deal_count(games)
+    if scheduler is not None and workers is not None:
+        raise InputError("--workers counts local processes, so it cannot go with --scheduler")
+    workers = thread_count(None) if workers is None else whole_number("workers", workers, 1)
+    by_label = _plan(variants, seeds, games)
+    jobs = [job for same_seed in zip(*by_label.values(), strict=True) for job in same_seed]
+    if not os.path.isfile(out / SUMMARY):  # noqa: PTH113 (Path's raises on a long name)
+        require_unused(out, "sweep")
+    failures: dict[str, str] = {}
+    with contextlib.ExitStack() as stack:
+        if scheduler is None:
+            for variant in variants:
+                check_device(variant.device)
+        else:
+            from war_env.train.sweep_cluster import connect, run_on_cluster
+
+            client = stack.enter_context(connect(scheduler))
+        scratch = stack.enter_context(_claimed(out, games))
+        waiting = [job for job in jobs if not _is_kept(job, out)]
+        tally = _Tally(jobs, waiting, progress)
+        if scheduler is None:
+            outcomes = run_locally(waiting, workers, scratch, tally.advance)
+        else:
+            outcomes = run_on_cluster(waiting, client)
+        for job, outcome in stack.enter_context(contextlib.closing(outcomes)):
+            if isinstance(outcome, str):
+                failures[job.folder] = outcome
+            else:
+                _keep(outcome, out / job.folder, scratch)
+            tally.finish(job, failed=isinstance(outcome, str))
+        summary = summary_data(out, by_label, failures, games)
+        write_text(out / SUMMARY, to_json(summary))
+        save_figure(out / CURVES, sweep_figure(summary))
+    return summary
+
+
+def _plan(variants: Sequence[Settings], seeds: Sequence[int], games: int) -> dict[str, list[Job]]:
+    if not variants or isinstance(seeds, int) or not seeds:
+        raise InputError("a sweep needs a list of settings and a list of seeds, neither empty")
+    distinct = list(dict.fromkeys(variant.changed({"seed": 0}) for variant in variants))
+    plan = {}
+    for label, variant in zip(labels(distinct), distinct, strict=True):
+        opponents = tuple(Opponent.packed(name, variant.rules) for name in variant.opponents)
+        plan[label] = [
+            Job(variant.changed({"seed": seed}), opponents, games, tuple(sys.orig_argv))
+            for seed in dict.fromkeys(seeds)
+        ]
+    return plan
+
+
+@contextlib.contextmanager
+def _claimed(out: Path, games: int) -> Iterator[Path]:
+    """Hold the folder, and give a place in it for unfinished work."""
+    scratch = out / _SCRATCH
+    with held(out):
+        if not (out / SUMMARY).is_file():  # it marks the folder as a sweep's
+            write_text(out / SUMMARY, to_json(summary_data(out, {}, {}, games)))
+        shutil.rmtree(scratch, ignore_errors=True)
+        with writing_to(out):
+            scratch.mkdir(exist_ok=True)
+        try:
+            yield scratch
+        finally:
+            shutil.rmtree(scratch, ignore_errors=True)
+
+
+def _is_kept(job: Job, out: Path) -> bool:
+    """A kept run that was scored on another number of games is scored again."""
+    folder = out / job.folder
+    if folder.exists() and read_json(folder / RESULT, "games") != job.games:
+        job.score(folder, job.settings.opponents)
+    return folder.exists()
+
+
+def _keep(files: Files, folder: Path, scratch: Path) -> None:
+    """The folder appears whole, by one rename."""
+    with writing_to(folder):
+        draft = Path(tempfile.mkdtemp(dir=scratch), "run")
+        for name, content in files.items():
+            (draft / name).parent.mkdir(parents=True, exist_ok=True)
+            with atomic_write(draft / name) as file:
+                file.write(content)
+        folder.parent.mkdir(exist_ok=True)
+        draft.rename(folder)
+
+
+class _Tally:
+    def __init__(
+        self, jobs: Sequence[Job], waiting: Sequence[Job], progress: Progress | None
+    ) -> None:
+        self._steps = {id(job): job.settings.steps for job in jobs}
+        self._steps |= {id(job): 0 for job in waiting}
+        self._kept, self._failed = len(jobs) - len(waiting), 0
+        self._progress = progress
+        self._show()
+
+    def advance(self, job: Job, steps: int) -> None:
+        self._steps[id(job)] = min(steps, job.settings.steps - 1)  # it has yet to be scored
+        self._show()
+
+    def finish(self, job: Job, failed: bool) -> None:
+        self._steps[id(job)] = job.settings.steps
+        self._kept, self._failed = self._kept + (not failed), self._failed + failed
+        self._show()
+
+    def _show(self) -> None:
+        note = f"{self._kept} of {len(self._steps)} runs kept"
+        note += f", {self._failed} failed" if self._failed else ""
+        if self._progress:
+            self._progress(sum(self._steps.values()), note)

@@ -1,0 +1,100 @@
+"""One run of a sweep, packed so that a process with another disk can do it."""
+
+import hashlib
+import json
+import tempfile
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from war_env.agents.base import Agent
+from war_env.agents.loading import make_agent
+from war_env.agents.network import Network, NetworkAgent
+from war_env.arena.evaluate import evaluate
+from war_env.arena.report_data import evaluation_data, to_json
+from war_env.engine.rules import Rules
+from war_env.files import write_text
+from war_env.train.run import Run
+from war_env.train.settings import Settings
+from war_env.train.training import train
+
+RESULT = "result.json"
+
+Files = dict[str, bytes]  # a run's folder, by relative path
+Outcome = Files | str  # or why the run failed
+
+
+@dataclass(frozen=True)
+class Opponent:
+    """An opponent's name, with the weights or the source file that the name stands for."""
+
+    name: str
+    network: Network | None = None
+    source: bytes | None = None
+
+    @classmethod
+    def packed(cls, name: str, rules: Rules) -> "Opponent":
+        agent = make_agent(name, rules)
+        if (file := _source_file(name)).is_file():
+            return cls(name, source=file.read_bytes())
+        is_saved = isinstance(agent, NetworkAgent) and (":" not in name or Path(name).exists())
+        return cls(name, agent.network if is_saved else None)
+
+    def unpacked(self, rules: Rules, scratch: Path) -> Agent:
+        spec: Any = self.network or self.name
+        file = _source_file(self.name)
+        # Where the file itself is at hand, so are the modules and data beside it.
+        if self.source is not None and not (file.is_file() and file.read_bytes() == self.source):
+            copy = Path(tempfile.mkdtemp(dir=scratch), file.name)
+            copy.write_bytes(self.source)
+            spec = f"{copy}:{self.name.rpartition(':')[2]}"
+        agent: Agent = make_agent(spec, rules, name=self.name)
+        return agent
+
+    def contents(self) -> bytes:
+        layers = (*self.network.lstm, *self.network.dense) if self.network else ()
+        return self.source or b"".join(part.tobytes() for layer in layers for part in layer)
+
+
+@dataclass(frozen=True)
+class Job:
+    settings: Settings
+    opponents: tuple[Opponent, ...]
+    games: int
+    command: tuple[str, ...]
+
+    @property
+    def folder(self) -> str:
+        """Named by all that decides the run, so it is found again in a grid that has grown."""
+        digest = hashlib.sha256(json.dumps(asdict(self.settings) | {"seed": None}).encode())
+        for opponent in self.opponents:
+            digest.update(opponent.contents())
+        return f"{self.settings.algo}-{digest.hexdigest()[:10]}/seed-{self.settings.seed}"
+
+    def run(self, scratch: Path, progress: Callable[[int], None]) -> Files:
+        with tempfile.TemporaryDirectory(dir=scratch) as own:
+            agents = [each.unpacked(self.settings.rules, Path(own)) for each in self.opponents]
+            folder = Path(own, "run")
+            train(self.settings, folder, opponents=agents, progress=lambda done, _: progress(done))
+            self.score(folder, agents)
+            return {
+                file.relative_to(folder).as_posix(): file.read_bytes()
+                for file in folder.rglob("[!.]*")
+                if file.is_file()
+            }
+
+    def score(self, folder: Path, opponents: Sequence[Any]) -> None:
+        settings = self.settings
+        agent = make_agent(Run(folder).agent, name=self.folder)
+        matches = [
+            evaluate(agent, opponent, self.games, settings.seed, settings.rules, num_threads=1)
+            for opponent in opponents
+        ]
+        write_text(folder / RESULT, to_json(evaluation_data(matches)))
+
+
+def _source_file(name: str) -> Path:
+    """Where the module of `module:attribute` is, if it is a file of the user's."""
+    module = name.rpartition(":")[0]
+    return Path(f"{module.removesuffix('.py')}.py").expanduser()

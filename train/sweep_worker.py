@@ -1,0 +1,102 @@
+"""A child process that does a sweep's jobs, so that a run has the generators and threads to itself.
+
+Not `multiprocessing`: a Dask worker may not use it, and its pools lose every run when one dies.
+"""
+
+import contextlib
+import os
+import pickle
+import queue
+import shutil
+import subprocess
+import sys
+import tempfile
+import threading
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, BinaryIO, NoReturn
+
+from war_env.errors import InputError, MissingExtraError
+from war_env.train.sweep_job import Job, Outcome
+
+# Ctrl-C reaches the whole process group, and it is for the parent to act on.
+_PROGRAM = (
+    "import signal; signal.signal(signal.SIGINT, signal.SIG_IGN); "
+    f"from {__name__} import serve; serve()"
+)
+
+
+class Worker:
+    """The parent's end."""
+
+    def __init__(self, scratch: Path) -> None:
+        self._scratch = tempfile.mkdtemp(prefix="war-env-", dir=scratch.resolve())
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", "-c", _PROGRAM, self._scratch],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
+        )
+
+    @property
+    def alive(self) -> bool:
+        return self._process.poll() is None
+
+    def run(self, job: Job, progress: Callable[[int], None]) -> Outcome:
+        jobs: Any = self._process.stdin
+        replies: Any = self._process.stdout
+        try:
+            _send(jobs, job)
+            while isinstance(reply := pickle.load(replies), int):
+                progress(reply)
+        except (EOFError, OSError, pickle.UnpicklingError):
+            self.kill()
+            return f"its process ended with status {self._process.returncode}"
+        outcome: Outcome = reply
+        return outcome
+
+    def kill(self) -> None:
+        self._process.kill()
+        self._process.wait()
+
+    def close(self) -> None:
+        self.kill()
+        for pipe in filter(None, (self._process.stdin, self._process.stdout)):
+            with contextlib.suppress(OSError):
+                pipe.close()
+        shutil.rmtree(self._scratch, ignore_errors=True)
+
+
+def serve() -> NoReturn:
+    """The child's end: answer each job with counts of steps, then its outcome."""
+    scratch = Path(sys.argv[1])
+    replies = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # what an opponent prints must not mix with the replies
+    jobs: queue.SimpleQueue[Job] = queue.SimpleQueue()
+
+    def listen() -> None:
+        try:
+            while True:
+                jobs.put(pickle.load(sys.stdin.buffer))
+        finally:  # the pipe closes however the parent ends
+            shutil.rmtree(scratch, ignore_errors=True)
+            os._exit(1)
+
+    threading.Thread(target=listen, daemon=True).start()
+    while True:
+        job = jobs.get()
+        sys.orig_argv = list(job.command)  # for the run's record
+        outcome: Outcome
+        try:
+            outcome = job.run(scratch, lambda steps: _send(replies, steps))
+        except (InputError, MissingExtraError) as error:
+            outcome = str(error)
+        except (Exception, SystemExit) as error:
+            outcome = f"{type(error).__name__}: {error}"
+        with contextlib.suppress(BrokenPipeError):
+            _send(replies, outcome)
+
+
+def _send(pipe: BinaryIO, message: object) -> None:
+    pickle.dump(message, pipe)
+    pipe.flush()

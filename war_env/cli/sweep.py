@@ -1,0 +1,76 @@
+"""`war-env sweep`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from war_env.cli.learning import Device, League, Opponents, Steps, setting_axes, training_bar
+from war_env.cli.options import Game, Rule, rules_from
+from war_env.cli.reporting import show
+from war_env.text import printable
+
+
+def sweep(
+    out: Annotated[
+        Path, typer.Option(metavar="DIR", help="A new folder, or an earlier sweep's to add to.")
+    ],
+    seeds: Annotated[int, typer.Option(min=1, help="Runs of each setting.")] = 3,
+    algo: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME", help="ppo (default), maskable-ppo, dqn or recurrent-ppo. Repeatable."
+        ),
+    ] = None,
+    set_: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--set", metavar="FIELD=VALUE", help="Change a setting. Repeat a field to compare."
+        ),
+    ] = None,
+    steps: Steps = None,
+    opponent: Opponents = None,
+    league: League = False,
+    games: Annotated[
+        int, typer.Option(min=1, help="New games to score a run on, for each opponent.")
+    ] = 2000,
+    game: Game = "arneson",
+    rule: Rule = None,
+    seed: Annotated[int, typer.Option(min=0, help="The first seed.")] = 0,
+    device: Device = None,
+    workers: Annotated[
+        int | None, typer.Option(min=1, help="Local processes. Default: one for each core.")
+    ] = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Train on this Dask cluster instead.")
+    ] = None,
+) -> None:
+    """Train each setting with several seeds, and compare them."""
+    axes = setting_axes(
+        set_,
+        steps=steps,
+        opponents=opponent or None,
+        league=league or None,
+        rules=rules_from(game, rule),
+        device=device,
+    )
+
+    from war_env.train import sweep as sweeping
+    from war_env.train.sweep_grid import grid
+    from war_env.train.sweep_report import sweep_text
+
+    variants = grid(algo or ["ppo"], axes)
+    with training_bar(seeds * sum(variant.steps for variant in variants)) as progress:
+        summary = sweeping.sweep(
+            variants,
+            out,
+            range(seed, seed + seeds),
+            games,
+            workers=workers,
+            scheduler=scheduler,
+            progress=progress,
+        )
+    show(sweep_text(summary))
+    show(f"\nSaved {sweeping.SUMMARY} and {sweeping.CURVES} in {printable(str(out))}")
+    if any(setting["failures"] for setting in summary["settings"]):
+        raise typer.Exit(1)
