@@ -1,0 +1,165 @@
+"""The manual's code runs, its links lead somewhere, and its commands and tables are real.
+
+`python` and `bash` blocks are run. Fence what must not run as `console` or `text`.
+"""
+
+import dataclasses
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import pytest
+import typer
+
+from war_env import Rules
+from war_env.agents.loading import BUILT_IN
+from war_env.cli.app import app
+from war_env.engine import layout
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+FENCE = re.compile(r"^ *```(\w*)\n(.*?)^ *```$", re.MULTILINE | re.DOTALL)
+
+# One process for a page, so that its blocks share names and files, and pages share nothing.
+RUNNER = """
+import json, subprocess, sys, __main__
+
+def run(page, blocks, subprocess=subprocess, names=vars(__main__)):
+    for language, line, code in blocks:
+        if language == "python":
+            exec(compile("\\n" * line + code, page, "exec"), names)
+        elif subprocess.run(["bash", "-ec", code]).returncode:
+            raise SystemExit(f"{page}:{line}: this block failed:\\n{code}")
+
+job = json.loads(sys.argv.pop())
+del json, subprocess, sys, __main__
+run(*job)
+"""
+
+
+def blocks(text, *languages):
+    return [
+        (found[1], text.count("\n", 0, found.start(2)), textwrap.dedent(found[2]))
+        for found in FENCE.finditer(text)
+        if found[1] in languages
+    ]
+
+
+def run_page(page, folder):
+    job = json.dumps([str(page), blocks(page.read_text(), "python", "bash")])
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    return subprocess.run(
+        [sys.executable, "-c", RUNNER, job],
+        cwd=folder,
+        env=os.environ | {"PATH": path, "SDL_VIDEODRIVER": "dummy"},
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+        timeout=900,
+    )
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", FENCE.sub("", page.read_text()), re.MULTILINE)
+    return {re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def broken_links(page):
+    prose, broken = FENCE.sub("", page.read_text()), []
+    for link in re.findall(r'(?:\]\(|src="|href=")([^)"\s]+)', prose):
+        if not re.match(r"\w+:", link):
+            file, _, anchor = link.partition("#")
+            target = page.parent / file if file else page
+            if not target.exists() or (anchor and anchor not in anchors(target)):
+                broken.append(link)
+    return broken
+
+
+def unknown_words(text):
+    """The subcommands and flags that `war-env` lacks, in unrun blocks and in inline code."""
+    program, unknown = typer.main.get_command(app), []
+    code = [body.replace("\\\n", " ") for *_, body in blocks(text, "console", "text", "")]
+    code += re.findall(r"`([^`\n]+)`", FENCE.sub("", text))
+    pattern = r"(?:^|\$ |&& |\| )(?:\S*bin/)?war-env +([a-z-][^|&;#>\n]*)"
+    for line in re.findall(pattern, "\n".join(code), re.MULTILINE):
+        name = line.split()[0]
+        command = program if name.startswith("-") else program.commands.get(name)
+        if command is None:
+            unknown.append(name)
+            continue
+        flags = {flag for each in command.params for flag in (*each.opts, *each.secondary_opts)}
+        used = re.findall(r"(?<![\w-])--[\w-]+", line)
+        unknown += [flag for flag in used if flag not in {*flags, "--help"}]
+    return unknown
+
+
+def table_after(page, heading):
+    """The cells of the first table under a heading, without its head."""
+    section = (ROOT / "docs" / page).read_text().partition(f"# {heading}\n")[2]
+    lines = re.search(r"(^\|.*\n)+", section, re.MULTILINE)[0].splitlines()
+    return [[cell.strip(" `") for cell in line.split("|")[1:-1]] for line in lines[2:]]
+
+
+def each_of(pages):
+    return pytest.mark.parametrize("page", pages, ids=lambda page: page.name)
+
+
+@each_of([page for page in PAGES if blocks(page.read_text(), "python", "bash")])
+def test_the_code_runs(page, tmp_path):
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    done = run_page(page, tmp_path)
+    assert done.returncode == 0, done.stderr
+
+
+@each_of(PAGES)
+def test_the_links_resolve(page):
+    assert broken_links(page) == []
+
+
+@each_of(PAGES)
+def test_the_commands_that_are_not_run_exist(page):
+    assert unknown_words(page.read_text()) == []
+
+
+@each_of(PAGES)
+def test_no_block_escapes_under_another_name(page):
+    assert blocks(page.read_text(), "py", "python3", "pycon", "sh", "shell") == []
+
+
+def test_these_checks_catch_a_faulty_page(tmp_path):
+    page = tmp_path / "page.md"
+    start = "# Title\n[a](#title) [b](#gone) ![c](gone.png) `war-env fly`\n```python\nx = 1\n```\n"
+    page.write_text(start + "```console\n$ war-env train --out runs \\\n  --warp 9\n```\n")
+    assert broken_links(page) == ["#gone", "gone.png"]
+    assert unknown_words(page.read_text()) == ["--warp", "fly"]
+    for block, passes in [("python\nx", True), ("python\nsys", False), ("bash\nfalse\n:", False)]:
+        page.write_text(f"{start}```{block}\n```\n")
+        assert (run_page(page, tmp_path).returncode == 0) == passes
+
+
+@pytest.mark.parametrize("kind", ["table", "memory"])
+def test_the_index_tables_match_the_observation(kind):
+    rows = table_after("envs.md", "The table part")
+    rows += table_after("envs.md", "The memory part") if kind == "memory" else []
+    assert [row[:2] for row in rows] == [
+        ["-".join(map(str, sorted({span.start, span.stop - 1}))), name]
+        for name, span in layout.fields(Rules(), kind).items()
+    ]
+    assert f"{layout.observation_size(Rules(), kind)} values" in (ROOT / "docs/envs.md").read_text()
+
+
+def test_the_table_of_rules_matches_the_defaults():
+    games = Rules(), Rules.three_wars(), Rules.classic()
+    assert [row[:4] for row in table_after("rules.md", "Settings")] == [
+        [field.name, *(repr(getattr(rules, field.name)).replace("'", '"') for rules in games)]
+        for field in dataclasses.fields(Rules)
+    ]
+
+
+def test_every_built_in_agent_is_listed():
+    assert [row[0] for row in table_after("agents.md", "Built-in agents")] == list(BUILT_IN)
