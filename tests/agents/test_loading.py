@@ -10,6 +10,7 @@ from playing import global_generators, positions, run_python
 
 import war_env
 from war_env import AgentError, Game, InputError, Rules, make_agent
+from war_env.agents.loading import BUILT_IN
 
 LOWEST = "def act(obs, masks):\n    return [0] * len(obs)\n"
 HIGHEST = "def act(obs, masks):\n    return [2] * len(obs)\n"
@@ -209,10 +210,17 @@ def test_the_envs_and_our_agents_never_import_torch(tmp_path):
     script = """
         import sys, gymnasium as gym, war_env
 
-        pool = [*war_env.SIMPLE, "counter", "agent.npz"]
+        pool = [*war_env.SIMPLE, "counter", "search", "champion", "agent.npz"]
         env = gym.make_vec("ArnesonWar-v0", num_envs=64, opponent=pool)
         env.reset(seed=0)
         env.step(env.action_space.sample())
         print({"torch", "stable_baselines3", "pettingzoo"} & set(sys.modules))
     """
     assert run_python(script, tmp_path) == "set()\n"
+
+
+@pytest.mark.parametrize("rules", [Rules(), Rules.three_wars()], ids=["deck", "three-wars"])
+@pytest.mark.parametrize("name", BUILT_IN)
+def test_every_built_in_name_plays_both_games(name, rules):
+    result = war_env.evaluate(name, "lowest", games=4, rules=rules)
+    assert (result.agent, result.games) == (name, 4)
