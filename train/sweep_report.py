@@ -7,8 +7,7 @@ from matplotlib.figure import Figure
 
 from war_env.arena.report_data import Data
 from war_env.arena.terminal import paragraph, table
-from war_env.arena.wording import counted
-from war_env.text import printable
+from war_env.text import counted, printable
 from war_env.train.curves import add_legend, frame_scores
 
 _PANEL_COLUMNS = 4

@@ -19,6 +19,7 @@ from threadpoolctl import threadpool_limits
 from war_env.agents.base import Agent
 from war_env.agents.driver import Driver
 from war_env.agents.heuristics import action_of
+from war_env.agents.importing import kept_generators
 from war_env.engine.batch import deal_games
 from war_env.engine.chance import seed_key
 from war_env.engine.compiled import kernel
@@ -174,14 +175,13 @@ def in_order(
 @contextlib.contextmanager
 def seeded_globals(key: int, *agents: Agent) -> Iterator[None]:
     """Make users' agents that sample from global generators repeatable, then put those back."""
-    with contextlib.ExitStack() as restore:
-        if any(agent.runs_user_code for agent in agents):
-            seed = key % 2**32
-            restore.callback(random.setstate, random.getstate())
-            restore.callback(np.random.set_state, np.random.get_state())
-            random.seed(seed)
-            np.random.seed(seed)
-            if torch := sys.modules.get("torch"):
-                restore.callback(torch.set_rng_state, torch.get_rng_state())
-                torch.default_generator.manual_seed(seed)
+    if not any(agent.runs_user_code for agent in agents):
+        yield
+        return
+    with kept_generators():
+        seed = key % 2**32
+        random.seed(seed)
+        np.random.seed(seed)
+        if torch := sys.modules.get("torch"):
+            torch.default_generator.manual_seed(seed)
         yield

@@ -7,6 +7,7 @@ from typing import Any
 from threadpoolctl import threadpool_limits
 
 from war_env.agents.loading import make_agent
+from war_env.arena.evaluate import deal_count
 from war_env.arena.match import CHUNK, match_stream, play_chunk, play_out, require_limit
 from war_env.engine.batch import deal_games
 from war_env.engine.game import Game
@@ -50,7 +51,7 @@ def replay(
     """Game number `index` of `evaluate` with the same arguments. `reveal` shows both hands."""
     rules = resolve_rules(rules)
     require_limit(rules)
-    deals = (whole_number("games", games, 1) + 1) // 2
+    deals = deal_count(games)
     deal, seat = divmod(whole_number("index", index, 0), 2)
     if deal >= deals:
         raise InputError(

@@ -10,8 +10,8 @@ import jinja2
 
 from war_env.arena.benchmark import Benchmark
 from war_env.arena.evaluate import MANY_AT_LIMIT
-from war_env.arena.wording import LIMIT_NOTE, counted, describe_cycle, describe_rules
-from war_env.text import printable
+from war_env.arena.wording import LIMIT_NOTE, describe_cycle, describe_rules
+from war_env.text import counted, printable
 from war_env.version import VERSION
 
 # Orange and blue stay apart for colour-blind readers, and all are light enough for black text.

@@ -3,7 +3,8 @@
 from war_env.arena.distribution import Distribution
 from war_env.arena.simulate import LENGTHS, Simulation
 from war_env.arena.terminal import paragraph, table
-from war_env.arena.wording import counted, describe_rules
+from war_env.arena.wording import describe_rules
+from war_env.text import counted
 
 _LONGEST_BAR = 40
 _FIGURES = ("", "Mean", "SD", "Min", "Median", "90%", "99%", "Max")

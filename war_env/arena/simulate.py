@@ -16,7 +16,7 @@ from war_env.arena.evaluate import Progress
 from war_env.arena.loops import loops_are_certain, play_to_end_or_loop
 from war_env.arena.match import in_order, play_out, require_limit, seeded_globals
 from war_env.engine.batch import deal_games, deal_piles
-from war_env.engine.cards import NAMES, Deal, parse_deal
+from war_env.engine.cards import NAMES, Deal, Piles, parse_deal
 from war_env.engine.chance import seed_key
 from war_env.engine.rules import Rules, RulesLike, resolve_rules
 from war_env.engine.state import BY_LIMIT, NOBODY, Array, new_games
@@ -26,8 +26,6 @@ from war_env.errors import InputError, whole_number
 LENGTHS = ("rounds", "turns", "ties")
 
 _CHUNK = 2048  # games; fixed, so that a user's agent sees the same batches on any machine
-
-Piles = tuple[list[int], list[int]]
 
 
 @dataclass(frozen=True, eq=False)

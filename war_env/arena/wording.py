@@ -25,9 +25,5 @@ def describe_cycle(cycle: Sequence[str]) -> str:
     return " beats ".join([*cycle, cycle[0]])
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def limit_mark(share: float) -> str:
     return "*" if share > MANY_AT_LIMIT else " "

@@ -9,13 +9,13 @@ from war_env.agents.base import Agent
 from war_env.agents.loading import make_agent
 from war_env.arena.match import seeded_globals
 from war_env.cli.keys import ENTER, read_keys
-from war_env.drawing.account import card_label, counted, shown_names, turn_account
+from war_env.drawing.account import card_label, shown_names, turn_account
 from war_env.drawing.terminal import Terminal
 from war_env.drawing.text import NAME_WIDTH, table_text
 from war_env.engine.game import Game
 from war_env.engine.rules import Rules
 from war_env.errors import InputError
-from war_env.text import printable
+from war_env.text import counted, printable
 
 _ONLY_ROW = np.zeros(1, np.int64)
 

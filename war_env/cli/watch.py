@@ -8,7 +8,7 @@ import typer
 from war_env.cli import entrants, options
 from war_env.cli.reporting import check_outputs
 from war_env.files import atomic_write
-from war_env.text import printable
+from war_env.text import counted, printable
 
 
 def watch(
@@ -42,7 +42,7 @@ def watch(
     check_outputs(gif, inputs=[agent, opponent])
 
     from war_env.arena.replay import replay
-    from war_env.drawing.account import counted, result_account, shown_names
+    from war_env.drawing.account import result_account, shown_names
     from war_env.drawing.gif import write_gif
     from war_env.drawing.terminal import Terminal
     from war_env.drawing.text import NAME_WIDTH, transcript

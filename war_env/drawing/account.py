@@ -1,7 +1,7 @@
 """A scene in words. All is in the past tense, which reads alike after "You" and after a name."""
 
 from war_env.engine.scene import Cards, Scene
-from war_env.text import printable
+from war_env.text import counted, printable
 
 Names = tuple[str, str]  # by seat
 
@@ -26,10 +26,6 @@ def shown_names(names: Names, width: int, symbols: bool = True) -> Names:
     if fitted(names[0]) == fitted(names[1]):
         return fitted(names[0], " (0)"), fitted(names[1], " (1)")
     return fitted(names[0]), fitted(names[1])
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def goal(scene: Scene) -> str:

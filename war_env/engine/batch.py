@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from war_env.engine.cards import Piles
 from war_env.engine.chance import DEAL, fraction, mix
 from war_env.engine.compiled import inline, kernel
 from war_env.engine.deal import deal_shuffled, start_game
@@ -28,7 +29,7 @@ def deal_games(games: Array, stream: int, first: int, stride: int) -> None:
         deal_shuffled(games[row], deal_key, mix(stream, number))
 
 
-def deal_piles(games: Array, rows: Array, piles: tuple[list[int], list[int]]) -> None:
+def deal_piles(games: Array, rows: Array, piles: Piles) -> None:
     """Start dealt games again from the given piles. Their luck still comes from their seeds."""
     _deal_piles(games, rows, np.array(piles[0] + piles[1], np.int8), len(piles[0]))
 

@@ -10,6 +10,7 @@ SUITS = "CDHS"
 NAMES = tuple(rank + suit for rank in RANKS for suit in SUITS)
 
 Deal = Sequence[Sequence[str]]
+Piles = tuple[list[int], list[int]]  # a checked deal, as card numbers
 
 _NUMBERS = {name: number for number, name in enumerate(NAMES)}
 _SPELLINGS = str.maketrans({"T": "10", "\ufe0e": None, "\ufe0f": None}) | str.maketrans(
@@ -31,7 +32,7 @@ def deck(rules: Rules) -> list[int]:
     return [4 * rank + suit for rank in range(rules.ranks) for suit in range(rules.suits)]
 
 
-def parse_deal(deal: Deal, rules: Rules) -> tuple[list[int], list[int]]:
+def parse_deal(deal: Deal, rules: Rules) -> Piles:
     """Both piles as card numbers, top first. Refuses whatever could not be dealt."""
     piles = [_listed(pile) for pile in _listed(deal)]
     if len(piles) != 2:

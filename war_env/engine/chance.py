@@ -1,4 +1,4 @@
-"""Keyed randomness: every draw is a hash of what it is for, so threads and batches change nothing."""
+"""Keyed randomness: each draw is a hash of its purpose, so threads and batches change nothing."""
 
 import hashlib
 import secrets

@@ -138,7 +138,7 @@ def _candidates_in_pile(table: Record, seat: int, depth: int, count: int) -> int
 
 @inline
 def _observe_odds(hand: int, out: Array, size: int) -> None:
-    """For each own card, the chance that the other's lowest, middle, highest reaches or beats it."""
+    """The chances that the other's lowest, middle and highest reach, and beat, each own card."""
     unroll_in_caller()
     for slot in range(size):
         rank = bits.lowest(hand) >> 2 & 15

@@ -88,7 +88,7 @@ TABLE = np.dtype(
 SEAT = np.dtype([("hand", "i8"), ("luck", "i8")], align=True)  # `luck` keys its own choices
 
 HIDDEN = np.dtype(
-    [("key", "i8"), ("card", "i1", PLACES)],  # stale for a place in a hand: see SEAT
+    [("key", "i8"), ("card", "i1", PLACES)],  # for the cards in a hand, read SEAT instead
     align=True,
 )
 

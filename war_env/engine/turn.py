@@ -88,7 +88,7 @@ def _play_card(game: Record, seat: int, action: int) -> int:
 
 @inline
 def _from_hand(game: Record, seat: int, slot: int, last: int) -> tuple[int, int]:
-    """An empty slot, which is one past `last`, gives the highest card held."""
+    """A slot past `last` is empty, and gives the highest card held."""
     unroll_in_caller()
     table = game.table
     card = bits.nth_of_few(game.seats[seat].hand, slot, last) & 63

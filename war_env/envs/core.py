@@ -12,7 +12,7 @@ from war_env.agents.driver import Driver
 from war_env.agents.loading import make_agents
 from war_env.engine import batch, layout
 from war_env.engine.actions import check_action, check_actions
-from war_env.engine.cards import parse_deal
+from war_env.engine.cards import Piles, parse_deal
 from war_env.engine.chance import seed_key
 from war_env.engine.game import Game
 from war_env.engine.rules import Rules
@@ -23,8 +23,6 @@ from war_env.errors import InputError, one_of, whole_number
 
 REWARDS = ("lead", "outcome")
 _GAMES_PER_THREAD = 1024  # with fewer, waking a thread costs more than it saves
-
-Piles = tuple[list[int], list[int]]
 
 
 class ResetNeededError(error.ResetNeeded, InputError, RuntimeError):
