@@ -15,8 +15,7 @@ from war_env.errors import InputError
 from war_env.files import atomic_write
 from war_env.train.curves import Scores
 from war_env.train.league import League, Member
-
-_PROGRESS = "war_env/progress.json"
+from war_env.train.run import PROGRESS
 
 
 def save_model(path: Path, model: BaseAlgorithm) -> None:
@@ -35,7 +34,7 @@ def save_checkpoint(
     }
     buffer = _zipped(model)
     with zipfile.ZipFile(buffer, "a") as archive:
-        archive.writestr(_PROGRESS, json.dumps(progress))
+        archive.writestr(PROGRESS, json.dumps(progress))
         for member in members:
             if member.network:
                 weights = io.BytesIO()
@@ -49,7 +48,7 @@ def load_checkpoint(path: Path, model: BaseAlgorithm, league: League | None) -> 
     """Restore the weights, the optimiser, the step count and the league. Nothing is unpickled."""
     try:
         with zipfile.ZipFile(path) as archive:
-            progress = json.loads(archive.read(_PROGRESS))
+            progress = json.loads(archive.read(PROGRESS))
             members = [_member(archive, standing) for standing in progress["league"]]
         model.set_parameters(load_from_zip_file(path, False, device=model.device)[1])
     except (

@@ -4,10 +4,15 @@ import contextlib
 from collections.abc import Iterator
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
-from war_env.errors import InputError
+from war_env.errors import InputError, require_extra
 from war_env.files import DRAFT_SUFFIX
+
+# The whole extra, so that no folder is made for a run that cannot start.
+require_extra(
+    "train", "torch", "stable_baselines3", "sb3_contrib", "tensorboard", "matplotlib", "filelock"
+)
+
+from filelock import FileLock, Timeout  # noqa: E402
 
 _LOCK = ".lock"
 

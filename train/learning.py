@@ -15,6 +15,7 @@ from threadpoolctl import threadpool_limits
 
 from war_env.agents.base import Agent
 from war_env.envs.sb3 import WarVecEnv
+from war_env.errors import InputError
 from war_env.train.settings import Settings
 
 
@@ -81,7 +82,23 @@ def learn(model: BaseAlgorithm, steps: int, between_updates: Callable[[], None])
     if hasattr(learner, "learning_starts"):  # the replay buffer starts empty, also on a resume
         learner.learning_starts += model.num_timesteps
     callback = BetweenUpdates(between_updates)
-    learner.learn(steps - model.num_timesteps, callback, reset_num_timesteps=False)
+    try:
+        learner.learn(steps - model.num_timesteps, callback, reset_num_timesteps=False)
+    except ValueError as error:
+        if "invalid values" not in str(error):  # torch's words for probabilities that are NaN
+            raise
+        raise _diverged(model) from error
+
+
+def require_finite(model: BaseAlgorithm) -> None:
+    if not all(weights.isfinite().all() for weights in model.policy.parameters()):
+        raise _diverged(model)
+
+
+def _diverged(model: BaseAlgorithm) -> InputError:
+    return InputError(
+        f"training diverged within {model.num_timesteps:,} steps: lower learning_rate"
+    )
 
 
 @contextlib.contextmanager

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from war_env.errors import InputError
 from war_env.train.script import run_as_script
 from war_env.train.settings import Settings, within
 
@@ -17,6 +18,14 @@ class PPOSettings(Settings):
     gae_lambda: float = within(0.85, 0, 1)
     ent_coef: float = 0.005
     clip_range: float = 0.2
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.n_steps * self.num_envs % self.batch_size == 1:  # its advantage has no spread
+            raise InputError(
+                f"batch_size={self.batch_size} leaves a batch of one step out of "
+                f"n_steps x num_envs = {self.n_steps * self.num_envs}: choose another"
+            )
 
     def build(self, env: Any) -> Any:
         from stable_baselines3 import PPO

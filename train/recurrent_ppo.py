@@ -20,7 +20,7 @@ class RecurrentPPOSettings(PPOSettings):
     num_envs: int = 256
     n_steps: int = within(32, 2)  # also how far back gradients reach
     layers: tuple[int, ...] = (64,)
-    learning_rate: float = 2e-3
+    learning_rate: float = within(2e-3, 0, 1)
     lstm_size: int = 64
 
     def build(self, env: Any) -> Any:

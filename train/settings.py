@@ -37,10 +37,10 @@ class Settings:
     limit_penalty: float = 0.0  # taken off the reward for a win by the turn limit
     num_envs: int = 512
     layers: tuple[int, ...] = (64, 64)
-    learning_rate: float = 1e-3  # falls in a straight line to a tenth of this
+    learning_rate: float = within(1e-3, 0, 1)  # falls in a straight line to a tenth of this
     gamma: float = within(0.995, 0, 1)
     device: str = "cpu"
-    threads: int = 1  # torch's; small networks gain little from more
+    threads: int = within(1, 1, 1024)  # torch's; small networks gain little from more
 
     league: bool = False  # also meet sparring partners, past versions and exploiters
     snapshot_every: int = 2_000_000
@@ -85,6 +85,14 @@ class Settings:
         import torch
 
         return {"net_arch": list(self.layers), "activation_fn": torch.nn.ReLU}
+
+
+def spelt(value: Any) -> str:
+    """A setting's value as one word."""
+    if isinstance(value, Rules):
+        changes = value.differences(Rules())
+        return ",".join(f"{name}:{each}" for name, each in changes.items()) or "arneson"
+    return ",".join(map(str, value)) if isinstance(value, tuple) else str(value)
 
 
 def _checked(name: str, kind: Any, value: Any, metadata: Mapping[str, Any]) -> Any:

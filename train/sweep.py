@@ -13,13 +13,11 @@ from war_env.arena.report_data import Data, to_json
 from war_env.engine.threads import thread_count
 from war_env.errors import InputError, whole_number
 from war_env.files import PathLike, atomic_write, write_text
-from war_env.train.curves import save_figure
 from war_env.train.folders import held, require_unused, writing_to
 from war_env.train.settings import Settings
 from war_env.train.sweep_grid import labels
 from war_env.train.sweep_job import RESULT, Files, Job, Opponent
 from war_env.train.sweep_local import run_locally
-from war_env.train.sweep_report import sweep_figure
 from war_env.train.sweep_summary import read_json, summary_data
 from war_env.train.training import Progress, check_device
 
@@ -82,7 +80,7 @@ def sweep(
             tally.finish(job, failed=isinstance(outcome, str))
         summary = summary_data(out, by_label, failures, games)
         write_text(out / SUMMARY, to_json(summary))
-        save_figure(out / CURVES, sweep_figure(summary))
+        _plot(out / CURVES, summary)
     return summary
 
 
@@ -136,7 +134,17 @@ def _keep(files: Files, folder: Path, scratch: Path) -> None:
         draft.rename(folder)
 
 
+def _plot(path: Path, summary: Data) -> None:
+    # Matplotlib is slow to import, and a refusal should not wait for it.
+    from war_env.train.curves import save_figure
+    from war_env.train.sweep_report import sweep_figure
+
+    save_figure(path, sweep_figure(summary))
+
+
 class _Tally:
+    """Progress over all the runs."""
+
     def __init__(
         self, jobs: Sequence[Job], waiting: Sequence[Job], progress: Progress | None
     ) -> None:

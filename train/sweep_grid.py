@@ -5,10 +5,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from typing import Any
 
-from war_env.engine.rules import Rules
 from war_env.errors import InputError, one_of
 from war_env.train.recipes import make_settings, recipe_named
-from war_env.train.settings import Settings
+from war_env.train.settings import Settings, spelt
 
 
 def grid(algos: Sequence[str], axes: Mapping[str, Sequence[Any]]) -> list[Settings]:
@@ -35,17 +34,10 @@ def labels(variants: Sequence[Settings]) -> list[str]:
         " ".join(
             [variant.algo]
             + [
-                f"{name}={_spelt(value)}"
+                f"{name}={spelt(value)}"
                 for name, value in vars(variant).items()
                 if any(each.algo == variant.algo and vars(each)[name] != value for each in variants)
             ]
         )
         for variant in variants
     ]
-
-
-def _spelt(value: Any) -> str:
-    if isinstance(value, Rules):
-        changes = value.differences(Rules())
-        return ",".join(f"{name}:{each}" for name, each in changes.items()) or "arneson"
-    return ",".join(map(str, value)) if isinstance(value, tuple) else str(value)

@@ -15,7 +15,7 @@ from war_env.files import write_text
 from war_env.train.checkpoint import load_checkpoint, save_checkpoint, save_model
 from war_env.train.curves import Scores, plot_curves
 from war_env.train.league import League
-from war_env.train.learning import TrainingEnv, derived_seed, learn, new_model
+from war_env.train.learning import TrainingEnv, derived_seed, learn, new_model, require_finite
 from war_env.train.run import FORMAT, Run
 from war_env.train.settings import Settings
 
@@ -83,6 +83,7 @@ class Trainer:
         return self.model.num_timesteps // interval > self._tended_at // interval
 
     def _network(self) -> Network:
+        require_finite(self.model)
         return network_from_policy(self.model.policy, self.settings.rules)
 
     def _seat_league(self) -> None:
@@ -120,6 +121,7 @@ class Trainer:
         self.model.logger.dump(steps)
 
     def _save(self) -> None:
+        require_finite(self.model)  # never in place of a sound checkpoint
         save_checkpoint(self.run.checkpoint, self.model, self.scores, self.league)
         self._saved_at = time.monotonic()
 

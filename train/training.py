@@ -4,13 +4,10 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from war_env.agents.loading import make_agents
-from war_env.errors import InputError, require_extra
+from war_env.errors import InputError
 from war_env.files import PathLike
+from war_env.train.run import Run
 from war_env.train.settings import Settings
-
-require_extra("train", "torch", "sb3_contrib", "tensorboard", "matplotlib", "filelock")
-
-from war_env.train.run import Run  # noqa: E402
 
 Progress = Callable[[int, str], None]
 
@@ -32,7 +29,9 @@ def train(
         opponents: agents to meet in place of `settings.opponents`, for those that have no name.
         progress: called with the steps done and a short note.
     """
-    agents = make_agents(list(opponents or settings.opponents), settings.rules)
+    agents = make_agents(settings.opponents if opponents is None else opponents, settings.rules)
+    # The record names whom the run really met, so that a resume against others is refused.
+    settings = settings.changed({"opponents": [agent.name for agent in agents]})
     check_device(settings.device)
     run = Run(out)
     with run.claimed(settings, resume):

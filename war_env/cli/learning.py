@@ -2,13 +2,17 @@
 
 import contextlib
 from collections.abc import Callable, Iterator
-from typing import Annotated, Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from war_env.cli.options import plain_value, split_assignment
 from war_env.errors import InputError
 from war_env.text import printable
+
+if TYPE_CHECKING:
+    from war_env.train.settings import Settings
 
 Algo = Annotated[
     str | None,
@@ -55,6 +59,19 @@ def setting_axes(assignments: list[str] | None, **flags: Any) -> dict[str, list[
             raise InputError(f"{field} is given both by --set and by its own option: keep one")
         axes.setdefault(field, []).append(plain_value(text))
     return axes | given
+
+
+def resumed_settings(out: Path | None, resume: bool, algo: str | None) -> "Settings | None":
+    """The settings of the run to go on with, which options that are left out keep."""
+    from war_env.train.recipes import recipe_named
+    from war_env.train.run import Run
+
+    if not (resume and out and Run(out).started):
+        return None
+    stored = Run(out).settings()
+    if algo and recipe_named(algo).algo != stored.algo:
+        raise InputError(f"the run in {out} uses {stored.algo}, not {algo}")
+    return stored
 
 
 @contextlib.contextmanager

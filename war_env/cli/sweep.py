@@ -57,7 +57,6 @@ def sweep(
 
     from war_env.train import sweep as sweeping
     from war_env.train.sweep_grid import grid
-    from war_env.train.sweep_report import sweep_text
 
     variants = grid(algo or ["ppo"], axes)
     with training_bar(seeds * sum(variant.steps for variant in variants)) as progress:
@@ -70,6 +69,9 @@ def sweep(
             scheduler=scheduler,
             progress=progress,
         )
+
+    from war_env.train.sweep_report import sweep_text
+
     show(sweep_text(summary))
     show(f"\nSaved {sweeping.SUMMARY} and {sweeping.CURVES} in {printable(str(out))}")
     if any(setting["failures"] for setting in summary["settings"]):

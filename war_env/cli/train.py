@@ -13,11 +13,11 @@ from war_env.cli.learning import (
     Resume,
     Set,
     Steps,
+    resumed_settings,
     setting_changes,
     training_bar,
 )
 from war_env.cli.options import Rule, rules_from
-from war_env.errors import InputError
 from war_env.text import printable
 
 
@@ -46,22 +46,18 @@ def train(
         opponents=opponent or None,
         league=league or None,
         observation=observation,
-        rules=rules_from(game or "arneson", rule) if game or rule else None,
         seed=seed,
         device=device,
     )
 
+    from war_env.arena.wording import nearest_game
     from war_env.train import training
-    from war_env.train.recipes import make_settings, recipe_named
-    from war_env.train.run import Run
+    from war_env.train.recipes import recipe_named
 
-    if resume and Run(out).record.is_file():  # flags left out keep the run's own values
-        stored = Run(out).settings()
-        if algo and recipe_named(algo).algo != stored.algo:
-            raise InputError(f"the run in {out} uses {stored.algo}, not {algo}")
-        settings = stored.changed(changes)
-    else:
-        settings = make_settings(algo or "ppo", changes)
+    start = resumed_settings(out, resume, algo) or recipe_named(algo or "ppo")()
+    own_game, own_rule = nearest_game(start.rules)
+    rules = rules_from(game or own_game, [*own_rule, *(rule or ())])
+    settings = start.changed(changes | {"rules": rules})
     with training_bar(settings.steps) as progress:
         run = training.train(settings, out, resume=resume, progress=progress)
     print(f"Saved {printable(str(run.agent))}")
