@@ -1,0 +1,48 @@
+"""Training runs that take a moment, and ways of looking into their folders."""
+
+import io
+import json
+import zipfile
+
+from war_env import Rules
+from war_env.train.recipes import make_settings
+from war_env.train.run import PROGRESS
+
+RULES = Rules(max_turns=12)
+SMALL = {"num_envs": 8, "layers": 8, "score_points": 1, "score_games": 4}
+_OWN = {
+    "dqn": {"learning_starts": 16, "batch_size": 16, "buffer_size": 512},
+    "recurrent-ppo": {"n_steps": 8, "lstm_size": 8},
+}
+SMALL_FLAGS = ["--rule", "max_turns=12"] + [
+    word for name, value in {**SMALL, "n_steps": 8}.items() for word in ("--set", f"{name}={value}")
+]
+
+
+def tiny(algo="ppo", **changes):
+    """128 steps, which for the PPO family are two updates."""
+    shared = {"steps": 128, "rules": RULES, "opponents": ["saver", "random"], **SMALL}
+    return make_settings(algo, shared | _OWN.get(algo, {"n_steps": 8}) | changes)
+
+
+def contents(folder):
+    """Every file under a folder, but for the lock."""
+    files = (file for file in folder.rglob("*") if file.is_file() and file.name != ".lock")
+    return {file.relative_to(folder).as_posix(): file.read_bytes() for file in files}
+
+
+def progress_in(checkpoint):
+    with zipfile.ZipFile(checkpoint) as archive:
+        return json.loads(archive.read(PROGRESS))
+
+
+def tensors_in(checkpoint, member):
+    import torch
+
+    with zipfile.ZipFile(checkpoint) as archive:
+        return torch.load(io.BytesIO(archive.read(member)), weights_only=True)
+
+
+def updates_in(checkpoint):
+    """How many steps the optimiser has taken."""
+    return int(tensors_in(checkpoint, "policy.optimizer.pth")["state"][0]["step"])

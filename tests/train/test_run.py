@@ -1,0 +1,209 @@
+"""A run's folder: what it holds, how it is guarded, and how a run goes on after a kill."""
+
+import json
+import multiprocessing
+import os
+import shlex
+import shutil
+import signal
+import sys
+
+import pytest
+import torch
+from PIL import Image
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+from tiny_runs import contents, progress_in, tensors_in, tiny, updates_in
+
+from war_env import InputError, make_agent
+from war_env.agents.loading import make_agents
+from war_env.train.run import Run
+from war_env.train.trainer import Trainer
+from war_env.train.training import train
+
+LEAGUE = {"league": True, "snapshot_every": 64, "exploiter_every": 128, "exploiter_steps": 64}
+FORK = multiprocessing.get_context("fork")  # a child that has torch imported already
+
+pytestmark = pytest.mark.usefixtures("no_plots")
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory):
+    return train(tiny(score_points=2), tmp_path_factory.mktemp("runs") / "new" / "run")
+
+
+@pytest.fixture
+def run(finished, tmp_path):
+    return Run(shutil.copytree(finished.folder, tmp_path / "run"))
+
+
+def in_child(function):
+    child = FORK.Process(target=function)
+    child.start()
+    child.join()
+    return child.exitcode
+
+
+def die(*_):
+    os.kill(os.getpid(), signal.SIGKILL)
+
+
+def test_the_folder_holds_the_record_the_logs_and_the_curves(finished):
+    assert {name.partition("/")[0] for name in contents(finished.folder)} == {
+        *("run.json", "checkpoint.zip", "scores.json", "curves.png"),
+        *("tensorboard", "model.zip", "agent.npz"),
+    }
+    record = json.loads(finished.record.read_text())
+    (start,) = record["starts"]
+    assert (record["format"], record["algo"]) == (1, "ppo")
+    assert finished.settings() == tiny(score_points=2)
+    assert shlex.split(start["command"]) == sys.orig_argv
+    assert start["versions"]["torch"] == torch.__version__
+
+    points = json.loads(finished.scores.read_text())["points"]
+    assert [(at["steps"], list(at["scores"])) for at in points] == [
+        (steps, ["saver", "random"]) for steps in (64, 128)
+    ]
+    logs = EventAccumulator(str(finished.tensorboard)).Reload()
+    assert [(event.step, event.value) for event in logs.Scalars("score/random")] == [
+        (at["steps"], at["scores"]["random"]) for at in points
+    ]
+    assert "train/value_loss" in logs.Tags()["scalars"]
+    with Image.open(finished.curves) as image:
+        colours = {colour for _, colour in image.convert("RGB").getcolors(2**24)}
+    assert {(31, 119, 180), (255, 127, 14)} <= colours, "a line for each opponent"
+
+
+@pytest.mark.parametrize("algo", ["ppo", "dqn"])
+def test_a_killed_run_goes_on_with_its_optimiser_steps_and_league(algo, tmp_path):
+    settings, run = tiny(algo, steps=256, score_points=4, **LEAGUE), Run(tmp_path)
+    status = in_child(lambda: train(settings, tmp_path, progress=lambda at, _: at < 192 or die()))
+    assert status == -signal.SIGKILL
+    assert not run.agent.exists()
+    before, updates = progress_in(run.checkpoint), updates_in(run.checkpoint)
+    assert before["steps"] == 192
+    names = [member["name"] for member in before["league"]]
+    assert names[-4:] == ["past-64", "past-128", "exploiter-128", "past-192"]
+    assert sum(member["games"] for member in before["league"]) > 0
+
+    restored = Trainer(run, settings, make_agents(settings.opponents, settings.rules), print)
+    policy, league = restored.model.policy, restored.league
+    torch.testing.assert_close(policy.state_dict(), tensors_in(run.checkpoint, "policy.pth"))
+    moments = tensors_in(run.checkpoint, "policy.optimizer.pth")["state"]
+    torch.testing.assert_close(policy.optimizer.state_dict()["state"], moments)
+    assert [member.standing() for member in league.members] == before["league"]
+    assert [agent.name for agent in league.agents] == names
+    assert (league.agents[-1].network.dense[0][0] == restored._network().dense[0][0]).all()
+
+    seen = []
+    train(settings, tmp_path, resume=True, progress=lambda at, _: seen.append(at))
+    after = progress_in(run.checkpoint)
+    assert (seen[0], seen[-1], after["steps"]) == (192, 256, 256)
+    assert after["scores"][:-1] == before["scores"]
+    assert [member["name"] for member in after["league"]] == names
+    assert updates_in(run.checkpoint) == updates + {"ppo": 2, "dqn": 6}[algo]
+    assert make_agent(run.agent).rules == settings.rules
+
+
+@pytest.mark.parametrize("write", range(1, 7))
+def test_a_kill_in_the_middle_of_any_write_can_be_resumed(write, tmp_path):
+    def killed():
+        writes = iter(range(1, 100))
+        os.fsync = lambda _: next(writes) < write or die()
+        train(tiny(score_points=2), tmp_path)
+
+    assert in_child(killed) == -signal.SIGKILL
+    assert list(tmp_path.glob(".*.draft"))
+    run = train(tiny(score_points=2), tmp_path, resume=True)
+    assert [at["steps"] for at in json.loads(run.scores.read_text())["points"]] == [64, 128]
+    assert updates_in(run.model) == 4
+    assert not list(tmp_path.glob(".*.draft"))
+
+
+def test_checkpoints_are_also_written_by_the_clock(tmp_path):
+    saved, run = [], Run(tmp_path)
+    settings = tiny(steps=192, checkpoint_seconds=0)
+    train(settings, tmp_path, progress=lambda *_: saved.append(run.steps_taken()))
+    assert saved == [0, 64, 128, 192]
+
+
+def test_more_steps_extend_a_finished_run(run):
+    agent = run.agent.read_bytes()
+    train(run.settings().changed({"steps": 256}), run.folder, resume=True)
+    assert (run.steps_taken(), run.settings().steps, updates_in(run.model)) == (256, 256, 8)
+    assert run.agent.read_bytes() != agent
+    assert len(json.loads(run.record.read_text())["starts"]) == 2
+
+
+def test_resuming_a_finished_run_learns_nothing_more(tmp_path):
+    run = train(tiny(steps=100), tmp_path)
+    weights = tensors_in(run.model, "policy.pth")
+    train(tiny(steps=100), tmp_path, resume=True)
+    assert run.steps_taken() == 128
+    torch.testing.assert_close(tensors_in(run.model, "policy.pth"), weights, atol=0, rtol=0)
+
+
+@pytest.mark.parametrize(
+    ("changes", "options", "message"),
+    [
+        ({}, {"resume": False}, "already holds a run: add --resume"),
+        ({"seed": 1}, {}, "has seed=0, so it cannot be resumed with 1"),
+        ({"algo": "dqn"}, {}, "has algo='ppo'"),
+        ({"steps": 64}, {}, "already taken 128 steps"),
+        ({}, {"opponents": ["steady"]}, r"has opponents=\('saver', 'random'\)"),
+        ({}, {"opponents": []}, "list of agents is empty"),
+    ],
+)
+def test_a_run_is_never_overwritten_or_mixed_with_another(run, changes, options, message):
+    before = contents(run.folder)
+    with pytest.raises(InputError, match=message):
+        train(tiny(score_points=2, **changes), run.folder, **{"resume": True} | options)
+    assert contents(run.folder) == before
+
+
+@pytest.mark.parametrize(
+    ("file", "text", "message"),
+    [
+        ("checkpoint.zip", "PK", "cannot resume from"),
+        ("run.json", "{", "cannot read"),
+        ("run.json", "[]", "cannot read"),
+        ("run.json", '{"format": 2}', "has format 2"),
+        ("run.json", '{"format": 1, "algo": 3, "settings": {}}', "lacks algo, starts"),
+    ],
+)
+def test_a_damaged_run_is_refused_and_left_alone(run, file, text, message):
+    (run.folder / file).write_text(text)
+    before = contents(run.folder)
+    with pytest.raises(InputError, match=message):
+        train(tiny(score_points=2), run.folder, resume=True)
+    assert contents(run.folder) == before
+
+
+@pytest.mark.parametrize("name", ["agent.npz", "essay.draft"])
+@pytest.mark.parametrize("resume", [False, True])
+def test_a_folder_with_other_files_is_refused(name, resume, tmp_path):
+    (tmp_path / name).write_text("mine")
+    with pytest.raises(InputError, match="is not empty and holds no run"):
+        train(tiny(), tmp_path, resume=resume)
+    assert os.listdir(tmp_path) == [name]  # noqa: PTH208
+
+
+def test_a_second_process_cannot_enter_a_folder_in_use(run):
+    inside = FORK.Event()
+
+    def wait(*_):
+        inside.set()
+        signal.pause()
+
+    longer = run.settings().changed({"steps": 192})
+    first = FORK.Process(target=lambda: train(longer, run.folder, resume=True, progress=wait))
+    first.start()
+    try:
+        assert inside.wait(600)
+        record = run.record.read_bytes()
+        with pytest.raises(InputError, match="another process is training in"):
+            train(longer, run.folder, resume=True)
+        assert run.record.read_bytes() == record
+    finally:
+        first.kill()
+        first.join()
+    assert train(longer, run.folder, resume=True).steps_taken() == 192
