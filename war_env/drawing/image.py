@@ -22,6 +22,7 @@ from war_env.drawing.paint import (
     lettering,
 )
 from war_env.engine.scene import Scene
+from war_env.text import counted
 
 WIDTH, HEIGHT = 768, 640  # multiples of 16, which video encoders take without rescaling
 _HEADER, _FOOTER = 36, 568
@@ -91,10 +92,10 @@ class _Table:
             self._put(_panel(_PLATE_WIDTH + 6, CARD_HEIGHT + 6, 13, colour), left - 17, top - 3)
         self._put(_panel(_PLATE_WIDTH, CARD_HEIGHT, 10, RAIL), _PLATE_LEFT, top)
         self._write(left, top + 22, self.names[seat], 20, colour, room=_PLATE_WIDTH - 24)
-        cards = account.counted(account.cards_owned(scene, seat), "card")
+        cards = counted(account.cards_owned(scene, seat), "card")
         self._write(left, top + 48, cards, 16, PAPER)
         wars, goal = scene.wars_won[seat], scene.rules.wars_to_win or 0
-        self._write(left, top + 70, f"{account.counted(wars, 'war')} won", 16, PAPER)
+        self._write(left, top + 70, f"{counted(wars, 'war')} won", 16, PAPER)
         for mark in range(goal if goal <= _MOST_WAR_MARKS else 0):
             self._put(
                 _panel(14, 14, 7, colour if mark < wars else FELT), left + 19 * mark, top + 86

@@ -8,6 +8,7 @@ from rich.text import Text
 from war_env.drawing import account
 from war_env.drawing.account import PLAYERS, Names
 from war_env.engine.scene import Cards, Scene
+from war_env.text import counted
 
 _WIDTH = 78
 NAME_WIDTH = 24
@@ -64,8 +65,8 @@ def _told(scene: Scene, names: Names, symbols: bool, indent: str = "") -> list[T
 
 
 def _standing(scene: Scene, seat: int, names: Names) -> Text:
-    cards = account.counted(account.cards_owned(scene, seat), "card")
-    wars = account.counted(scene.wars_won[seat], "war")
+    cards = counted(account.cards_owned(scene, seat), "card")
+    wars = counted(scene.wars_won[seat], "war")
     return Text.assemble(
         (names[seat], "bold"), f": {cards}, {scene.pile_sizes[seat]} in the pile, {wars} won"
     )
