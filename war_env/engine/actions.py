@@ -36,7 +36,7 @@ def check_actions(actions: Any, size: int, count: int, rows: Array | None = None
         values = values[rows]
     # As unsigned numbers, negative actions are too large: one pass checks both ends.
     if values.dtype == np.int64 and values.view(np.uint64).max(initial=0) < count:
-        return np.require(values, requirements=["C", "W"])
+        return values if values.flags.carray else values.copy()
     bad = np.flatnonzero(~((values >= 0) & (values < count) & (values == np.trunc(values))))
     if len(bad):
         index = bad[0] if rows is None else rows[bad[0]]

@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from llvmlite import ir
+from numba.core import cgutils
 from numba.extending import intrinsic, register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -32,6 +34,23 @@ def _unroll_in_caller(_: Any) -> Any:
 # Call this in a helper whose loop lengths are constants of its caller's. LLVM otherwise reshapes
 # the loops for unknown lengths before it inlines the helper, and then cannot unroll them.
 unroll_in_caller: Callable[[], None] = intrinsic(_unroll_in_caller)
+
+
+def _prefetch(_: Any, records: Any, row: Any) -> Any:
+    def generate(context: Any, builder: Any, _: Any, args: Any) -> None:
+        byte_pointer, number = ir.IntType(8).as_pointer(), ir.IntType(32)
+        signature = ir.FunctionType(ir.VoidType(), [byte_pointer, number, number, number])
+        fetch = cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
+        data = context.make_array(records)(context, builder, args[0]).data
+        start = builder.bitcast(builder.gep(data, [args[1]]), byte_pointer)
+        for offset in range(0, records.dtype.size, 64):
+            builder.call(fetch, [builder.gep(start, [number(offset)]), *map(number, (0, 3, 1))])
+
+    return numba.void(records, numba.int64), generate
+
+
+# Start loading one record of an array into the cache. A row past the end is harmless.
+prefetch: Callable[[Any, Any], None] = intrinsic(_prefetch)
 
 
 def kernel(function: Function) -> Function:

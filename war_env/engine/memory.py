@@ -64,7 +64,7 @@ def note_play(table: Record, seat: int, card: int, last: int) -> int:
     for position in range(last):
         other = table.hand[seat, position + (position >= leaver)]
         cards = candidates[other]
-        if bits.either(cards & bit != 0, left & ~cards, 0):
+        if min(cards & bit, left & ~cards):  # both hold: as one test, which is rarely true
             cards = candidates[other] = cards | left
         below, above = bits.count(cards & (bit - 1)), bits.count(cards >> card >> 1)
         ways, all_below, all_above = ways * (below + above), all_below * below, all_above * above

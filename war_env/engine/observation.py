@@ -33,8 +33,11 @@ def observe(table: Record, seat: int, hand: int, row: Array) -> None:
 @inline
 def write_mask(table: Record, seat: int, mask: Array) -> None:
     held = max(table.held[seat], table.rules.hand_size == 0)
-    for slot in range(len(mask) & 7):
-        mask[slot] = slot < held
+    if len(mask) == USUAL_HAND:
+        mask[0], mask[1], mask[2] = held > 0, held > 1, held > 2
+    else:
+        for slot in range(len(mask) & 7):
+            mask[slot] = slot < held
 
 
 @inline

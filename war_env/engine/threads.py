@@ -1,32 +1,60 @@
-"""Plain threads for kernels that release the GIL. Unlike Numba's own, they survive a fork."""
+"""Sharing a kernel's rows among plain threads. Unlike Numba's own threads, these survive a fork.
 
+A step lasts a few hundred microseconds, and waking a thread can take a third of that. So the
+caller starts at once, helpers join when they can, and in a tight loop they never go to sleep.
+"""
+
+import contextlib
 import os
+import queue
+import threading
+import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Any
 
 import numpy as np
 from numba import types
 from numba.extending import intrinsic
 
-from war_env.engine.compiled import inline, kernel
+from war_env.engine.compiled import inline
 from war_env.engine.state import Array
 from war_env.errors import whole_number
 
-_BLOCK = 64  # rows claimed at a time
-_CLAIMED, _FINISHED = range(2)
-_SPINS = 20_000  # a few blocks' time
+_BLOCK = 32  # rows claimed at a time
+_TIGHT_LOOP_SECONDS = 2e-4
+_SPINS = 400_000  # roughly as long
 
-_pool = ThreadPoolExecutor(thread_name_prefix="war-env")
-
-
-def _replace_pool() -> None:
-    global _pool
-    _pool = ThreadPoolExecutor(thread_name_prefix="war-env")
+# A job's counters, on cache lines of their own. Each thread's count of claimed rows follows.
+_LINE = 8
+_THREADS, _TICKET, _PATIENCE, _FINISHED, _CLAIMED = 0, 1, 2, _LINE, 2 * _LINE
 
 
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_replace_pool)  # a child inherits no threads
+class _Helpers:
+    def __init__(self) -> None:
+        self.inboxes: list[queue.SimpleQueue[Any]] = []
+        self.bell = np.zeros(_LINE, np.int64)  # counts the jobs begun
+        self.idle_since = 0.0
+
+    def send(self, work: Callable[..., None], arguments: tuple[Any, ...], count: int) -> None:
+        while len(self.inboxes) < count:
+            inbox: queue.SimpleQueue[Any] = queue.SimpleQueue()
+            threading.Thread(target=_help, args=(inbox,), name="war-env", daemon=True).start()
+            self.inboxes.append(inbox)
+        for index in range(count):
+            self.inboxes[index].put((work, (*arguments, index + 1)))
+
+
+def _help(inbox: "queue.SimpleQueue[Any]") -> None:
+    while True:
+        work, arguments = inbox.get()
+        with contextlib.suppress(Exception):  # the caller does the rows, or meets the same error
+            work(*arguments)
+        del arguments
+
+
+_helpers = _Helpers()
+if hasattr(os, "register_at_fork"):  # a child inherits no threads
+    os.register_at_fork(after_in_child=lambda: _Helpers.__init__(_helpers))
 
 
 def thread_count(num_threads: int | None) -> int:
@@ -41,48 +69,77 @@ def thread_count(num_threads: int | None) -> int:
 def share_rows(
     work: Callable[..., None], arguments: tuple[Any, ...], rows: int, threads: int
 ) -> None:
-    """Run the kernel `work(*arguments, progress)`, which claims and finishes rows, on threads.
+    """Run the kernel `work(*arguments, job, bell, thread)` on threads, until all rows are done.
 
-    A thread takes as long to wake as hundreds of rows take to play. So this one starts at once,
-    the others join when they can, and nobody sleeps on a thread that has no row left.
+    The kernel calls `join_job`, then `claim_rows` and `finish_rows` in turn, then `leave_job`.
     """
-    progress = np.zeros(2, np.int64)
-    others = [_pool.submit(work, *arguments, progress) for _ in range(threads - 1)]
-    finished = False
-    try:
-        work(*arguments, progress)
-        finished = not others or _all_finished(progress, rows)
-    finally:
-        if not finished:
-            wait(others)
+    job = np.zeros(_CLAIMED + _LINE * threads, np.int64)
+    job[_THREADS] = threads
+    arguments = (*arguments, job, _helpers.bell)
+    if threads > 1 and work.signatures:  # type: ignore[attr-defined]  # compile on this thread
+        job[_TICKET] = _helpers.bell[0] + 1
+        job[_PATIENCE] = _SPINS * (time.perf_counter() - _helpers.idle_since < _TIGHT_LOOP_SECONDS)
+        _helpers.send(work, arguments, threads - 1)
+    work(*arguments, 0)
+    while job[_FINISHED] < rows:  # a helper lost its core in the middle of a block
+        time.sleep(1e-5)
+    _helpers.idle_since = time.perf_counter()
+
+
+def _address(context: Any, builder: Any, array_type: Any, args: Any) -> Any:
+    return builder.gep(context.make_array(array_type)(context, builder, args[0]).data, [args[1]])
 
 
 def _atomic_add(_: Any, counters: Any, index: Any, amount: Any) -> Any:
     def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        data = context.make_array(counters)(context, builder, args[0]).data
-        return builder.atomic_rmw("add", builder.gep(data, [args[1]]), args[2], "seq_cst")
+        address = _address(context, builder, counters, args)
+        return builder.atomic_rmw("add", address, args[2], "seq_cst")
 
     return types.int64(counters, types.int64, types.int64), generate
 
 
+def _atomic_read(_: Any, counters: Any, index: Any) -> Any:
+    def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        return builder.load_atomic(_address(context, builder, counters, args), "acquire", 8)
+
+    return types.int64(counters, types.int64), generate
+
+
 _fetch_and_add: Callable[[Array, int, int], int] = intrinsic(_atomic_add)
+_read: Callable[[Array, int], int] = intrinsic(_atomic_read)
 
 
 @inline
-def claim_rows(progress: Array, rows: int) -> tuple[int, int]:
-    """The start and stop of a block that no other thread has. They are equal when none is left."""
-    start = min(_fetch_and_add(progress, _CLAIMED, _BLOCK), rows)
-    return start, min(start + _BLOCK, rows)
+def join_job(bell: Array, thread: int) -> None:
+    """The caller has let go of the GIL, so helpers that wait for the bell can take it at once."""
+    if thread == 0:
+        _fetch_and_add(bell, 0, 1)
 
 
 @inline
-def finish_rows(progress: Array, count: int) -> None:
-    _fetch_and_add(progress, _FINISHED, count)
+def claim_rows(job: Array, thread: int, rows: int) -> tuple[int, int]:
+    """The start and stop of a block that no other thread has. They are equal when none is left.
+
+    Each thread begins with the same share every time, which is still in its core's cache.
+    """
+    threads = job[_THREADS]
+    for turn in range(threads):
+        owner = (thread + turn) % threads
+        stop = rows * (owner + 1) // threads
+        start = rows * owner // threads + _fetch_and_add(job, _CLAIMED + _LINE * owner, _BLOCK)
+        if start < stop:
+            return start, min(start + _BLOCK, stop)
+    return 0, 0
 
 
-@kernel
-def _all_finished(progress: Array, rows: int) -> bool:
-    for _ in range(_SPINS):  # noqa: SIM110 (Numba has no generators here)
-        if _fetch_and_add(progress, _FINISHED, 0) == rows:
-            return True
-    return False
+@inline
+def finish_rows(job: Array, count: int) -> None:
+    _fetch_and_add(job, _FINISHED, count)
+
+
+@inline
+def leave_job(job: Array, bell: Array, thread: int, rows: int) -> None:
+    """Spin a moment: the caller until the last block is done, a helper until the next job."""
+    for _ in range(job[_PATIENCE] if thread else _SPINS):
+        if _read(bell, 0) > job[_TICKET] if thread else _read(job, _FINISHED) == rows:
+            return

@@ -19,6 +19,14 @@ from war_env.engine.rules import Rules
 from war_env.engine.state import NO_LIMIT, Array, new_games
 from war_env.engine.threads import share_rows, thread_count
 from war_env.envs import episodes
+from war_env.envs.episodes import (
+    AT_LIMIT,
+    OPPONENT_ACTION,
+    OPPONENT_INDEX,
+    RESULT,
+    TERMINATED,
+    TRUNCATED,
+)
 from war_env.errors import InputError, one_of, whole_number
 
 REWARDS = ("lead", "outcome")
@@ -176,9 +184,14 @@ class Core:
         state = self.games, self.episodes, self._pool
         arguments = *state, actions, asked, obs, masks, rewards, flags, numbers
         share_rows(episodes.step_many, arguments, size, self._threads)
-        (terminated, truncated, at_limit), (index, theirs, result) = flags, numbers
-        info = _info(masks, index, theirs, result, at_limit)
-        return Step(obs, rewards, terminated, truncated, info)
+        info = _info(
+            masks,
+            numbers[OPPONENT_INDEX],
+            numbers[OPPONENT_ACTION],
+            numbers[RESULT],
+            flags[AT_LIMIT],
+        )
+        return Step(obs, rewards, flags[TERMINATED], flags[TRUNCATED], info)
 
     def step_and_reset(self, actions: Any) -> tuple[Step, Array, Array, dict[str, Array], Array]:
         """`step`, with finished games replaced at once.

@@ -4,12 +4,11 @@ import numpy as np
 
 from war_env.agents.heuristics import action_of
 from war_env.engine.chance import DEAL, OPPONENT, fraction, mix
-from war_env.engine.compiled import inline, kernel
+from war_env.engine.compiled import inline, kernel, prefetch
 from war_env.engine.deal import deal_shuffled
 from war_env.engine.observation import observe, write_mask
-from war_env.engine.piles import cards_of
 from war_env.engine.state import BY_LIMIT, NO_LIMIT, PLAYING, Array, Record
-from war_env.engine.threads import claim_rows, finish_rows
+from war_env.engine.threads import claim_rows, finish_rows, join_job, leave_job
 from war_env.engine.turn import play_turn, result_for
 
 # The rows of the two blocks that a step fills.
@@ -55,12 +54,14 @@ def _begin(game: Record, episode: Record, pool: Array) -> None:
 
 
 @inline
-def _lead(table: Record) -> tuple[int, int]:
-    """Seat 0's lead, and the most that it can be. Cards in an open war still count as owned."""
+def _gain_in_lead(table: Record) -> float:
+    """What the last turn added to seat 0's lead. An open war adds nothing yet."""
+    if table.at_war:
+        return 0.0
     if table.rules.wars_to_win < NO_LIMIT:
-        return table.wars_won[0] - table.wars_won[1], table.rules.wars_to_win
-    in_pot = (table.laid[0] - table.laid[1]) * table.at_war
-    return cards_of(table, 0) - cards_of(table, 1) + in_pot, table.dealt
+        was_war = table.laid[0] > 1
+        return float((1 - 2 * table.taker) * was_war / table.rules.wars_to_win)
+    return float(2 * (table.taken[0] - table.laid[0]) / table.dealt)
 
 
 @inline
@@ -68,12 +69,11 @@ def _play(game: Record, episode: Record, action: int, asked: int) -> tuple[float
     """One turn. Returns seat 0's reward and the other seat's action."""
     table = game.table
     theirs = action_of(table, game.seats[1], 1, episode.style, asked)
-    before, most = _lead(table)
     play_turn(game, action, theirs)
     if table.ending != PLAYING:
         reward = result_for(table, 0) - episode.paid
     else:
-        reward = (_lead(table)[0] - before) * episode.pays_lead / most
+        reward = _gain_in_lead(table) if episode.pays_lead else 0.0
     episode.paid += reward
     episode.done = (table.ending != PLAYING) | (table.turns >= episode.max_steps)
     return reward, theirs
@@ -117,14 +117,18 @@ def step_many(
     rewards: Array,
     flags: Array,
     numbers: Array,
-    progress: Array,
+    job: Array,
+    bell: Array,
+    thread: int,
 ) -> None:
     """Play a turn in each game, or deal it anew if it had finished. Threads share the rows."""
+    join_job(bell, thread)
     while True:
-        start, stop = claim_rows(progress, len(games))
+        start, stop = claim_rows(job, thread, len(games))
         if start == stop:
-            return
+            break
         for row in range(np.uint64(start), np.uint64(stop)):
+            prefetch(games, np.int64(row) + 2)  # a large batch does not fit in the cache
             game, episode = games[row], episodes[row]
             table = game.table
             if episode.done:
@@ -141,4 +145,5 @@ def step_many(
             numbers[OPPONENT_INDEX, row] = episode.opponent
             numbers[OPPONENT_ACTION, row] = theirs
             numbers[RESULT, row] = result_for(table, 0)
-        finish_rows(progress, stop - start)
+        finish_rows(job, stop - start)
+    leave_job(job, bell, thread, len(games))

@@ -54,6 +54,7 @@ class WarVectorEnv(VectorEnv[Array, Any, Array]):
         self._renderer = Renderer(render_mode)
         self.render_mode = render_mode
         self.num_envs = self._core.size
+        self._everyone = np.ones(self.num_envs, np.bool_)
         self.single_observation_space = self._core.observation_space()
         self.single_action_space = self._core.action_space()
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
@@ -96,7 +97,7 @@ class WarVectorEnv(VectorEnv[Array, Any, Array]):
             if self.autoreset_mode is AutoresetMode.DISABLED:
                 self._core.require_unfinished()
             step = self._core.step(actions)
-        info = _with_masks(step.info, np.ones(self.num_envs, np.bool_)) | final
+        info = _with_masks(step.info, self._everyone) | final
         return step.obs, step.rewards, step.terminated, step.truncated, info
 
     def render(self) -> Any:
@@ -119,7 +120,7 @@ class WarVectorEnv(VectorEnv[Array, Any, Array]):
 
     def _reset_mask(self, options: dict[str, Any] | None) -> Array:
         if options is None or "reset_mask" not in options:
-            return np.ones(self.num_envs, np.bool_)
+            return self._everyone
         mask = np.asarray(options["reset_mask"])
         if mask.shape != (self.num_envs,) or mask.dtype != np.bool_:
             raise InputError(
