@@ -134,7 +134,7 @@ def print_limits(misses: list[bool]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--peers", required=True, help="the Python that has benchmarks/peers.txt")
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=5)
     args = parser.parse_args()
     if hasattr(os, "sched_setaffinity"):  # every process started from here inherits two cores
         os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])

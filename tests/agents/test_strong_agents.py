@@ -1,0 +1,83 @@
+"""The champion's shipped weights, and the strength of the three strong built-in agents."""
+
+import hashlib
+import subprocess
+import sys
+from importlib.resources import files
+
+import gymnasium as gym
+import numpy as np
+import pytest
+import torch
+
+import war_env
+from war_env.engine.rules import GAMES
+
+# Results cite champion-v0. New weights need a new name, never a new hash here.
+PUBLISHED = {"arneson": "55041702b65668e9", "three-wars": "1e6a3c015f764dd0"}
+
+each_game = pytest.mark.parametrize("game", PUBLISHED)
+
+
+def weights_file(game):
+    return files("war_env.agents.weights") / f"champion-v0-{game}.npz"
+
+
+@each_game
+def test_the_published_weights_never_change(game):
+    content = weights_file(game).read_bytes()
+    assert hashlib.sha256(content).hexdigest().startswith(PUBLISHED[game])
+    assert len(content) < 2_000_000
+
+
+@each_game
+def test_the_champion_matches_a_torch_network_with_its_weights(game):
+    env = gym.make_vec("war_env:ArnesonWar-v0", num_envs=256, rules=GAMES[game])
+    env.reset(seed=0)
+    env.action_space.seed(0)
+    obs = np.concatenate([env.step(env.action_space.sample())[0] for _ in range(60)])
+    values = torch.from_numpy(obs)
+    with np.load(weights_file(game), allow_pickle=False) as arrays:
+        for layer in range(3):
+            weights, biases = (arrays[f"dense_{layer}_{part}"] for part in ("weights", "biases"))
+            values = (values.relu() if layer else values) @ torch.tensor(weights)
+            values += torch.tensor(biases)
+    for name in ("champion", "champion-v0"):
+        ours = war_env.make_agent(name, GAMES[game]).probabilities(obs)
+        np.testing.assert_allclose(ours, values.softmax(1), atol=1e-5, rtol=0)
+
+
+def test_the_champion_plays_without_torch():
+    code = "import sys, war_env; war_env.evaluate('champion', 'saver', 2); print(*sys.modules)"
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
+    assert "war_env.agents.network" in done.stdout.split()
+    assert "torch" not in done.stdout.split()
+
+
+def test_the_champion_is_refused_by_name_under_other_rules():
+    with pytest.raises(war_env.InputError, match=r"'champion'.*face_down=3, not 1"):
+        war_env.make_agent("champion", {"face_down": 1})
+
+
+@pytest.mark.parametrize(
+    ("agent", "opponent", "games", "least"),
+    [
+        ("champion", "saver", 400, 0.8),
+        ("champion", "steady", 400, 0.8),
+        ("champion", "cashier", 400, 0.8),
+        ("champion", "counter", 200, 0.6),
+        ("champion", "search", 100, 0.6),
+        ("counter", "saver", 2000, 0.85),
+        ("counter", "cashier", 400, 0.65),
+        ("search", "saver", 200, 0.85),
+        ("search", "cashier", 200, 0.65),
+    ],
+)
+def test_the_hardest_whole_deck_matchups(agent, opponent, games, least):
+    assert war_env.evaluate(agent, opponent, games).score >= least
+
+
+@pytest.mark.parametrize("opponent", [*war_env.SIMPLE, "counter", "search"])
+def test_the_three_wars_champion_beats_every_heuristic(opponent):
+    match = war_env.evaluate("champion", opponent, 600, rules=GAMES["three-wars"])
+    assert match.interval[0] > 0.5
