@@ -42,17 +42,16 @@ def single(name: str) -> Figures:
 
 
 def memory_traffic(size: int) -> Figures:
-    """One thread moving a step's bytes with no game: each record rewritten, new observations."""
+    """One thread moving a step's bytes with no game: each record and observation rewritten."""
     import war_env
 
     game = war_env.Game()
     state = np.zeros(size * game.records.itemsize // 8, np.int64)
-    obs = np.empty((size, game.observe(0).size), np.float32)
+    obs = np.empty((2, size, game.observe(0).size), np.float32)
 
-    def step(_: int) -> None:
-        nonlocal obs
+    def step(call: int) -> None:
         np.add(state, 1, out=state)
-        obs = np.full_like(obs, 1)
+        obs[call % 2] = 1
 
     return {"rate": steps_per_second(step, size), "state_bytes": game.records.itemsize}
 

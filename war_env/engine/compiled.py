@@ -15,6 +15,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Without Numba's runtime nothing can allocate or count references inside a loop.
 _OPTIONS = {"error_model": "numpy", "_nrt": False}
+_LONGEST_ROW = 576  # bytes worth prefetching: the usual observation
 
 
 def inline(function: Function) -> Function:
@@ -36,20 +37,23 @@ def _unroll_in_caller(_: Any) -> Any:
 unroll_in_caller: Callable[[], None] = intrinsic(_unroll_in_caller)
 
 
-def _prefetch(_: Any, records: Any, row: Any) -> Any:
+def _prefetch(_: Any, array: Any, row: Any) -> Any:
+    size = array.dtype.size if array.ndim == 1 else _LONGEST_ROW
+
     def generate(context: Any, builder: Any, _: Any, args: Any) -> None:
         byte_pointer, number = ir.IntType(8).as_pointer(), ir.IntType(32)
         signature = ir.FunctionType(ir.VoidType(), [byte_pointer, number, number, number])
         fetch = cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
-        data = context.make_array(records)(context, builder, args[0]).data
-        start = builder.bitcast(builder.gep(data, [args[1]]), byte_pointer)
-        for offset in range(0, records.dtype.size, 64):
+        rows = context.make_array(array)(context, builder, args[0])
+        distance = builder.mul(args[1], builder.extract_value(rows.strides, 0))
+        start = builder.gep(builder.bitcast(rows.data, byte_pointer), [distance])
+        for offset in range(0, size, 64):
             builder.call(fetch, [builder.gep(start, [number(offset)]), *map(number, (0, 3, 1))])
 
-    return numba.void(records, numba.int64), generate
+    return numba.void(array, numba.int64), generate
 
 
-# Start loading one record of an array into the cache. A row past the end is harmless.
+# Start loading one record, or one row of floats, into the cache. A row past the end is harmless.
 prefetch: Callable[[Any, Any], None] = intrinsic(_prefetch)
 
 

@@ -71,7 +71,7 @@ def share_rows(
 ) -> None:
     """Run the kernel `work(*arguments, job, bell, thread)` on threads, until all rows are done.
 
-    The kernel calls `join_job`, then `claim_rows` and `finish_rows` in turn, then `leave_job`.
+    The kernel calls `join_job`, then `claim_rows` until none is left, then `leave_job`.
     """
     job = np.zeros(_CLAIMED + _LINE * threads, np.int64)
     job[_THREADS] = threads
@@ -133,13 +133,9 @@ def claim_rows(job: Array, thread: int, rows: int) -> tuple[int, int]:
 
 
 @inline
-def finish_rows(job: Array, count: int) -> None:
-    _fetch_and_add(job, _FINISHED, count)
-
-
-@inline
-def leave_job(job: Array, bell: Array, thread: int, rows: int) -> None:
-    """Spin a moment: the caller until the last block is done, a helper until the next job."""
+def leave_job(job: Array, bell: Array, thread: int, done: int, rows: int) -> None:
+    """Report `done` rows, then spin: the caller until all are in, a helper until the next job."""
+    _fetch_and_add(job, _FINISHED, done)
     for _ in range(job[_PATIENCE] if thread else _SPINS):
         if _read(bell, 0) > job[_TICKET] if thread else _read(job, _FINISHED) == rows:
             return

@@ -19,6 +19,7 @@ from war_env.engine.rules import Rules
 from war_env.engine.state import NO_LIMIT, Array, new_games
 from war_env.engine.threads import share_rows, thread_count
 from war_env.envs import episodes
+from war_env.envs.buffers import Buffers
 from war_env.envs.episodes import (
     AT_LIMIT,
     OPPONENT_ACTION,
@@ -84,6 +85,7 @@ class Core:
         )
         self.rows = np.arange(size)
         self.started = False
+        self._buffers = Buffers((size, self.observation_size))
         self._driver = Driver([], seat=1)
         self._pool = np.array([(1.0, ASKED)], episodes.POOL)
         threads = thread_count(num_threads)
@@ -177,7 +179,7 @@ class Core:
         size = self.size
         actions = check_actions(actions, size, self.action_count)
         asked = self._ask() if self._driver.asks else actions  # unread if nobody is asked
-        obs = np.empty((size, self.observation_size), np.float32)
+        obs = self._buffers.fresh()
         masks = np.empty((size, self.action_count), np.int8)
         rewards = np.empty(size)
         flags, numbers = np.empty((3, size), np.bool_), np.empty((3, size), np.int64)

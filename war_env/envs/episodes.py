@@ -8,12 +8,14 @@ from war_env.engine.compiled import inline, kernel, prefetch
 from war_env.engine.deal import deal_shuffled
 from war_env.engine.observation import observe, write_mask
 from war_env.engine.state import BY_LIMIT, NO_LIMIT, PLAYING, Array, Record
-from war_env.engine.threads import claim_rows, finish_rows, join_job, leave_job
+from war_env.engine.threads import claim_rows, join_job, leave_job
 from war_env.engine.turn import play_turn, result_for
 
 # The rows of the two blocks that a step fills.
 TERMINATED, TRUNCATED, AT_LIMIT = range(3)
 OPPONENT_INDEX, OPPONENT_ACTION, RESULT = range(3)
+
+_FIT_IN_CACHE = 8192  # games
 
 EPISODE = np.dtype(
     [
@@ -123,12 +125,15 @@ def step_many(
 ) -> None:
     """Play a turn in each game, or deal it anew if it had finished. Threads share the rows."""
     join_job(bell, thread)
+    played = 0
     while True:
         start, stop = claim_rows(job, thread, len(games))
         if start == stop:
             break
         for row in range(np.uint64(start), np.uint64(stop)):
-            prefetch(games, np.int64(row) + 2)  # a large batch does not fit in the cache
+            if len(games) > _FIT_IN_CACHE:
+                prefetch(games, np.int64(row) + 2)
+                prefetch(obs, np.int64(row) + 2)
             game, episode = games[row], episodes[row]
             table = game.table
             if episode.done:
@@ -145,5 +150,5 @@ def step_many(
             numbers[OPPONENT_INDEX, row] = episode.opponent
             numbers[OPPONENT_ACTION, row] = theirs
             numbers[RESULT, row] = result_for(table, 0)
-        finish_rows(job, stop - start)
-    leave_job(job, bell, thread, len(games))
+        played += stop - start
+    leave_job(job, bell, thread, played, len(games))
