@@ -80,7 +80,11 @@ def print_rates(peers: str, rounds: int, misses: list[bool]) -> None:
 
 def print_limits(misses: list[bool]) -> None:
     names = ("war-one-thread", "war-one-thread-large", "traffic", "traffic-large")
-    small, large, traffic, traffic_large = (measure(name) for name in names)
+    # The best of three each, since a difference of two timings is easily lost in the noise.
+    taken = [[measure(name) for name in names] for _ in range(3)]
+    small, large, traffic, traffic_large = (
+        max(tries, key=lambda figures: figures["rate"]) for tries in zip(*taken, strict=True)
+    )
     growth = 1e9 / large["rate"] - 1e9 / small["rate"]
     explained = 1e9 / traffic_large["rate"] - 1e9 / traffic["rate"]
     ppo, memory = measure("ppo"), measure("memory")

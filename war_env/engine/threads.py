@@ -40,8 +40,9 @@ class _Helpers:
             inbox: queue.SimpleQueue[Any] = queue.SimpleQueue()
             threading.Thread(target=_help, args=(inbox,), name="war-env", daemon=True).start()
             self.inboxes.append(inbox)
-        for index in range(count):
-            self.inboxes[index].put((work, (*arguments, index + 1)))
+        for thread, inbox in enumerate(self.inboxes[:count], 1):
+            if inbox.empty():  # or jobs, and their arrays, pile up behind a helper with no core
+                inbox.put((work, (*arguments, thread)))
 
 
 def _help(inbox: "queue.SimpleQueue[Any]") -> None:
