@@ -67,7 +67,7 @@ def main() -> None:
         venv.create(home / "venv", with_pip=True)
         python, war_env = home / "venv/bin/python", home / "venv/bin/war-env"
         install = [python, "-m", "pip", "install", "--constraint", CHECKOUT / "constraints.txt"]
-        run([*install, f"war-env @ {source}"], home)
+        run([*install, source], home)
 
         project = home / "project"
         (project / "agents").mkdir(parents=True)
@@ -80,7 +80,7 @@ def main() -> None:
         assert "champion" in run([war_env, "play"], project, keys="1\nq\n")
         assert "war-env[train]" in run([war_env, "demo"], project, status=2)
         if args.train:
-            run([*install, f"war-env[train] @ {source}"], home)
+            run([*install, "war-env[train]"], home)  # the extra of the copy just installed
             print(run([war_env, "demo", "--steps", "100000", "--games", "100"], project))
     print("The package works.")
 
