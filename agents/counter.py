@@ -6,10 +6,10 @@ import numpy as np
 
 from war_env.agents.base import Given, ObservingAgent
 from war_env.engine import layout
-from war_env.engine.compiled import inline, kernel
 from war_env.engine.layout import RANK_COUNT
 from war_env.engine.rules import Rules
 from war_env.engine.state import IN_WAR, USUALLY, Array
+from war_env.jit.compiled import inline, kernel
 
 
 class CounterWeights(NamedTuple):

@@ -6,12 +6,12 @@ import numpy as np
 
 from war_env.agents.base import ASKED, Given, ObservingAgent
 from war_env.engine.batch import turn_luck
-from war_env.engine.bits import either, lowest
 from war_env.engine.chance import as_draw, below
-from war_env.engine.compiled import inline, kernel
 from war_env.engine.layout import decode
 from war_env.engine.rules import Rules
 from war_env.engine.state import Array, Record
+from war_env.jit.bits import either, lowest
+from war_env.jit.compiled import inline, kernel
 
 DESCRIPTIONS = {
     "random": "plays any card held",

@@ -6,16 +6,17 @@ import numpy as np
 
 from war_env.agents.base import Agent
 from war_env.agents.counter import card_value
-from war_env.engine import bits
 from war_env.engine.batch import turn_luck
 from war_env.engine.chance import fraction, mix
-from war_env.engine.compiled import inline, kernel
 from war_env.engine.layout import RANK_COUNT
+from war_env.engine.observation import rank_sum
 from war_env.engine.piles import place_in_pile
 from war_env.engine.resample import GUESS, apply_guess, start_guess, stir
 from war_env.engine.rules import MAX_HAND, Rules
 from war_env.engine.state import GAME, IN_WAR, PLACES, PLAYING, USUALLY, Array, Record
 from war_env.engine.turn import play_turn, result_for
+from war_env.jit import bits
+from war_env.jit.compiled import inline, kernel
 
 DEALS = 16
 _NEAR_THE_TOP = 5  # as deep into a pile as one turn and its war usually reach
@@ -151,7 +152,7 @@ def _standing(game: Record, seat: int, weights: SearchWeights, values: Array) ->
     for depth in range(table.pile_size[seat]):
         worth += values[game.hidden.card[place_in_pile(table, seat, depth)] & 63]
     hand = game.seats[seat].hand
-    mean_rank = bits.rank_sum(hand) / max(table.held[seat], 1)
+    mean_rank = rank_sum(hand) / max(table.held[seat], 1)
     card = 0
     while hand:
         card = bits.lowest(hand)

@@ -15,7 +15,7 @@ from war_env.errors import InputError
 from war_env.files import atomic_write
 from war_env.train.curves import Scores
 from war_env.train.league import League, Member
-from war_env.train.run import PROGRESS
+from war_env.train.run_folder import PROGRESS
 
 
 def save_model(path: Path, model: BaseAlgorithm) -> None:

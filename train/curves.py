@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter, PercentFormatter
 
-from war_env.arena.terminal import shorten
+from war_env.arena.tables import shorten
 from war_env.files import PathLike, atomic_write
 
 

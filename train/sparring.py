@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from war_env.agents.base import Agent
-from war_env.engine import bits
 from war_env.engine.batch import turn_luck
 from war_env.engine.chance import below, fraction, mix
-from war_env.engine.compiled import inline, kernel
 from war_env.engine.layout import RANK_COUNT
 from war_env.engine.piles import cards_of
 from war_env.engine.rules import Rules
 from war_env.engine.state import Array, Record
+from war_env.jit import bits
+from war_env.jit.compiled import inline, kernel
 
 FAMILIES = ("mixer", "threshold", "cycler", "follower", "moody", "targeter")
 _MIXER, _THRESHOLD, _CYCLER, _FOLLOWER, _MOODY, _TARGETER = range(len(FAMILIES))

@@ -6,7 +6,7 @@ from typing import Any
 from war_env.agents.loading import make_agents
 from war_env.errors import InputError
 from war_env.files import PathLike
-from war_env.train.run import Run
+from war_env.train.run_folder import Run
 from war_env.train.settings import Settings
 
 Progress = Callable[[int, str], None]
@@ -36,8 +36,8 @@ def train(
     run = Run(out)
     with run.claimed(settings, resume):
         # Torch takes seconds to import. By now a kill leaves a run that can be resumed.
-        from war_env.train.learning import torch_tuned
-        from war_env.train.trainer import Trainer
+        from war_env.train.learners.sb3 import torch_tuned
+        from war_env.train.loop import Trainer
 
         with torch_tuned(settings.threads):
             Trainer(run, settings, agents, progress or (lambda steps, note: None)).train()

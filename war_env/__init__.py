@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import gymnasium
 
+from war_env.old_paths import keep_importable
 from war_env.version import VERSION as __version__  # noqa: N811
 
 if TYPE_CHECKING:
@@ -55,6 +56,7 @@ def __dir__() -> list[str]:
     return sorted({*globals(), *_HOMES})
 
 
+keep_importable()
 for _id, _game in (("ArnesonWar-v0", "arneson"), ("ArnesonThreeWars-v0", "three-wars")):
     gymnasium.register(
         _id,

@@ -8,7 +8,7 @@ from tiny_runs import RULES, contents
 import war_env
 from war_env.arena.report_text import benchmark_text
 from war_env.train.ppo import PPOSettings
-from war_env.train.run import Run
+from war_env.train.run_folder import Run
 
 
 def test_it_trains_in_a_new_folder_and_benchmarks_that_agent(tmp_path, monkeypatch):

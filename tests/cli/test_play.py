@@ -12,7 +12,7 @@ from typer.testing import CliRunner
 
 from war_env import Game, InputError, Rules, make_agent
 from war_env.cli.app import app
-from war_env.cli.sitting import hint
+from war_env.cli.terminal_game import hint
 
 COMMAND = [sys.executable, "-m", "war_env", "play", "saver", "--seed", "1"]
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs a POSIX terminal or locale")

@@ -25,8 +25,8 @@ import war_env
 from war_env import InputError
 from war_env.agents.network import Network
 from war_env.cli.app import app
-from war_env.train.run import Run
-from war_env.train.sweep_cluster import connect
+from war_env.train.run_folder import Run
+from war_env.train.sweep.cluster import connect
 from war_env.train.training import train
 
 TINY = ["sweep", "--out", "out", "--games", "20", *SMALL_FLAGS]
@@ -165,7 +165,7 @@ def test_a_sweeps_run_is_the_run_that_train_makes(swept):
 def test_kept_runs_are_not_trained_again(swept, monkeypatch):
     out = shutil.copytree(swept[0], Path("out"))
     before = contents(out)
-    monkeypatch.delattr("war_env.train.sweep_local.Worker.run")
+    monkeypatch.delattr("war_env.train.sweep.local.Worker.run")
     war_env_prints(*COMPARE, "--seeds", 2)
     assert contents(out) == before
 

@@ -11,9 +11,9 @@ from commands import war_env_prints
 from tiny_runs import RULES, SMALL_FLAGS, contents, tiny
 
 from war_env import InputError, Rules, make_agent
-from war_env.cli import app, running
+from war_env.cli import app
 from war_env.train.recipes import RECIPES
-from war_env.train.run import Run
+from war_env.train.run_folder import Run
 
 TINY = ["--steps", "64", *SMALL_FLAGS]
 COMMANDS = [["train"], ["exploit", "saver"], ["sweep"], ["demo"]]
@@ -22,8 +22,8 @@ COMMANDS = [["train"], ["exploit", "saver"], ["sweep"], ["demo"]]
 @pytest.fixture(autouse=True)
 def own_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(running, "_watch_for_interrupt", lambda: None)
-    monkeypatch.setattr("war_env.train.trainer.plot_curves", lambda *_: None)
+    monkeypatch.setattr(app, "_watch_for_interrupt", lambda: None)
+    monkeypatch.setattr("war_env.train.loop.plot_curves", lambda *_: None)
 
 
 @pytest.fixture

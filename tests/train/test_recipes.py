@@ -13,7 +13,7 @@ import war_env
 from war_env import InputError, Rules
 from war_env.agents.network import Network
 from war_env.envs.sb3 import WarVecEnv
-from war_env.train.learning import TrainingEnv
+from war_env.train.learners.sb3 import TrainingEnv
 from war_env.train.ppo import PPOSettings
 from war_env.train.recipes import RECIPES, make_settings, recipe_named
 from war_env.train.settings import Settings

@@ -12,8 +12,8 @@ from tiny_runs import RULES, tiny
 
 from war_env import InputError, Rules, evaluate
 from war_env.train.sweep import sweep
+from war_env.train.sweep.job import Job, Opponent
 from war_env.train.sweep_grid import grid, labels
-from war_env.train.sweep_job import Job, Opponent
 
 
 def test_a_field_reaches_the_recipes_that_have_it_and_repeats_collapse():

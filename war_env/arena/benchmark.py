@@ -18,8 +18,8 @@ from war_env.arena.match import Played, require_limit
 from war_env.arena.ratings import rate
 from war_env.engine.rules import Rules, RulesLike, resolve_rules
 from war_env.engine.state import Array
-from war_env.engine.threads import thread_count
 from war_env.errors import InputError, whole_number
+from war_env.jit.threads import thread_count
 
 _BLOCKS = 1000  # the bootstrap keeps sums over this many blocks of deals, however many are played
 

@@ -13,8 +13,8 @@ from war_env.arena.intervals import PAIR_SCORES, score_interval
 from war_env.arena.match import Played, play_match, require_limit
 from war_env.engine.rules import Rules, RulesLike, resolve_rules
 from war_env.engine.state import Array
-from war_env.engine.threads import thread_count
 from war_env.errors import whole_number
+from war_env.jit.threads import thread_count
 
 MANY_AT_LIMIT = 0.1  # above this share, a score says as much about the limit as about the agents
 

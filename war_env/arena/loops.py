@@ -12,11 +12,11 @@ import numpy as np
 from war_env.agents.base import ASKED, Agent
 from war_env.agents.heuristics import SIMPLE, action_of
 from war_env.arena.match import TURNS_PER_CALL, play_out
-from war_env.engine.compiled import inline, kernel
 from war_env.engine.piles import place_in_pile
 from war_env.engine.rules import Rules
 from war_env.engine.state import NO_LIMIT, PLAYING, Array, Record
 from war_env.engine.turn import play_turn
+from war_env.jit.compiled import inline, kernel
 
 
 def loops_are_certain(rules: Rules, first: Agent, second: Agent) -> bool:

@@ -22,11 +22,11 @@ from war_env.agents.heuristics import action_of
 from war_env.agents.importing import kept_generators
 from war_env.engine.batch import deal_games
 from war_env.engine.chance import seed_key
-from war_env.engine.compiled import kernel
 from war_env.engine.rules import Rules
 from war_env.engine.state import BY_LIMIT, NOBODY, PLAYING, Array, new_games
 from war_env.engine.turn import play_turn
 from war_env.errors import InputError
+from war_env.jit.compiled import kernel
 
 Result = TypeVar("Result")
 

@@ -2,7 +2,7 @@
 
 from war_env.arena.distribution import Distribution
 from war_env.arena.simulate import LENGTHS, Simulation
-from war_env.arena.terminal import paragraph, table
+from war_env.arena.tables import paragraph, table
 from war_env.arena.wording import describe_rules
 from war_env.text import counted
 

@@ -7,7 +7,7 @@ from rich.cells import cell_len
 
 from war_env.arena.benchmark import Benchmark
 from war_env.arena.evaluate import MANY_AT_LIMIT, Evaluation
-from war_env.arena.terminal import WIDTH, paragraph, shorten, table
+from war_env.arena.tables import WIDTH, paragraph, shorten, table
 from war_env.arena.wording import LIMIT_NOTE, describe_cycle, describe_rules, limit_mark
 from war_env.text import counted
 

@@ -20,8 +20,8 @@ from war_env.engine.cards import NAMES, Deal, Piles, parse_deal
 from war_env.engine.chance import seed_key
 from war_env.engine.rules import Rules, RulesLike, resolve_rules
 from war_env.engine.state import BY_LIMIT, NOBODY, Array, new_games
-from war_env.engine.threads import thread_count
 from war_env.errors import InputError, whole_number
+from war_env.jit.threads import thread_count
 
 LENGTHS = ("rounds", "turns", "ties")
 

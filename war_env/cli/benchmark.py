@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from war_env.cli.entrants import Deterministic, Normalize, Observation, load_entrants
+from war_env.cli.agent_options import Deterministic, Normalize, Observation, load_entrants
 from war_env.cli.options import AllowOtherRules, Game, Rule, Seed, Threads, rules_from
 from war_env.cli.reporting import Csv, Json, check_outputs, deliver, progress_bar, run_record, show
 from war_env.engine.rules import Rules

@@ -7,8 +7,8 @@ from typing import Annotated
 import typer
 
 from war_env.cli.benchmark import print_benchmark
-from war_env.cli.learning import Device, Steps, setting_changes, training_bar
 from war_env.cli.options import Game, Rule, Seed, rules_from
+from war_env.cli.train_options import Device, Steps, setting_changes, training_bar
 from war_env.text import printable
 
 

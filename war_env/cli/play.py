@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from war_env.cli import entrants, options
+from war_env.cli import agent_options, options
 from war_env.engine.rules import Rules
 from war_env.errors import InputError
 from war_env.text import printable
@@ -25,10 +25,10 @@ def play(
     seed: Annotated[
         int | None, typer.Option(min=0, help="The same seed gives the same deal. Default: fresh.")
     ] = None,
-    deterministic: entrants.Deterministic = False,
+    deterministic: agent_options.Deterministic = False,
     allow_other_rules: options.AllowOtherRules = False,
-    observation: entrants.Observation = None,
-    normalize: entrants.Normalize = None,
+    observation: agent_options.Observation = None,
+    normalize: agent_options.Normalize = None,
     ascii_only: Annotated[bool, typer.Option("--ascii", help="Write suits as letters.")] = False,
 ) -> None:
     """Play against an agent in the terminal.
@@ -38,7 +38,7 @@ def play(
     rules = options.rules_from(game, rule)
 
     from war_env.agents.loading import CHAMPIONS
-    from war_env.cli.sitting import Sitting
+    from war_env.cli.terminal_game import Sitting
     from war_env.drawing.terminal import Terminal
 
     spec, note = agent, None
@@ -46,7 +46,7 @@ def play(
         spec = "random"  # there is nothing to choose
     elif spec is None:
         spec, note = _default_opponent(rules)
-    (opponent,) = entrants.load_entrants(
+    (opponent,) = agent_options.load_entrants(
         [spec],
         [],
         rules,
@@ -65,7 +65,7 @@ def play(
 
 def _default_opponent(rules: Rules) -> tuple[str, str | None]:
     """The champion wherever it can play, and what the person should know about that."""
-    from war_env.cli.sitting import champion_for
+    from war_env.cli.terminal_game import champion_for
 
     try:
         _, trained = champion_for(rules)

@@ -5,9 +5,9 @@ from typing import Annotated
 
 import typer
 
-from war_env.cli.learning import Device, League, Opponents, Steps, setting_axes, training_bar
 from war_env.cli.options import Game, Rule, rules_from
 from war_env.cli.reporting import show
+from war_env.cli.train_options import Device, League, Opponents, Steps, setting_axes, training_bar
 from war_env.text import printable
 
 
@@ -70,7 +70,7 @@ def sweep(
             progress=progress,
         )
 
-    from war_env.train.sweep_report import sweep_text
+    from war_env.train.sweep.report import sweep_text
 
     show(sweep_text(summary))
     show(f"\nSaved {sweeping.SUMMARY} and {sweeping.CURVES} in {printable(str(out))}")

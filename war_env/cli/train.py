@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from war_env.cli.learning import (
+from war_env.cli.options import Rule, rules_from
+from war_env.cli.train_options import (
     Algo,
     Device,
     League,
@@ -17,7 +18,6 @@ from war_env.cli.learning import (
     setting_changes,
     training_bar,
 )
-from war_env.cli.options import Rule, rules_from
 from war_env.text import printable
 
 

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from war_env.cli import entrants, options
+from war_env.cli import agent_options, options
 from war_env.cli.reporting import check_outputs
 from war_env.files import atomic_write
 from war_env.text import counted, printable
@@ -27,10 +27,10 @@ def watch(
     game: options.Game = "arneson",
     rule: options.Rule = None,
     seed: options.Seed = 0,
-    deterministic: entrants.Deterministic = False,
+    deterministic: agent_options.Deterministic = False,
     allow_other_rules: options.AllowOtherRules = False,
-    observation: entrants.Observation = None,
-    normalize: entrants.Normalize = None,
+    observation: agent_options.Observation = None,
+    normalize: agent_options.Normalize = None,
     ascii_only: Annotated[bool, typer.Option("--ascii", help="Write suits as letters.")] = False,
 ) -> None:
     """Show one game turn by turn, as text or as a GIF.
@@ -47,7 +47,7 @@ def watch(
     from war_env.drawing.terminal import Terminal
     from war_env.drawing.text import NAME_WIDTH, transcript
 
-    player, other = entrants.load_entrants(
+    player, other = agent_options.load_entrants(
         [agent],
         [opponent],
         rules,

@@ -4,12 +4,12 @@ import numpy as np
 
 from war_env.engine.cards import Piles
 from war_env.engine.chance import DEAL, fraction, mix
-from war_env.engine.compiled import inline, kernel
 from war_env.engine.deal import deal_shuffled, start_game
 from war_env.engine.observation import observe, write_mask
 from war_env.engine.resample import GUESS, apply_guess, start_guess, stir
 from war_env.engine.state import Array, Record
 from war_env.engine.turn import play_turn
+from war_env.jit.compiled import inline, kernel
 
 _RESAMPLE_SWEEPS = 100
 

@@ -1,4 +1,7 @@
-"""Cards by name and by number. Card `4 * rank + suit` counts ranks from 0 for a two."""
+"""Cards by name and by number. Card `4 * rank + suit` counts ranks from 0 for a two.
+
+A set of cards is an integer with a bit for each, so bit order is hand order.
+"""
 
 from collections.abc import Iterable, Sequence
 

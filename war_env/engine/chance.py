@@ -5,8 +5,8 @@ import secrets
 
 import numpy as np
 
-from war_env.engine.compiled import inline
 from war_env.errors import whole_number
+from war_env.jit.compiled import inline
 
 # What a game's key is mixed with, to give each use a stream of its own.
 DEAL, PICKUP, OPPONENT, SEAT = -1, -2, -3, -4

@@ -1,12 +1,12 @@
 """The start of a game."""
 
-from war_env.engine import bits
 from war_env.engine.chance import PICKUP, SEAT, below, mix
-from war_env.engine.compiled import inline
 from war_env.engine.memory import start_memory
 from war_env.engine.piles import extend_pile, put_at
 from war_env.engine.state import FACE_DOWN, NOBODY, PLAYING, Record
 from war_env.engine.turn import draw_hands
+from war_env.jit import bits
+from war_env.jit.compiled import inline
 
 
 @inline

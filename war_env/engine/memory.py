@@ -7,10 +7,10 @@ Nothing here reads a hidden card.
 
 import numpy as np
 
-from war_env.engine import bits
-from war_env.engine.compiled import inline, unroll_in_caller
 from war_env.engine.piles import place_at, place_in_pile
 from war_env.engine.state import IN_WAR, LAST_PLAY, PLACES, USUALLY, Record
+from war_env.jit import bits
+from war_env.jit.compiled import inline, unroll_in_caller
 
 _ONE = np.float32(1)
 _HABIT_TURNS = 32  # about how far back a habit looks

@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from war_env.engine import bits, lanes, layout
-from war_env.engine.compiled import inline, unroll_in_caller
-from war_env.engine.lanes import Lanes, splat
+from war_env.engine import layout
 from war_env.engine.layout import COUNT_CAP, ENDGAME_TURNS, RANK_COUNT
 from war_env.engine.piles import place_in_pile
 from war_env.engine.state import NO_LIMIT, USUAL_HAND, Array, Record
+from war_env.jit import bits, lanes
+from war_env.jit.compiled import inline, unroll_in_caller
+from war_env.jit.lanes import Lanes, splat
 
 _ZERO, _ONE = np.float32(0), np.float32(1)
 _LOW_NIBBLES = 0x0F0F0F0F0F0F0F0F
@@ -181,4 +182,15 @@ def _count_at_least(cards: int) -> Lanes:
 def _mean_rank(cards: int) -> np.float32:
     """From 1/13 for twos to 1 for aces, and 0 for no card."""
     count = bits.count(cards)
-    return np.float32(bits.rank_sum(cards) + count) / np.float32(RANK_COUNT * max(count, 1))
+    return np.float32(rank_sum(cards) + count) / np.float32(RANK_COUNT * max(count, 1))
+
+
+@inline
+def rank_sum(cards: int) -> int:
+    """The sum of the ranks, from 0 for a two: one count for each binary digit of the rank."""
+    return (
+        bits.count(cards & 0x0F0F0F0F0F0F0)
+        + 2 * bits.count(cards & 0x0FF00FF00FF00)
+        + 4 * bits.count(cards & 0xF0000FFFF0000)
+        + 8 * bits.count(cards & 0xFFFFF00000000)
+    )

@@ -1,7 +1,7 @@
 """Moving places between piles, hands and the pot. When they move is `turn`'s business."""
 
-from war_env.engine.compiled import inline
 from war_env.engine.state import RING, Record
+from war_env.jit.compiled import inline
 
 
 @inline

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from war_env.engine import bits
 from war_env.engine.chance import PICKUP, SEAT, below, mix
-from war_env.engine.compiled import inline
 from war_env.engine.state import PLACES, Record
+from war_env.jit import bits
+from war_env.jit.compiled import inline
 
 GUESS = np.dtype(
     [

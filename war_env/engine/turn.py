@@ -1,8 +1,6 @@
 """The rules of a turn. Every game in the project is played by `play_turn`."""
 
-from war_env.engine import bits
 from war_env.engine.chance import below, mix
-from war_env.engine.compiled import inline, unroll_in_caller
 from war_env.engine.memory import note_draw, note_faces, note_play, note_take, note_war_end
 from war_env.engine.piles import cards_of, extend_pile, lay, place_at, put_at, take_top
 from war_env.engine.state import (
@@ -20,6 +18,8 @@ from war_env.engine.state import (
     USUAL_HAND,
     Record,
 )
+from war_env.jit import bits
+from war_env.jit.compiled import inline, unroll_in_caller
 
 
 @inline

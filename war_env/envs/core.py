@@ -17,7 +17,6 @@ from war_env.engine.chance import seed_key
 from war_env.engine.game import Game
 from war_env.engine.rules import Rules
 from war_env.engine.state import NO_LIMIT, Array, new_games
-from war_env.engine.threads import share_rows, thread_count
 from war_env.envs import episodes
 from war_env.envs.buffers import Buffers
 from war_env.envs.episodes import (
@@ -29,6 +28,7 @@ from war_env.envs.episodes import (
     TRUNCATED,
 )
 from war_env.errors import InputError, one_of, whole_number
+from war_env.jit.threads import share_rows, thread_count
 
 REWARDS = ("lead", "outcome")
 _GAMES_PER_THREAD = 1024  # with fewer, waking a thread costs more than it saves

@@ -4,12 +4,12 @@ import numpy as np
 
 from war_env.agents.heuristics import action_of
 from war_env.engine.chance import DEAL, OPPONENT, fraction, mix
-from war_env.engine.compiled import inline, kernel, prefetch
 from war_env.engine.deal import deal_shuffled
 from war_env.engine.observation import observe, write_mask
 from war_env.engine.state import BY_LIMIT, NO_LIMIT, PLAYING, Array, Record
-from war_env.engine.threads import claim_rows, join_job, leave_job
 from war_env.engine.turn import play_turn, result_for
+from war_env.jit.compiled import inline, kernel, prefetch
+from war_env.jit.threads import claim_rows, join_job, leave_job
 
 # The rows of the two blocks that a step fills.
 TERMINATED, TRUNCATED, AT_LIMIT = range(3)

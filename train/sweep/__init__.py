@@ -10,15 +10,15 @@ from pathlib import Path
 
 from war_env.arena.evaluate import deal_count
 from war_env.arena.report_data import Data, to_json
-from war_env.engine.threads import thread_count
 from war_env.errors import InputError, whole_number
 from war_env.files import PathLike, atomic_write, write_text
+from war_env.jit.threads import thread_count
 from war_env.train.folders import held, require_unused, writing_to
 from war_env.train.settings import Settings
+from war_env.train.sweep.job import RESULT, Files, Job, Opponent
+from war_env.train.sweep.local import run_locally
+from war_env.train.sweep.summary import read_json, summary_data
 from war_env.train.sweep_grid import labels
-from war_env.train.sweep_job import RESULT, Files, Job, Opponent
-from war_env.train.sweep_local import run_locally
-from war_env.train.sweep_summary import read_json, summary_data
 from war_env.train.training import Progress, check_device
 
 SUMMARY, CURVES = "sweep.json", "curves.png"
@@ -62,7 +62,7 @@ def sweep(
             for variant in variants:
                 check_device(variant.device)
         else:
-            from war_env.train.sweep_cluster import connect, run_on_cluster
+            from war_env.train.sweep.cluster import connect, run_on_cluster
 
             client = stack.enter_context(connect(scheduler))
         scratch = stack.enter_context(_claimed(out, games))
@@ -137,7 +137,7 @@ def _keep(files: Files, folder: Path, scratch: Path) -> None:
 def _plot(path: Path, summary: Data) -> None:
     # Matplotlib is slow to import, and a refusal should not wait for it.
     from war_env.train.curves import save_figure
-    from war_env.train.sweep_report import sweep_figure
+    from war_env.train.sweep.report import sweep_figure
 
     save_figure(path, sweep_figure(summary))
 

@@ -1,12 +1,14 @@
 """The two decorators through which all Numba code is compiled."""
 
-import functools
+import contextlib
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from types import CodeType, FunctionType, ModuleType
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from llvmlite import ir
 from numba.core import cgutils
 from numba.extending import intrinsic, register_jitable
@@ -62,26 +64,49 @@ def kernel(function: Function) -> Function:
 
     Kernels check no bounds, so validate everything that reaches one.
     """
-    # Numba's cache misses an edit to a helper in another file. It files entries by name.
-    function.__qualname__ += "_" + _digest(frozenset(_helper_files(function, set())))
-    options = {"nogil": True, "no_cfunc_wrapper": True, **_OPTIONS}
-    try:
-        return cast(Function, numba.njit(cache=True, **options)(function))
-    except RuntimeError:  # nowhere to keep a cache: compile in each process
-        return cast(Function, numba.njit(**options)(function))
+    dispatcher = numba.njit(nogil=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
+    if dispatcher is function:  # NUMBA_DISABLE_JIT is set
+        return function
+    compile_for = dispatcher.compile
+
+    def compile_with_cache(signature: Any) -> Any:
+        # Not before the first call, when the helpers further down the kernel's file exist.
+        # Numba files entries by name, and misses an edit to anything in another file.
+        function.__qualname__ = f"{function.__name__}_{_digest(function)}"
+        with contextlib.suppress(RuntimeError):  # nowhere to keep a cache
+            dispatcher.enable_caching()
+        return compile_for(signature)
+
+    dispatcher.compile = compile_with_cache
+    return cast(Function, dispatcher)
 
 
-def _helper_files(function: Any, found: set[str]) -> set[str]:
-    found.add(function.__code__.co_filename)
-    for value in list(function.__globals__.values()):
-        is_helper = getattr(value, "__dict__", {}).get("is_inline")
-        if is_helper and value.__code__.co_filename not in found:
-            _helper_files(value, found)
-    return found
+def _digest(function: Callable[..., Any]) -> str:
+    """A hash of this package's intrinsics, and of each helper and constant that a kernel uses."""
+    machinery = [file.read_bytes() for file in sorted(Path(__file__).parent.glob("*.py"))]
+    used = "\n".join(_describe(function, set())).encode()
+    return hashlib.sha256(b"".join([*machinery, used])).hexdigest()[:12]
 
 
-@functools.cache
-def _digest(helper_files: frozenset[str]) -> str:
-    files = {*Path(__file__).parent.glob("*.py"), *map(Path, helper_files)}
-    sources = sorted(file.read_bytes() for file in files if file.is_file())
-    return hashlib.sha256(b"".join(sources)).hexdigest()[:12]
+def _describe(value: Any, seen: set[FunctionType]) -> Iterator[str]:
+    if isinstance(value, FunctionType):
+        if value not in seen and (not seen or hasattr(value, "is_inline")):
+            seen.add(value)
+            for part in (value.__code__, value.__defaults__, *_globals_named_by(value)):
+                yield from _describe(part, seen)
+    elif isinstance(value, CodeType):
+        yield from _describe((value.co_code, value.co_names, value.co_consts), seen)
+    elif isinstance(value, tuple):
+        for item in value:
+            yield from _describe(item, seen)
+    elif isinstance(value, np.ndarray):
+        yield repr((value.dtype, value.tolist()))
+    elif isinstance(value, int | float | str | bytes | np.generic | np.dtype | None):
+        yield repr(value)
+
+
+def _globals_named_by(function: FunctionType) -> Iterator[Any]:
+    """Those behind a module's name too, such as `layout.AT_WAR`."""
+    names = function.__code__.co_names
+    for value in map(function.__globals__.get, names):
+        yield from map(vars(value).get, names) if isinstance(value, ModuleType) else [value]

@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import Any, BinaryIO, NoReturn
 
 from war_env.errors import InputError, MissingExtraError
-from war_env.train.sweep_job import Job, Outcome
+from war_env.train.sweep.job import Job, Outcome
 
 # Ctrl-C reaches the whole process group, and it is for the parent to act on.
 _PROGRAM = (

@@ -1,6 +1,6 @@
-"""A SIMD vector of 16 floats, one lane per rank, for compiled code.
+"""A SIMD vector of 16 floats, for compiled code.
 
-Numba leaves short loops scalar, and they are most of an observation. LLVM lowers these
+Numba leaves short loops scalar, and they are most of the work. LLVM lowers these
 vectors to whatever the processor has.
 """
 

@@ -7,8 +7,8 @@ from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from pathlib import Path
 
-from war_env.train.sweep_job import Job, Outcome
-from war_env.train.sweep_worker import Worker
+from war_env.train.sweep.job import Job, Outcome
+from war_env.train.sweep.worker import Worker
 
 
 def run_locally(

@@ -6,8 +6,8 @@ from concurrent.futures import CancelledError
 from pathlib import Path
 
 from war_env.errors import InputError, require_extra
-from war_env.train.sweep_job import Job, Outcome
-from war_env.train.sweep_worker import Worker
+from war_env.train.sweep.job import Job, Outcome
+from war_env.train.sweep.worker import Worker
 
 require_extra("cluster", "dask", "distributed")
 

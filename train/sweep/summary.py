@@ -9,8 +9,8 @@ from typing import Any
 
 from war_env.arena.report_data import Data
 from war_env.errors import InputError
-from war_env.train.run import Run
-from war_env.train.sweep_job import RESULT, Job
+from war_env.train.run_folder import Run
+from war_env.train.sweep.job import RESULT, Job
 from war_env.version import VERSION
 
 FORMAT = 1

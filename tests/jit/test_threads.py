@@ -1,6 +1,6 @@
 import threading
 
-from war_env.engine.threads import _Helpers
+from war_env.jit.threads import _Helpers
 
 
 def test_jobs_do_not_pile_up_behind_a_helper_that_cannot_run():

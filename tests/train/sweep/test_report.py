@@ -2,7 +2,7 @@
 
 import io
 
-from war_env.train.sweep_report import sweep_figure, sweep_text
+from war_env.train.sweep.report import sweep_figure, sweep_text
 
 AWKWARD = "[red]$\\nope$\x1b[2J" + "long/" * 20
 

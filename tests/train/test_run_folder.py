@@ -16,8 +16,8 @@ from tiny_runs import contents, progress_in, tensors_in, tiny, updates_in
 
 from war_env import InputError, make_agent
 from war_env.agents.loading import make_agents
-from war_env.train.run import Run
-from war_env.train.trainer import Trainer
+from war_env.train.loop import Trainer
+from war_env.train.run_folder import Run
 from war_env.train.training import train
 
 LEAGUE = {"league": True, "snapshot_every": 64, "exploiter_every": 128, "exploiter_steps": 64}

@@ -15,7 +15,7 @@ from war_env.arena.evaluate import evaluate
 from war_env.arena.report_data import evaluation_data, to_json
 from war_env.engine.rules import Rules
 from war_env.files import write_text
-from war_env.train.run import Run
+from war_env.train.run_folder import Run
 from war_env.train.settings import Settings
 from war_env.train.training import train
 

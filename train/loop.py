@@ -15,8 +15,8 @@ from war_env.files import write_text
 from war_env.train.checkpoint import load_checkpoint, save_checkpoint, save_model
 from war_env.train.curves import Scores, plot_curves
 from war_env.train.league import League
-from war_env.train.learning import TrainingEnv, derived_seed, learn, new_model, require_finite
-from war_env.train.run import FORMAT, Run
+from war_env.train.learners.sb3 import TrainingEnv, derived_seed, learn, new_model, require_finite
+from war_env.train.run_folder import FORMAT, Run
 from war_env.train.settings import Settings
 
 _SCORING_SEED = 2**40  # apart from the seeds that people report results on

@@ -1,4 +1,4 @@
-"""Sets of cards as 64-bit integers. Bit `4 * rank + suit` is a card, so bit order is hand order."""
+"""Sets of small numbers as the bits of a 64-bit integer."""
 
 from collections.abc import Callable
 from typing import Any
@@ -7,15 +7,15 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from war_env.engine.compiled import inline, unroll_in_caller
-from war_env.engine.lanes import spread
+from war_env.jit.compiled import inline, unroll_in_caller
+from war_env.jit.lanes import spread
 
 
-def _count(_: Any, cards: Any) -> Any:
+def _count(_: Any, members: Any) -> Any:
     return types.int64(types.int64), lambda _, builder, __, args: builder.ctpop(args[0])
 
 
-def _lowest(_: Any, cards: Any) -> Any:
+def _lowest(_: Any, members: Any) -> Any:
     def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
         return builder.cttz(args[0], context.get_constant(types.boolean, False))
 
@@ -31,7 +31,7 @@ def _either(_: Any, condition: Any, if_true: Any, if_false: Any) -> Any:
     return types.int64(types.boolean, types.int64, types.int64), generate
 
 
-def _remove_from_each(_: Any, sets: Any, cards: Any) -> Any:
+def _remove_from_each(_: Any, sets: Any, members: Any) -> Any:
     def generate(context: Any, builder: Any, _: Any, args: Any) -> None:
         vector = ir.VectorType(ir.IntType(64), sets.shape[0])
         data = context.make_array(sets)(context, builder, args[0]).data
@@ -42,37 +42,26 @@ def _remove_from_each(_: Any, sets: Any, cards: Any) -> Any:
     return types.void(sets, types.int64), generate
 
 
-# `a if condition else b` without a branch, for conditions that turn on the cards.
+# `a if condition else b` without a branch, for conditions that cannot be predicted.
 either: Callable[[bool, int, int], int] = intrinsic(_either)
-# Strike cards from every set in a record's array, as one SIMD operation.
+# Strike members from every set in a record's array, as one SIMD operation.
 remove_from_each: Callable[[Any, int], None] = intrinsic(_remove_from_each)
 count: Callable[[int], int] = intrinsic(_count)
 lowest: Callable[[int], int] = intrinsic(_lowest)  # 64 for the empty set
 
 
 @inline
-def nth(cards: int, index: int) -> int:
-    """The card that has `index` cards below it."""
+def nth(members: int, index: int) -> int:
+    """The member that has `index` members below it."""
     for _ in range(index):
-        cards &= cards - 1
-    return lowest(cards)
+        members &= members - 1
+    return lowest(members)
 
 
 @inline
-def nth_of_few(cards: int, index: int, largest_index: int) -> int:
+def nth_of_few(members: int, index: int, largest_index: int) -> int:
     """`nth` up to a largest index, in fixed steps: a branch on a player's choice mispredicts."""
     unroll_in_caller()
     for step in range(largest_index):
-        cards = either(step < index, cards & (cards - 1), cards)
-    return lowest(cards)
-
-
-@inline
-def rank_sum(cards: int) -> int:
-    """The sum of the ranks, from 0 for a two: one count for each binary digit of the rank."""
-    return (
-        count(cards & 0x0F0F0F0F0F0F0)
-        + 2 * count(cards & 0x0FF00FF00FF00)
-        + 4 * count(cards & 0xF0000FFFF0000)
-        + 8 * count(cards & 0xFFFFF00000000)
-    )
+        members = either(step < index, members & (members - 1), members)
+    return lowest(members)

@@ -15,10 +15,12 @@ from typing import Any
 import numpy as np
 from numba import types
 from numba.extending import intrinsic
+from numpy.typing import NDArray
 
-from war_env.engine.compiled import inline
-from war_env.engine.state import Array
 from war_env.errors import whole_number
+from war_env.jit.compiled import inline
+
+Array = NDArray[np.int64]
 
 _BLOCK = 32  # rows claimed at a time
 _TIGHT_LOOP_SECONDS = 2e-4

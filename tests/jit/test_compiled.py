@@ -1,0 +1,52 @@
+"""The compile cache follows what a kernel uses."""
+
+import pytest
+from playing import run_python
+
+FILES = {
+    "numbers_used.py": "NAMED, DOTTED, UNUSED = 1, 20, 0\n",
+    "helper.py": """
+import numpy as np
+import numbers_used
+from war_env.jit.compiled import inline
+
+TABLE = np.array([300])
+
+@inline
+def helper():
+    return numbers_used.DOTTED + TABLE[0] + 4000
+""",
+    "entry.py": """
+from helper import helper
+from numbers_used import NAMED
+from war_env.jit.compiled import inline, kernel
+
+@kernel
+def total():
+    return NAMED + defined_later()
+
+@inline
+def defined_later():
+    return helper()
+""",
+}
+CALL = "from entry import total; print(total(), len(total.stats.cache_hits))"
+
+
+@pytest.mark.parametrize(
+    ("file", "before", "after", "total", "hits"),
+    [
+        ("numbers_used.py", "= 1,", "=  2,", 4322, 0),
+        ("numbers_used.py", " 20,", "  30,", 4331, 0),
+        ("helper.py", "[300]", "[ 400]", 4421, 0),
+        ("helper.py", "+ 4000", "+  5000", 5321, 0),
+        ("numbers_used.py", ", 0", ", 99", 4321, 1),
+    ],
+)
+def test_an_edit_recompiles_the_kernels_that_use_it(file, before, after, total, hits, tmp_path):
+    for name, text in FILES.items():
+        (tmp_path / name).write_text(text)
+    assert run_python(CALL, tmp_path) == "4321 0\n"
+    # Each edit changes the file's size, by which Python's own cache notices it.
+    (tmp_path / file).write_text(FILES[file].replace(before, after))
+    assert run_python(CALL, tmp_path) == f"{total} {hits}\n"

@@ -1,0 +1,1 @@
+"""What the run loop trains: one protocol, and a learner for each library."""

@@ -1,0 +1,1 @@
+"""Numba's machinery. It knows nothing of cards."""
