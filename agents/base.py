@@ -13,6 +13,7 @@ from war_env.engine.layout import action_masks, as_observations, observation_siz
 from war_env.engine.rules import Rules
 from war_env.engine.state import Array
 from war_env.errors import AgentError, InputError
+from war_env.jit.compiled import inline, kernel
 
 ASKED = -1  # the style of an agent that is asked from Python, not compiled into the step
 
@@ -35,6 +36,12 @@ class Agent(ABC):
     @abstractmethod
     def choose(self, games: Array, rows: Array, seat: int, carry: Any) -> tuple[Array, Any]:
         """Valid actions for `seat` in the given rows, and the `carry` for the next turn."""
+
+    def choose_on(
+        self, threads: int, games: Array, rows: Array, seat: int, carry: Any
+    ) -> tuple[Array, Any]:
+        """The same choice, from an agent that may share the work among this many threads."""
+        return self.choose(games, rows, seat, carry)
 
 
 class Given(NamedTuple):
@@ -148,11 +155,7 @@ class PolicyAgent(ObservingAgent):
         chances, state = self.distribution(given, state)
         if not np.isfinite(chances).all():
             raise ValueError("its probabilities are not finite")
-        if deterministic:
-            return chances.argmax(1), state
-        # Scaled by the total, so that rounding never picks an action of probability 0.
-        running = chances.cumsum(1, dtype=np.float64)
-        return (running[:, :-1] <= given.luck[:, None] * running[:, -1:]).sum(1), state
+        return pick_actions(chances, given.luck, deterministic), state
 
     def probabilities(self, observation: ArrayLike, state: Any = None) -> Array:
         """Each action's probability, for one observation or a batch."""
@@ -160,3 +163,34 @@ class PolicyAgent(ObservingAgent):
         if self.normalize is not None:
             given = given._replace(obs=self.normalize(given.obs))
         return self.distribution(given, state)[0].reshape(*batch_shape, self.rules.action_count)
+
+
+def pick_actions(chances: Array, luck: Array, likeliest: bool = False) -> Array:
+    """An action for each row of probabilities, by that row's number in [0, 1)."""
+    if chances.ndim != 2 or len(chances) != len(luck):
+        raise ValueError(f"expected {len(luck)} rows of probabilities, not {chances.shape}")
+    actions = np.empty(len(luck), np.int64)
+    _pick_each(np.array(chances, np.float64, order="C"), luck, bool(likeliest), actions)
+    return actions
+
+
+@kernel
+def _pick_each(chances: Array, luck: Array, likeliest: bool, actions: Array) -> None:
+    for row in range(len(actions)):
+        actions[row] = pick(chances[row], luck[row], likeliest)
+
+
+@inline
+def pick(chances: Array, luck: float, likeliest: bool) -> int:
+    """-1 if the probabilities are NaN."""
+    total, best = 0.0, 0
+    for slot in range(len(chances)):
+        total += chances[slot]
+        if chances[slot] > chances[best]:
+            best = slot
+    # Scaled by the total, so that rounding never picks an action of probability 0.
+    running, drawn = 0.0, 0
+    for slot in range(len(chances) - 1):
+        running += chances[slot]
+        drawn += running <= luck * total
+    return -1 if total != total else best if likeliest else drawn

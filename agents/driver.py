@@ -12,9 +12,10 @@ from war_env.engine.state import Array
 class Driver:
     """Plays one seat of a batch of games, each with one of several agents."""
 
-    def __init__(self, agents: Sequence[Agent], seat: int) -> None:
+    def __init__(self, agents: Sequence[Agent], seat: int, threads: int = 1) -> None:
         self.agents = tuple(agents)
         self.seat = seat
+        self.threads = threads
         self.styles = np.array([agent.style for agent in agents], np.int64)
         self.asks = bool((self.styles == ASKED).any())
         self._carries: list[Any] = [None] * len(agents)
@@ -28,6 +29,8 @@ class Driver:
         carries = list(self._carries)
         for index, agent in enumerate(self.agents):
             if agent.style == ASKED and len(rows := np.flatnonzero(assigned == index)):
-                actions[rows], carries[index] = agent.choose(games, rows, self.seat, carries[index])
+                actions[rows], carries[index] = agent.choose_on(
+                    self.threads, games, rows, self.seat, carries[index]
+                )
         self._carries = carries  # only now, so that a failure leaves every agent's state as it was
         return actions

@@ -1,4 +1,4 @@
-"""A trained network that plays with NumPy alone, and its file format."""
+"""A trained network that plays without torch, and its file format."""
 
 import json
 from collections.abc import Callable
@@ -8,6 +8,8 @@ from typing import Any, BinaryIO, cast
 import numpy as np
 
 from war_env.agents.base import Given, PolicyAgent
+from war_env.agents.dense import HEADS, Dense
+from war_env.agents.dense import Layer as Layer
 from war_env.engine.layout import observation_kind
 from war_env.engine.rules import Rules
 from war_env.engine.state import Array
@@ -16,7 +18,6 @@ from war_env.files import PathLike, atomic_write
 from war_env.version import VERSION
 
 FORMAT = 1
-HEADS = ("softmax", "masked", "greedy")
 
 
 def _sigmoid(values: Array) -> Array:
@@ -31,8 +32,6 @@ ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
     "SiLU": lambda values: values * _sigmoid(values),
     "Sigmoid": _sigmoid,
 }
-
-Layer = tuple[Array, Array]  # weights[inputs, outputs], biases[outputs]
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,12 +72,12 @@ class Network:
         """The outputs, and the LSTM's (hidden, cell), each [layer, row, unit] as in SB3."""
         values = obs
         if self.lstm:
-            values, state = self._recur(obs, state, starts)
+            values, state = self.recur(obs, state, starts)
         for weights, biases in self.dense[:-1]:
             values = ACTIVATIONS[self.activation](values @ weights + biases)
         return values @ self.dense[-1][0] + self.dense[-1][1], state
 
-    def _recur(self, values: Array, state: Any, starts: Array) -> tuple[Array, Any]:
+    def recur(self, values: Array, state: Any, starts: Array) -> tuple[Array, Any]:
         if state is None:
             shape = (2, len(self.lstm), len(values), len(self.lstm[0][1]) // 4)
             state = np.zeros(shape, np.float32)
@@ -158,12 +157,19 @@ class NetworkAgent(PolicyAgent):
         super().__init__(name, rules, kind)
         self.network = network
         self.keeps_rows = bool(network.lstm)
+        self._dense = Dense(network.dense, network.activation, network.head)
 
     def distribution(self, given: Given, state: Any) -> tuple[Array, Any]:
-        outputs, state = self.network.forward(given.obs, state, given.starts)
-        if self.network.head == "greedy":
-            return np.eye(outputs.shape[1])[outputs.argmax(1)], state
-        if self.network.head == "masked":
-            outputs = np.where(given.masks, outputs, np.float32(-1e8))
-        odds = np.exp(outputs - outputs.max(1, keepdims=True))
-        return odds / odds.sum(1, keepdims=True), state
+        values = given.obs
+        if self.network.lstm:
+            values, state = self.network.recur(values, state, given.starts)
+        return self._dense.probabilities(values, given.masks), state
+
+    def choose_on(
+        self, threads: int, games: Array, rows: Array, seat: int, carry: Any
+    ) -> tuple[Array, Any]:
+        if type(self) is NetworkAgent and not self.keeps_rows and self.normalize is None:
+            actions = self._dense.choose(games, rows, seat, bool(self.deterministic), threads)
+            if actions.min(initial=0) >= 0:  # or the plain way words the error
+                return actions, None
+        return self.choose(games, rows, seat, carry)

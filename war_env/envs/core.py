@@ -31,6 +31,7 @@ from war_env.errors import InputError, one_of, whole_number
 from war_env.jit.threads import share_rows, thread_count
 
 REWARDS = ("lead", "outcome")
+SELF = "self"  # the opponent that gives the caller both seats
 _GAMES_PER_THREAD = 1024  # with fewer, waking a thread costs more than it saves
 
 
@@ -51,7 +52,7 @@ class LiveGame(Game):
 
 
 class Step(NamedTuple):
-    """What a step returns, in fresh arrays with a row per game."""
+    """What a step returns, in fresh arrays with an entry for each row."""
 
     obs: Array
     rewards: Array
@@ -60,8 +61,21 @@ class Step(NamedTuple):
     info: dict[str, Array]
 
 
+class ResettingStep(NamedTuple):
+    """A step after which finished games were replaced, and how they ended."""
+
+    step: Step
+    rows: Array  # the finished ones, which the fields below follow
+    last_obs: Array
+    last_info: dict[str, Array]
+    totals: Array  # each one's return and length
+
+
 class Core:
-    """The learner is seat 0. Until `set_opponent` is called, the caller plays seat 1 too."""
+    """Each row is seat 0 of a game. Until `set_opponent` is called, the caller plays seat 1 too.
+
+    With `both_seats`, rows 2i and 2i + 1 are seats 0 and 1 of game i.
+    """
 
     def __init__(
         self,
@@ -71,14 +85,21 @@ class Core:
         reward: str,
         num_threads: int | None = 1,
         max_steps: int | None = None,
+        both_seats: bool = False,
     ) -> None:
         self.size = size = whole_number("num_envs", size, 1)
+        if both_seats and size % 2:
+            raise InputError(
+                f"with opponent='self' each game takes two rows, so num_envs must be even: "
+                f"use {size + 1}, not {size}"
+            )
+        self.seats = 2 if both_seats else 1
         self.rules = rules
         self.observation = observation
         self.observation_size = layout.observation_size(rules, observation)
         self.action_count = rules.action_count
-        self.games = new_games(size, rules)
-        self.episodes = np.zeros(size, episodes.EPISODE)
+        self.games = new_games(size // self.seats, rules)
+        self.episodes = np.zeros(len(self.games), episodes.EPISODE)
         self.episodes["pays_lead"] = one_of("reward", reward, REWARDS) == "lead"
         self.episodes["max_steps"] = (
             NO_LIMIT if max_steps in (None, -1) else whole_number("max_episode_steps", max_steps, 1)
@@ -86,10 +107,10 @@ class Core:
         self.rows = np.arange(size)
         self.started = False
         self._buffers = Buffers((size, self.observation_size))
-        self._driver = Driver([], seat=1)
-        self._pool = np.array([(1.0, ASKED)], episodes.POOL)
         threads = thread_count(num_threads)
-        useful = size // _GAMES_PER_THREAD if num_threads is None else size
+        self._driver = Driver([], 1, threads)
+        self._pool = np.array([(1.0, ASKED)], episodes.POOL)
+        useful = size // _GAMES_PER_THREAD if num_threads is None else len(self.games)
         self._threads = max(min(threads, useful), 1)
 
     def observation_space(self) -> spaces.Box:
@@ -104,8 +125,20 @@ class Core:
 
     def set_opponent(self, opponent: Any, weights: Sequence[float] | None = None) -> None:
         """Swap the pool now. A game under way keeps its opponent only if that very agent stays."""
+        if self.seats == 2:
+            if is_self(opponent) and weights is None:
+                return
+            raise InputError(
+                "an env made with opponent='self' has no opponent to change: make a new env"
+            )
+        if any(map(is_self, opponent if isinstance(opponent, list | tuple) else [opponent])):
+            raise InputError(
+                "'self' gives each game two rows, so it is passed alone when a vector env is "
+                "made: make_vec(..., opponent='self') or WarVecEnv(n, opponent='self'). "
+                "For both seats of one game, use the PettingZoo env"
+            )
         agents = make_agents(opponent, self.rules)
-        driver = Driver(agents, seat=1)
+        driver = Driver(agents, 1, self._driver.threads)
         pool = np.zeros(len(agents), episodes.POOL)
         pool["style"], pool["up_to"] = driver.styles, _running_shares(weights, len(agents))
         staying = [
@@ -119,9 +152,10 @@ class Core:
             episodes.seat_opponents(self.episodes, pool, unseated)
 
     def game(self, row: int) -> Game:
-        """A live view of one game."""
+        """A live view of a row's game."""
         self.require_started()
-        return LiveGame.from_records(self.rules, self.games[row : row + 1])
+        index = row // self.seats
+        return LiveGame.from_records(self.rules, self.games[index : index + 1])
 
     def require_started(self) -> None:
         if not self.started:
@@ -142,32 +176,40 @@ class Core:
     def reset(
         self, rows: Array, seeds: Sequence[int | None] | None = None, piles: Piles | None = None
     ) -> None:
-        """Start the next game in these rows. A seed starts that row's games from the beginning."""
+        """Start the next game in these rows. A seed starts that row's games from the beginning.
+
+        A game with two rows takes the seed of its first.
+        """
         if not self.started and len(rows) < self.size:
             raise ResetNeededError("the first reset must cover every game")
+        if self.seats == 2 and not np.array_equal(rows[::2] ^ 1, rows[1::2]):
+            raise InputError("rows 2i and 2i + 1 are one game: reset both of them, or neither")
+        games = rows[:: self.seats] // self.seats
         if seeds is not None or not self.started:
-            seeds = [None] * len(rows) if seeds is None else seeds
+            seeds = [None] * len(games) if seeds is None else seeds[:: self.seats]
             new = [not self.started or seed is not None for seed in seeds]
             keys = [seed_key(seed) for seed in itertools.compress(seeds, new)]
-            self.episodes["stream"][rows[new]] = keys
-            self.episodes["number"][rows[new]] = 0
-        episodes.begin_games(self.games, self.episodes, self._pool, rows)
+            self.episodes["stream"][games[new]] = keys
+            self.episodes["number"][games[new]] = 0
+        episodes.begin_games(self.games, self.episodes, self._pool, games)
         self.redeal(rows, piles)
         self.started = True
 
     def redeal(self, rows: Array, piles: Piles | None) -> None:
         """Give games that have just been reset these piles, if any, in place of their own."""
         if piles is not None:
-            batch.deal_piles(self.games, rows, piles)
+            batch.deal_piles(self.games, rows // self.seats, piles)
 
     def observe(self, rows: Array, seat: int = 0) -> tuple[Array, dict[str, Array]]:
         """The observations and infos of these rows, as a reset gives them."""
-        obs, masks, _ = batch.observe_rows(
-            self.games, rows, seat, self.observation_size, self.action_count
-        )
+        games, sizes = rows // self.seats, (self.observation_size, self.action_count)
+        obs, masks, _ = batch.observe_rows(self.games, games, seat, *sizes)
+        if self.seats == 2:
+            odd = rows % 2 == 1
+            obs[odd], masks[odd], _ = batch.observe_rows(self.games, games[odd], 1, *sizes)
         return obs, _info(
             masks.astype(np.int8),
-            self.episodes["opponent"][rows].astype(np.int64),
+            self.episodes["opponent"][games].astype(np.int64),
             np.full(len(rows), -1, np.int64),
             np.zeros(len(rows), np.int64),
             np.zeros(len(rows), np.bool_),
@@ -184,8 +226,11 @@ class Core:
         rewards = np.empty(size)
         flags, numbers = np.empty((3, size), np.bool_), np.empty((3, size), np.int64)
         state = self.games, self.episodes, self._pool
-        arguments = *state, actions, asked, obs, masks, rewards, flags, numbers
-        share_rows(episodes.step_many, arguments, size, self._threads)
+        outputs, count = (obs, masks, rewards, flags, numbers), len(self.games)
+        if self.seats == 2:
+            share_rows(episodes.step_both_seats, (*state, actions, *outputs), count, self._threads)
+        else:
+            share_rows(episodes.step_many, (*state, actions, asked, *outputs), count, self._threads)
         info = _info(
             masks,
             numbers[OPPONENT_INDEX],
@@ -195,22 +240,21 @@ class Core:
         )
         return Step(obs, rewards, flags[TERMINATED], flags[TRUNCATED], info)
 
-    def step_and_reset(self, actions: Any) -> tuple[Step, Array, Array, dict[str, Array], Array]:
-        """`step`, with finished games replaced at once.
-
-        Also returns the finished rows with their last observations, last infos and totals.
-        """
+    def step_and_reset(self, actions: Any) -> ResettingStep:
+        """`step`, with finished games replaced at once."""
         step = self.step(actions)
         rows = np.flatnonzero(step.terminated | step.truncated)
         last_obs = step.obs[rows]
         last_info = {key: values[rows] for key, values in step.info.items()}
-        totals = np.stack([self.episodes["paid"][rows], self.games["table"]["turns"][rows]], 1)
+        games, seats = np.divmod(rows, self.seats)
+        returns = self.episodes["paid"][games] * (1 - 2 * seats)
+        totals = np.stack([returns, self.games["table"]["turns"][games]], 1)
         if len(rows):
             self.reset(rows)
             step.obs[rows], first_info = self.observe(rows)
             for key, values in first_info.items():
                 step.info[key][rows] = values
-        return step, rows, last_obs, last_info, totals
+        return ResettingStep(step, rows, last_obs, last_info, totals)
 
     def step_one(self, action: Any, theirs: Any = 0) -> tuple[Array, float, bool, dict[str, Any]]:
         """`step` for a batch of one, in plain values. The caller knows if the game is over."""
@@ -226,6 +270,10 @@ class Core:
     def _ask(self) -> Array:
         assigned = np.where(self.episodes["done"], -1, self.episodes["opponent"])
         return self._driver.choose(self.games, assigned)
+
+
+def is_self(opponent: object) -> bool:
+    return isinstance(opponent, str) and opponent == SELF
 
 
 def info_row(info: Mapping[str, Array], row: int) -> dict[str, Any]:

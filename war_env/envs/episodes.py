@@ -1,5 +1,7 @@
 """The compiled half of the envs: resets, opponent draws and rewards around the engine's turn."""
 
+from typing import Any
+
 import numpy as np
 
 from war_env.agents.heuristics import action_of
@@ -135,20 +137,75 @@ def step_many(
                 prefetch(games, np.int64(row) + 2)
                 prefetch(obs, np.int64(row) + 2)
             game, episode = games[row], episodes[row]
-            table = game.table
             if episode.done:
                 _begin(game, episode, pool)
                 reward, theirs = 0.0, -1
             else:
                 reward, theirs = _play(game, episode, actions[row], asked[row])
-            observe(table, 0, game.seats[0].hand, obs[row])
-            write_mask(table, 0, masks[row])
-            rewards[row] = reward
-            flags[TERMINATED, row] = table.ending != PLAYING
-            flags[TRUNCATED, row] = table.turns >= episode.max_steps
-            flags[AT_LIMIT, row] = table.ending == BY_LIMIT
-            numbers[OPPONENT_INDEX, row] = episode.opponent
-            numbers[OPPONENT_ACTION, row] = theirs
-            numbers[RESULT, row] = result_for(table, 0)
+            _report(game, episode, 0, row, obs, masks, flags, numbers)
+            rewards[row], numbers[OPPONENT_ACTION, row] = reward, theirs
         played += stop - start
     leave_job(job, bell, thread, played, len(games))
+
+
+@kernel
+def step_both_seats(
+    games: Array,
+    episodes: Array,
+    pool: Array,
+    actions: Array,
+    obs: Array,
+    masks: Array,
+    rewards: Array,
+    flags: Array,
+    numbers: Array,
+    job: Array,
+    bell: Array,
+    thread: int,
+) -> None:
+    """`step_many` with a row for each seat. As one kernel, the two would slow the usual case."""
+    join_job(bell, thread)
+    played = 0
+    while True:
+        start, stop = claim_rows(job, thread, len(games))
+        if start == stop:
+            break
+        for index in range(start, stop):
+            game, episode = games[index], episodes[index]
+            dealing = episode.done
+            if dealing:
+                _begin(game, episode, pool)
+                reward = 0.0
+            else:
+                reward, _ = _play(game, episode, actions[2 * index], actions[2 * index + 1])
+            # Written out, since with a constant seat the observation compiles to less.
+            first, second = np.uint64(2 * index), np.uint64(2 * index + 1)
+            _report(game, episode, 0, first, obs, masks, flags, numbers)
+            _report(game, episode, 1, second, obs, masks, flags, numbers)
+            rewards[first], rewards[second] = reward, 0.0 - reward
+            numbers[OPPONENT_ACTION, first] = -1 if dealing else actions[second]
+            numbers[OPPONENT_ACTION, second] = -1 if dealing else actions[first]
+        played += stop - start
+    leave_job(job, bell, thread, played, len(games))
+
+
+@inline
+def _report(
+    game: Record,
+    episode: Record,
+    seat: int,
+    row: Any,
+    obs: Array,
+    masks: Array,
+    flags: Array,
+    numbers: Array,
+) -> None:
+    """Fill a row with how the game stands for one seat."""
+    table = game.table
+    observe(table, seat, game.seats[seat].hand, obs[row])
+    write_mask(table, seat, masks[row])
+    flags[TERMINATED, row] = table.ending != PLAYING
+    flags[TRUNCATED, row] = table.turns >= episode.max_steps
+    flags[AT_LIMIT, row] = table.ending == BY_LIMIT
+    numbers[OPPONENT_INDEX, row] = episode.opponent
+    numbers[RESULT, row] = result_for(table, seat)

@@ -9,7 +9,7 @@ import numpy as np
 from war_env.agents.heuristics import SIMPLE
 from war_env.engine.rules import RulesLike, resolve_rules
 from war_env.engine.state import Array
-from war_env.envs.core import Core, info_row
+from war_env.envs.core import Core, info_row, is_self
 from war_env.envs.rendering import Renderer
 from war_env.errors import InputError, require_extra
 
@@ -41,7 +41,9 @@ class WarVecEnv(VecEnv):
         num_threads: int | None = None,
     ) -> None:
         self.rules = resolve_rules(rules, game)
-        self._core = core = Core(num_envs, self.rules, observation, reward, num_threads)
+        self._core = core = Core(
+            num_envs, self.rules, observation, reward, num_threads, both_seats=is_self(opponent)
+        )
         core.set_opponent(opponent)
         # SB3 shows "human" frames itself, tiled, from the images.
         self._renderer = Renderer("rgb_array" if render_mode == "human" else render_mode)
@@ -61,6 +63,9 @@ class WarVecEnv(VecEnv):
     def reset(self) -> Array:
         core = self._core
         deals = [core.piles_in(options) for options in self._options]
+        pairs = zip(deals[::2], deals[1::2], strict=True) if core.seats == 2 else ()
+        if any(first and second and first != second for first, second in pairs):
+            raise InputError("rows 2i and 2i + 1 are one game, so they cannot have different deals")
         core.reset(core.rows, self._seeds)
         for row, piles in enumerate(deals):
             core.redeal(core.rows[row : row + 1], piles)
@@ -105,7 +110,9 @@ class WarVecEnv(VecEnv):
         if method_name == "action_masks":
             return list(self.action_masks()[rows])
         if method_name == "render":
-            return [self._renderer.render(self._core.game(row)) for row in rows]
+            return [
+                self._renderer.render(self._core.game(row), row % self._core.seats) for row in rows
+            ]
         self._require_all(method_name, indices)
         return [getattr(self, method_name)(*args, **kwargs)] * len(rows)
 

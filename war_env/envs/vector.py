@@ -11,15 +11,16 @@ from war_env.agents.heuristics import SIMPLE
 from war_env.engine.game import Game
 from war_env.engine.rules import RulesLike, resolve_rules
 from war_env.engine.state import Array
-from war_env.envs.core import Core
+from war_env.envs.core import Core, is_self
 from war_env.envs.rendering import Renderer, render_metadata
 from war_env.errors import InputError, one_of, whole_number
 
 
 class WarVectorEnv(VectorEnv[Array, Any, Array]):
-    """Many games in one compiled step. Game `i` after `reset(seed=s)` is `WarEnv`'s with `s + i`.
+    """Many games in one compiled step. Row `i` after `reset(seed=s)` is `WarEnv`'s with `s + i`.
 
     It takes `WarEnv`'s options. `num_threads` changes the speed and never the games.
+    With `opponent="self"`, rows `2i` and `2i + 1` are the two seats of game `i`.
     """
 
     metadata: dict[str, Any] = {  # noqa: RUF012 (Gymnasium reads it from the class)
@@ -49,7 +50,15 @@ class WarVectorEnv(VectorEnv[Array, Any, Array]):
         self.autoreset_mode = autoreset_mode
         self.metadata = {**self.metadata, "autoreset_mode": autoreset_mode}
         self.rules = resolve_rules(rules, game)
-        self._core = Core(num_envs, self.rules, observation, reward, num_threads, max_episode_steps)
+        self._core = Core(
+            num_envs,
+            self.rules,
+            observation,
+            reward,
+            num_threads,
+            max_episode_steps,
+            is_self(opponent),
+        )
         self._core.set_opponent(opponent)
         self._renderer = Renderer(render_mode)
         self.render_mode = render_mode
@@ -63,7 +72,7 @@ class WarVectorEnv(VectorEnv[Array, Any, Array]):
     @property
     def games(self) -> list[Game]:
         """The games under way, hidden cards included. Copy one before stepping it."""
-        return [self._core.game(row) for row in range(self.num_envs)]
+        return [self._core.game(row) for row in range(0, self.num_envs, self._core.seats)]
 
     def set_opponent(self, opponent: Any, weights: Sequence[float] | None = None) -> None:
         """Play this agent, or this list of agents, from the next turn on."""
@@ -103,7 +112,8 @@ class WarVectorEnv(VectorEnv[Array, Any, Array]):
     def render(self) -> Any:
         if self.render_mode is None:
             return None
-        return tuple(self._renderer.render(game) for game in self.games)
+        seats = range(self._core.seats)
+        return tuple(self._renderer.render(game, seat) for game in self.games for seat in seats)
 
     def _final(self, rows: Array, obs: Array, info: dict[str, Array]) -> dict[str, Any]:
         finished = np.zeros(self.num_envs, np.bool_)

@@ -54,6 +54,44 @@ def _interleave(_: Any, even: Any, odd: Any) -> Any:
     return _LANES(types.int64, types.int64), generate
 
 
+def _bound(crosses: str) -> Any:
+    def typed(_: Any, vector: Any, bound: Any) -> Any:
+        def generate(_: Any, builder: Any, __: Any, args: Any) -> Any:
+            return builder.select(builder.fcmp_ordered(crosses, args[1], args[0]), args[1], args[0])
+
+        return _LANES(_LANES, _LANES), generate
+
+    return intrinsic(typed)
+
+
+def _fma(_: Any, left: Any, right: Any, addend: Any) -> Any:
+    def generate(_: Any, builder: Any, __: Any, args: Any) -> Any:
+        signature = ir.FunctionType(_FLOATS, [_FLOATS] * 3)
+        fused = cgutils.get_or_insert_function(builder.module, signature, "llvm.fmuladd.v16f32")
+        return builder.call(fused, args)
+
+    return _LANES(_LANES, _LANES, _LANES), generate
+
+
+def _nonzero(_: Any, vector: Any) -> Any:
+    def generate(_: Any, builder: Any, __: Any, args: Any) -> Any:
+        flags = builder.fcmp_unordered("!=", args[0], _FLOATS([0.0] * WIDTH))
+        return builder.zext(builder.bitcast(flags, ir.IntType(WIDTH)), ir.IntType(64))
+
+    return types.int64(_LANES), generate
+
+
+def _total(_: Any, vector: Any) -> Any:
+    def generate(_: Any, builder: Any, __: Any, args: Any) -> Any:
+        sums = args[0]
+        while half := sums.type.count // 2:
+            parts = (_pick(builder, sums, sums, [*range(at, at + half)]) for at in (0, half))
+            sums = builder.fadd(*parts)
+        return builder.extract_element(sums, _INDEX(0))
+
+    return types.float32(_LANES), generate
+
+
 def _clip(_: Any, vector: Any) -> Any:
     def generate(_: Any, builder: Any, __: Any, args: Any) -> Any:
         value = args[0]
@@ -99,6 +137,7 @@ def _define(operation: Any, instruction: str) -> None:
 _define(operator.add, "fadd")
 _define(operator.sub, "fsub")
 _define(operator.mul, "fmul")
+_define(operator.truediv, "fdiv")
 
 # The same number in every lane.
 splat: Callable[[Any], Lanes] = intrinsic(_splat)
@@ -106,6 +145,14 @@ splat: Callable[[Any], Lanes] = intrinsic(_splat)
 interleave: Callable[[int, int], Lanes] = intrinsic(_interleave)
 # Each lane held between 0 and 1.
 clip: Callable[[Lanes], Lanes] = intrinsic(_clip)
+# Each lane held to a bound. NaN stays NaN.
+at_least: Callable[[Lanes, Lanes], Lanes] = _bound(">")
+at_most: Callable[[Lanes, Lanes], Lanes] = _bound("<")
+# `a * b + c`, as one instruction where the processor has it.
+fma: Callable[[Lanes, Lanes, Lanes], Lanes] = intrinsic(_fma)
+# A bit for each lane that is not 0, and the sum of the lanes.
+nonzero: Callable[[Lanes], int] = intrinsic(_nonzero)
+total: Callable[[Lanes], float] = intrinsic(_total)
 # Read or write all 16 lanes in a contiguous float32 array, from a flat index on.
 load: Callable[[Any, int], Lanes] = intrinsic(_load)
 store: Callable[[Any, int, Lanes], None] = intrinsic(_store)

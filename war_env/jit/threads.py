@@ -22,7 +22,7 @@ from war_env.jit.compiled import inline
 
 Array = NDArray[np.int64]
 
-_BLOCK = 32  # rows claimed at a time
+BLOCK = 32  # rows claimed at a time
 _TIGHT_LOOP_SECONDS = 2e-4
 _SPINS = 400_000  # roughly as long
 
@@ -129,9 +129,9 @@ def claim_rows(job: Array, thread: int, rows: int) -> tuple[int, int]:
     for turn in range(threads):
         owner = (thread + turn) % threads
         stop = rows * (owner + 1) // threads
-        start = rows * owner // threads + _fetch_and_add(job, _CLAIMED + _LINE * owner, _BLOCK)
+        start = rows * owner // threads + _fetch_and_add(job, _CLAIMED + _LINE * owner, BLOCK)
         if start < stop:
-            return start, min(start + _BLOCK, stop)
+            return start, min(start + BLOCK, stop)
     return 0, 0
 
 

@@ -1,0 +1,270 @@
+"""Dense networks in compiled code, from a game or an observation to a choice.
+
+Each row's sums are taken in one fixed order, so its batch and the threads change nothing.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from war_env.agents.base import pick
+from war_env.engine.batch import turn_luck
+from war_env.engine.chance import fraction
+from war_env.engine.observation import observe, write_mask
+from war_env.engine.state import Array
+from war_env.jit import bits, lanes
+from war_env.jit.compiled import inline, kernel, prefetch
+from war_env.jit.lanes import WIDTH, Lanes, fma, splat
+from war_env.jit.threads import BLOCK, claim_rows, join_job, leave_job, share_rows
+
+Layer = tuple[Array, Array]  # weights[inputs, outputs], biases[outputs]
+
+HEADS = ("softmax", "masked", "greedy")
+_SOFTMAX, _MASKED, _GREEDY = range(len(HEADS))
+_ACTIVATIONS = ("ReLU", "Tanh", "ELU", "LeakyReLU", "SiLU", "Sigmoid")
+_RELU, _TANH, _ELU, _LEAKY_RELU, _SILU, _SIGMOID = range(len(_ACTIVATIONS))
+
+_PANEL = 2 * WIDTH  # outputs at a time: their weights stay in the first cache for a block of rows
+_WORD = 64  # inputs at a time, each a bit of an integer
+_ROWS_PER_THREAD = 128  # with fewer, waking a thread costs more than it saves
+
+
+class Dense:
+    """A copy of the layers, padded with zeros, in the order in which the kernels read them."""
+
+    def __init__(self, layers: Sequence[Layer], activation: str, head: str) -> None:
+        self._sizes = np.array([len(layers[0][0]), *(len(biases) for _, biases in layers)])
+        widths = self._sizes + -self._sizes % _WORD
+        parts = []
+        for index, (weights, biases) in enumerate(layers):
+            padded = np.zeros((1 + widths[index], widths[index + 1]), np.float32)
+            padded[0, : len(biases)], padded[1 : 1 + len(weights), : len(biases)] = biases, weights
+            if index < len(layers) - 1:
+                parts.append(padded.reshape(len(padded), -1, _PANEL).swapaxes(0, 1).ravel())
+            else:  # a few outputs only, so each is a dot product
+                parts += [padded[1:, : len(biases)].T.ravel(), padded[0]]
+        packed = np.concatenate(parts, out=_aligned_zeros(sum(map(len, parts))))
+        self._model = packed, widths, _ACTIVATIONS.index(activation), HEADS.index(head)
+
+    def probabilities(self, obs: Array, masks: Array, threads: int = 1) -> Array:
+        if obs.shape[1:] != (self._sizes[0],) or masks.shape != (len(obs), self._sizes[-1]):
+            raise ValueError(f"observations {obs.shape} and masks {masks.shape} do not fit")
+        chances = np.empty(masks.shape, np.float32)
+        given = np.require(obs, np.float32, ["C", "W"]), np.require(masks, np.bool_, ["C", "W"])
+        self._run(_rate, (*given, chances), len(obs), threads)
+        return chances
+
+    def choose(self, games: Array, rows: Array, seat: int, likeliest: bool, threads: int) -> Array:
+        """An action for `seat` in each of these games, or -1 where the sums overflow."""
+        actions = np.empty(len(rows), np.int64)
+        masks = np.empty((len(rows), self._sizes[-1]), np.bool_)
+        self._run(
+            _choose,
+            (games, rows, seat, self._sizes[0], likeliest, masks, actions),
+            len(rows),
+            threads,
+        )
+        return actions
+
+    def _run(self, work: Callable[..., None], given: Any, rows: int, threads: int) -> None:
+        threads = max(min(threads, rows // _ROWS_PER_THREAD), 1)
+        widths = self._model[1]
+        width = int(widths.max())
+        shape = threads, len(widths), min(rows + 1, BLOCK), width + WIDTH
+        values = _aligned_zeros(math.prod(shape)).reshape(shape)
+        present = np.empty((threads, BLOCK, width // _WORD), np.int64)
+        share_rows(work, (*given, self._model, (values, present)), rows, threads)
+
+
+def _aligned_zeros(size: int) -> Array:
+    """Floats that start on a cache line, since a load across two lines costs double."""
+    spare = np.zeros(size + WIDTH, np.float32)
+    return spare[-spare.ctypes.data // 4 % WIDTH :][:size]
+
+
+@kernel
+def _rate(
+    obs: Array,
+    masks: Array,
+    chances: Array,
+    model: Any,
+    scratch: Any,
+    job: Array,
+    bell: Array,
+    thread: int,
+) -> None:
+    join_job(bell, thread)
+    values, present, done = scratch[0][thread], scratch[1][thread], 0
+    while True:
+        start, stop = claim_rows(job, thread, len(obs))
+        if start == stop:
+            break
+        for row in range(start, stop):
+            source, target = obs[row], values[0, row - start]
+            for index in range(np.uint64(len(source))):
+                target[index] = source[index]
+        _forward(model, values, present, masks[start:stop])
+        for row in range(start, stop):
+            for slot in range(chances.shape[1]):
+                chances[row, slot] = values[-1, row - start, slot]
+        done += stop - start
+    leave_job(job, bell, thread, done, len(obs))
+
+
+@kernel
+def _choose(
+    games: Array,
+    rows: Array,
+    seat: int,
+    size: int,
+    likeliest: bool,
+    masks: Array,
+    actions: Array,
+    model: Any,
+    scratch: Any,
+    job: Array,
+    bell: Array,
+    thread: int,
+) -> None:
+    join_job(bell, thread)
+    values, present, done = scratch[0][thread], scratch[1][thread], 0
+    while True:
+        start, stop = claim_rows(job, thread, len(rows))
+        if start == stop:
+            break
+        for index in range(start, stop):
+            prefetch(games, rows[min(index + 4, len(rows) - 1)])
+            game = games[rows[index]]
+            observe(game.table, seat, game.seats[seat].hand, values[0, index - start][:size])
+            write_mask(game.table, seat, masks[index])
+        _forward(model, values, present, masks[start:stop])
+        for index in range(start, stop):
+            game = games[rows[index]]
+            luck = fraction(turn_luck(game.table, game.seats[seat]))
+            actions[index] = pick(values[-1, index - start][: masks.shape[1]], luck, likeliest)
+        done += stop - start
+    leave_job(job, bell, thread, done, len(rows))
+
+
+@inline
+def _forward(model: Any, values: Array, present: Array, masks: Array) -> None:
+    """From the inputs in `values[0]`, layer by layer, to the probabilities in `values[-1]`."""
+    packed, widths, activation, head = model
+    at, last = 0, len(widths) - 2
+    for layer in range(last):
+        inputs, outputs, words = values[layer], values[layer + 1], widths[layer] // _WORD
+        for row in range(0, len(masks), 2):
+            for word in range(words):
+                present[row, word] = _nonzero_in_pair(inputs[row], inputs[row + 1], word * _WORD)
+        for column in range(0, widths[layer + 1], _PANEL):
+            for row in range(0, len(masks), 2):
+                _apply_panel(packed, at, inputs, present[row], words, outputs, row, column)
+            at += (1 + widths[layer]) * _PANEL
+        for row in range(len(masks)):
+            _activate(activation, outputs[row], widths[layer + 1])
+    width, slots = widths[last], masks.shape[1]
+    for row in range(len(masks)):
+        inputs, outputs = values[last, row], values[-1, row]
+        for slot in range(slots):
+            sums = splat(0)
+            for index in range(0, width, WIDTH):
+                weights = lanes.load(packed, at + slot * width + index)
+                sums = fma(lanes.load(inputs, index), weights, sums)
+            outputs[slot] = lanes.total(sums) + packed[at + slots * width + slot]
+        _apply_head(head, outputs, masks[row])
+
+
+@inline
+def _nonzero_in_pair(one: Array, other: Array, first: int) -> int:
+    flags = 0
+    for part in range(0, _WORD, WIDTH):
+        flags |= lanes.nonzero(lanes.load(one, first + part)) << part
+        flags |= lanes.nonzero(lanes.load(other, first + part)) << part
+    return flags
+
+
+@inline
+def _apply_panel(
+    packed: Array,
+    at: int,
+    inputs: Array,
+    present: Array,
+    words: int,
+    outputs: Array,
+    row: int,
+    column: int,
+) -> None:
+    """Two rows share each load of a weight, and skip the many inputs that are 0 in both."""
+    one, other = inputs[row], inputs[row + 1]
+    a = c = lanes.load(packed, at)
+    b = d = lanes.load(packed, at + WIDTH)
+    for word in range(words):
+        left = present[np.uint64(word)]
+        while left:
+            index = word * _WORD + bits.lowest(left)
+            left &= left - 1
+            low = lanes.load(packed, at + (1 + index) * _PANEL)
+            high = lanes.load(packed, at + (1 + index) * _PANEL + WIDTH)
+            first, second = splat(one[np.uint64(index)]), splat(other[np.uint64(index)])
+            a, b = fma(first, low, a), fma(first, high, b)
+            c, d = fma(second, low, c), fma(second, high, d)
+    lanes.store(outputs[row], column, a)
+    lanes.store(outputs[row], column + WIDTH, b)
+    lanes.store(outputs[row + 1], column, c)
+    lanes.store(outputs[row + 1], column + WIDTH, d)
+
+
+@inline
+def _activate(activation: int, row: Array, width: int) -> None:
+    zero, half = splat(0), splat(0.5)
+    for column in range(0, width, WIDTH):
+        values = lanes.load(row, column)
+        if activation == _RELU:
+            values = lanes.at_least(values, zero)
+        elif activation == _LEAKY_RELU:
+            values = lanes.at_least(values, splat(0.01) * values)
+        elif activation == _ELU:
+            values = lanes.at_least(values, zero) + _expm1(lanes.at_most(values, zero))
+        elif activation == _TANH:
+            values = _tanh(values)
+        else:
+            gate = fma(half, _tanh(half * values), half)
+            values = values * gate if activation == _SILU else gate
+        lanes.store(row, column, values)
+
+
+@inline
+def _tanh(values: Lanes) -> Lanes:
+    growth = _expm1(values + values)
+    return growth / (growth + splat(2))
+
+
+@inline
+def _expm1(values: Lanes) -> Lanes:
+    """A short series for a 64th of each value, then six doublings. It is flat beyond ±20."""
+    small = lanes.at_most(lanes.at_least(values, splat(-20)), splat(20)) * splat(1 / 64)
+    result = splat(0)
+    for term in range(7, 0, -1):
+        result = small * splat(1 / term) * (result + splat(1))
+    for _ in range(6):
+        result = result * (result + splat(2))
+    return result
+
+
+@inline
+def _apply_head(head: int, outputs: Array, mask: Array) -> None:
+    """Turn a row's outputs into probabilities, in place."""
+    best = 0
+    for slot in range(len(mask)):
+        if head == _MASKED and not mask[slot]:
+            outputs[slot] = -1e8
+        if outputs[slot] > outputs[best]:
+            best = slot
+    highest, total = outputs[best], np.float32(0)
+    for slot in range(len(mask)):
+        outputs[slot] = slot == best if head == _GREEDY else math.exp(outputs[slot] - highest)
+        total += outputs[slot]
+    for slot in range(len(mask)):
+        outputs[slot] /= total
