@@ -2,30 +2,25 @@
 
 import io
 import json
-import pickle
 import zipfile
 from pathlib import Path
 from typing import Any
 
-from stable_baselines3.common.base_class import BaseAlgorithm
-from stable_baselines3.common.save_util import load_from_zip_file
-
 from war_env.agents.network import Network
-from war_env.errors import InputError
+from war_env.errors import whole_number
 from war_env.files import atomic_write
 from war_env.train.curves import Scores
 from war_env.train.league import League, Member
-from war_env.train.run_folder import PROGRESS
+from war_env.train.learners.base import Learner
+from war_env.train.run_folder import PROGRESS, opened_checkpoint
 
 
-def save_model(path: Path, model: BaseAlgorithm) -> None:
+def save_model(path: Path, model: Learner) -> None:
     with atomic_write(path) as file:
         file.write(_zipped(model).getvalue())
 
 
-def save_checkpoint(
-    path: Path, model: BaseAlgorithm, scores: Scores, league: League | None
-) -> None:
+def save_checkpoint(path: Path, model: Learner, scores: Scores, league: League | None) -> None:
     members = league.members if league else []
     progress = {
         "steps": model.num_timesteps,
@@ -44,30 +39,24 @@ def save_checkpoint(
         file.write(buffer.getvalue())
 
 
-def load_checkpoint(path: Path, model: BaseAlgorithm, league: League | None) -> Scores:
+def load_checkpoint(path: Path, model: Learner, league: League | None) -> Scores:
     """Restore the weights, the optimiser, the step count and the league. Nothing is unpickled."""
-    try:
-        with zipfile.ZipFile(path) as archive:
-            progress = json.loads(archive.read(PROGRESS))
-            members = [_member(archive, standing) for standing in progress["league"]]
-        model.set_parameters(load_from_zip_file(path, False, device=model.device)[1])
-    except (
-        OSError,
-        LookupError,
-        ValueError,
-        RuntimeError,
-        pickle.PickleError,
-        zipfile.BadZipFile,
-    ) as error:
-        raise InputError(f"cannot resume from {path}: {error}") from error
-    model.num_timesteps = progress["steps"]
-    if league:
-        league.restore(members)
-    scores: Scores = progress["scores"]
-    return scores
+    with opened_checkpoint(path) as (archive, progress):
+        model.set_parameters(str(path))
+        model.num_timesteps = progress["steps"]
+        if league:
+            league.restore([_member(archive, standing) for standing in progress["league"]])
+        return [
+            {
+                "steps": whole_number("a score's steps", point["steps"], 0),
+                "scores": {name: float(point["scores"][name]) for name in last["scores"]},
+            }
+            for last in progress["scores"][-1:]
+            for point in progress["scores"]
+        ]
 
 
-def _zipped(model: BaseAlgorithm) -> io.BytesIO:
+def _zipped(model: Learner) -> io.BytesIO:
     buffer = io.BytesIO()
     model.save(buffer)
     return buffer

@@ -19,17 +19,30 @@ _LOCK = ".lock"
 
 @contextlib.contextmanager
 def held(folder: Path) -> Iterator[None]:
-    """Make the folder if need be, lock it, and clear the drafts that a kill left."""
-    with contextlib.ExitStack() as lock:
-        with writing_to(folder):
-            folder.mkdir(parents=True, exist_ok=True)
-            try:
-                lock.enter_context(FileLock(folder / _LOCK, timeout=0))
-            except Timeout:
-                raise InputError(f"another process is training in {folder}") from None
-            for draft in folder.glob(f".*{DRAFT_SUFFIX}"):
-                draft.unlink()
-        yield
+    """Make the folder if need be, lock it, and clear the drafts that a kill left.
+
+    After an error, what was made here is removed again, unless it has come to hold files.
+    """
+    with writing_to(folder):
+        lock = folder / _LOCK
+        new = [path for path in (lock, folder, *folder.parents) if not path.exists()]
+    try:
+        with contextlib.ExitStack() as stack:
+            with writing_to(folder):
+                folder.mkdir(parents=True, exist_ok=True)
+                try:
+                    stack.enter_context(FileLock(lock, timeout=0))
+                except Timeout:
+                    new.clear()  # they are that process's now
+                    raise InputError(f"another process is training in {folder}") from None
+                for draft in folder.glob(f".*{DRAFT_SUFFIX}"):
+                    draft.unlink()
+            yield
+    except Exception:
+        for path in new:
+            with contextlib.suppress(OSError):
+                path.unlink() if path == lock else path.rmdir()
+        raise
 
 
 def require_unused(folder: Path, kind: str) -> None:

@@ -43,6 +43,14 @@ class League:
         self.members += [Member(agent.name, "sparring") for agent in partners]
 
     def restore(self, members: list[Member]) -> None:
+        for member in members:
+            sound = 0 <= member.score <= 1 and 0 < member.turns < np.inf and member.games >= 0
+            if not sound or member.kind not in SHARES:
+                raise ValueError(f"the league's standing of {member.name!r} is damaged")
+        if [each.name for each in members[: len(self.agents)]] != [
+            each.name for each in self.members
+        ]:
+            raise ValueError("its league has other members than this run's")
         self.members = members
         self.agents += [self._agent_of(member) for member in members[len(self.agents) :]]
 

@@ -4,18 +4,17 @@ import json
 import time
 from collections.abc import Callable, Sequence
 
-from stable_baselines3.common.logger import Logger, TensorBoardOutputFormat
-
 from war_env.agents.base import Agent
-from war_env.agents.loading import make_agent
+from war_env.agents.heuristics import SIMPLE
+from war_env.agents.loading import make_agent, make_agents
 from war_env.agents.network import Network
-from war_env.agents.sb3 import network_from_policy
 from war_env.arena.evaluate import evaluate
 from war_env.files import write_text
 from war_env.train.checkpoint import load_checkpoint, save_checkpoint, save_model
 from war_env.train.curves import Scores, plot_curves
+from war_env.train.event_log import event_log
 from war_env.train.league import League
-from war_env.train.learners.sb3 import TrainingEnv, derived_seed, learn, new_model, require_finite
+from war_env.train.learners.base import Log, derived_seed
 from war_env.train.run_folder import FORMAT, Run
 from war_env.train.settings import Settings
 
@@ -29,100 +28,84 @@ class Trainer:
         settings: Settings,
         opponents: Sequence[Agent],
         progress: Callable[[int, str], None],
+        start: Network | None = None,
     ) -> None:
-        self.run, self.settings, self.opponents = run, settings, opponents
-        self.env = TrainingEnv(settings, opponents)
-        self.model = new_model(settings, self.env, derived_seed(settings.seed))
+        self.run, self.settings = run, settings
+        # A score against itself would say nothing.
+        self.yardsticks = opponents or make_agents(SIMPLE, settings.rules)
+        self.learner = settings.learner(opponents, derived_seed(settings.seed))
         self.league = League(opponents, settings.rules) if settings.league else None
         self.scores: Scores = []
-        if self.league:
-            self.env.on_game = self.league.record
         if run.checkpoint.is_file():
-            self.scores = load_checkpoint(run.checkpoint, self.model, self.league)
+            self.scores = load_checkpoint(run.checkpoint, self.learner, self.league)
             # New deals, not the first ones over again.
-            self.model.set_random_seed(derived_seed(settings.seed, self.model.num_timesteps))
+            self.learner.set_random_seed(derived_seed(settings.seed, self.steps))
+        elif start:
+            self.learner.start_from(start)
         self._progress = progress
-        self._tended_at = self.model.num_timesteps
+        self._tended_at = self.steps
         self._saved_at = time.monotonic()
 
+    @property
+    def steps(self) -> int:
+        return self.learner.num_timesteps
+
     def train(self) -> None:
-        logger = Logger(None, [TensorBoardOutputFormat(str(self.run.tensorboard))])
-        self.model.set_logger(logger)
-        try:
-            if self.model.num_timesteps < self.settings.steps:
+        with event_log(self.run.tensorboard) as log:
+            if self.steps < self.settings.steps:
                 self._seat_league()
-                learn(self.model, self.settings.steps, self._between_updates)
-            if not self.scores or self.scores[-1]["steps"] < self.model.num_timesteps:
-                self._score()
-            self._save()
-        finally:
-            logger.close()
+                self.learner.learn(self.settings.steps, lambda: self._between_updates(log), log)
+            if not self.scores or self.scores[-1]["steps"] < self.steps:
+                self._score(log)
+        self._save()
         self._report()
-        save_model(self.run.model, self.model)
-        self._network().save(self.run.agent)
+        save_model(self.run.model, self.learner)
+        self.learner.network().save(self.run.agent)
         self._show_progress()
 
-    def _between_updates(self) -> None:
+    def _between_updates(self, log: Log) -> None:
         settings = self.settings
         if self.league:
             if self._passed(settings.snapshot_every):
-                self.league.admit("past", self.model.num_timesteps, self._network())
+                self.league.admit("past", self.steps, self.learner.network())
             if settings.exploiter_steps and self._passed(settings.exploiter_every):
-                self.league.admit("exploiter", self.model.num_timesteps, self._train_exploiter())
+                self.league.admit("exploiter", self.steps, self._train_exploiter())
             self._seat_league()
         if self._passed(max(settings.steps // settings.score_points, 1)):
-            self._score()
+            self._score(log)
             self._save()
             self._report()
         elif time.monotonic() - self._saved_at >= settings.checkpoint_seconds:
             self._save()
-        self._tended_at = self.model.num_timesteps
+        self._tended_at = self.steps
         self._show_progress()
 
     def _passed(self, interval: int) -> bool:
-        return self.model.num_timesteps // interval > self._tended_at // interval
-
-    def _network(self) -> Network:
-        require_finite(self.model)
-        return network_from_policy(self.model.policy, self.settings.rules)
+        return self.steps // interval > self._tended_at // interval
 
     def _seat_league(self) -> None:
         if self.league:
-            self.env.games.set_opponent(self.league.agents, self.league.weights())
+            self.learner.seat(self.league.agents, self.league.weights(), self.league.record)
 
     def _train_exploiter(self) -> Network:
         """A best response to the learner as it stands, with the learner's weights as a start."""
-        settings = self.settings
-        env = TrainingEnv(settings, [make_agent(self._network())])
-        exploiter = new_model(
-            settings, env, derived_seed(settings.seed, self.model.num_timesteps, 1)
-        )
-        exploiter.policy.load_state_dict(self.model.policy.state_dict())
-        learn(exploiter, settings.exploiter_steps, lambda: None)
-        return network_from_policy(exploiter.policy, settings.rules)
+        seed = derived_seed(self.settings.seed, self.steps, 1)
+        exploiter = self.learner.exploiter(make_agent(self.learner.network()), seed)
+        exploiter.learn(self.settings.exploiter_steps, lambda: None, lambda *_: None)
+        return exploiter.network()
 
-    def _score(self) -> None:
-        settings, steps = self.settings, self.model.num_timesteps
-        agent = make_agent(self._network())
+    def _score(self, log: Log) -> None:
+        settings, agent = self.settings, make_agent(self.learner.network())
+        match = settings.score_games, _SCORING_SEED + self.steps, settings.rules
         scores = {
-            opponent.name: evaluate(
-                agent,
-                opponent,
-                settings.score_games,
-                _SCORING_SEED + steps,
-                settings.rules,
-                num_threads=1,
-            ).score
-            for opponent in self.opponents
+            opponent.name: evaluate(agent, opponent, *match, num_threads=settings.threads).score
+            for opponent in self.yardsticks
         }
-        self.scores.append({"steps": steps, "scores": scores})
-        for name, score in scores.items():
-            self.model.logger.record(f"score/{name}", score)
-        self.model.logger.dump(steps)
+        self.scores.append({"steps": self.steps, "scores": scores})
+        log(self.steps, {f"score/{name}": score for name, score in scores.items()})
 
     def _save(self) -> None:
-        require_finite(self.model)  # never in place of a sound checkpoint
-        save_checkpoint(self.run.checkpoint, self.model, self.scores, self.league)
+        save_checkpoint(self.run.checkpoint, self.learner, self.scores, self.league)
         self._saved_at = time.monotonic()
 
     def _report(self) -> None:
@@ -135,4 +118,4 @@ class Trainer:
         latest = self.scores[-1]["scores"] if self.scores else {}
         worst = min(latest, key=latest.__getitem__, default=None)
         note = "" if worst is None else f"worst: {latest[worst]:.0%} against {worst}"
-        self._progress(min(self.model.num_timesteps, self.settings.steps), note)
+        self._progress(min(self.steps, self.settings.steps), note)

@@ -1,6 +1,6 @@
 """The default recipe: Stable-Baselines3's PPO. Run it with `python -m war_env.train.ppo`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from war_env.errors import InputError
@@ -14,10 +14,11 @@ class PPOSettings(Settings):
 
     n_steps: int = within(64, 2)
     batch_size: int = within(2048, 2)
-    n_epochs: int = 2
+    n_epochs: int = within(2, 1, 1000)
     gae_lambda: float = within(0.85, 0, 1)
     ent_coef: float = 0.005
     clip_range: float = 0.2
+    init: str = field(default="", kw_only=True)  # a saved network to start from
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -6,13 +6,20 @@ from typing import Any
 from war_env.errors import one_of
 from war_env.train.dqn import DQNSettings
 from war_env.train.maskable_ppo import MaskablePPOSettings
+from war_env.train.muon_ppo import MuonPPOSettings
 from war_env.train.ppo import PPOSettings
 from war_env.train.recurrent_ppo import RecurrentPPOSettings
 from war_env.train.settings import Settings
 
 RECIPES: dict[str, type[Settings]] = {
     recipe.algo: recipe
-    for recipe in (PPOSettings, MaskablePPOSettings, DQNSettings, RecurrentPPOSettings)
+    for recipe in (
+        MuonPPOSettings,
+        PPOSettings,
+        MaskablePPOSettings,
+        DQNSettings,
+        RecurrentPPOSettings,
+    )
 }
 
 

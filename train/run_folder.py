@@ -13,10 +13,10 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from war_env.errors import InputError
-from war_env.files import PathLike, write_text
+from war_env.errors import InputError, whole_number
+from war_env.files import PathLike, atomic_write, write_text
 from war_env.train.folders import held, require_unused
-from war_env.train.recipes import make_settings
+from war_env.train.recipes import recipe_named
 from war_env.train.settings import Settings
 from war_env.version import VERSION
 
@@ -42,28 +42,58 @@ class Run:
     def started(self) -> bool:
         return os.path.isfile(self.record)  # noqa: PTH113 (Path's raises on a long name)
 
+    @property
+    def has_checkpoint(self) -> bool:
+        return os.path.isfile(self.checkpoint)  # noqa: PTH113
+
     def steps_taken(self) -> int:
         """As of the last checkpoint."""
-        try:
-            with zipfile.ZipFile(self.checkpoint) as archive:
-                return int(json.loads(archive.read(PROGRESS))["steps"])
-        except FileNotFoundError:
+        if not self.has_checkpoint:
             return 0
-        except (OSError, LookupError, TypeError, ValueError, zipfile.BadZipFile) as error:
-            raise InputError(f"cannot resume from {self.checkpoint}: {error}") from error
+        with opened_checkpoint(self.checkpoint) as (_, progress):
+            return int(progress["steps"])
 
-    def settings(self) -> Settings:
-        record = self._read_record()
-        return make_settings(record["algo"], record["settings"])
+    def settings(self, recipe: type[Settings] | None = None) -> Settings:
+        """`recipe` may be a user's own class, which has no entry among the recipes."""
+        record = self.read_record()
+        if recipe is None or recipe.algo != record["algo"]:
+            recipe = recipe_named(record["algo"])
+        return recipe().changed(record["settings"])
 
     @contextlib.contextmanager
     def claimed(self, settings: Settings, resume: bool) -> Iterator[None]:
         """Hold the folder for this process alone, and record the settings and the command."""
         self._check(settings, resume)
-        with held(self.folder):
+        with held(self.folder), self._undone_on_failure():
             self._check(settings, resume)  # another process may have come and gone
             self._write_record(settings)
             yield
+
+    @contextlib.contextmanager
+    def _undone_on_failure(self) -> Iterator[None]:
+        """An error before the next checkpoint leaves the folder as it was. Ctrl-C is no error."""
+
+        def checkpoint_version() -> object:
+            found = self.has_checkpoint and self.checkpoint.stat()
+            return found and (found.st_ino, found.st_mtime_ns)
+
+        def own_files() -> set[Path]:
+            logs = self.tensorboard.iterdir() if self.tensorboard.is_dir() else ()
+            return {path for path in (self.record, self.tensorboard, *logs) if path.exists()}
+
+        before, checkpoint = own_files(), checkpoint_version()
+        record = self.record.read_bytes() if self.started else None
+        try:
+            yield
+        except Exception:
+            if checkpoint_version() == checkpoint:
+                with contextlib.suppress(OSError, InputError):
+                    for path in sorted(own_files() - before, reverse=True):
+                        path.rmdir() if path.is_dir() else path.unlink()
+                    if record is not None and record != self.record.read_bytes():
+                        with atomic_write(self.record) as file:
+                            file.write(record)
+            raise
 
     def _check(self, settings: Settings, resume: bool) -> None:
         if not self.started:
@@ -72,6 +102,11 @@ class Run:
                 raise InputError(f"there is no run to resume in {self.folder}")
         elif resume:
             self._refuse_changes(settings)
+            if not self.has_checkpoint and (self.agent.exists() or self.model.exists()):
+                raise InputError(
+                    f"{self.checkpoint} is missing, so resuming would start from nothing and "
+                    "overwrite the run's agent: use --init to go on from it in another folder"
+                )
         else:
             raise InputError(
                 f"{self.folder} already holds a run: add --resume to go on with it, "
@@ -79,7 +114,7 @@ class Run:
             )
 
     def _refuse_changes(self, settings: Settings) -> None:
-        stored = self.settings()
+        stored = self.settings(type(settings))
         before = {"algo": stored.algo, **vars(stored)}
         after = {"algo": settings.algo, **vars(settings)}
         for name, value in before.items():
@@ -95,12 +130,12 @@ class Run:
                 f"so it cannot end at {settings.steps}"
             )
 
-    def _read_record(self) -> dict[str, Any]:
+    def read_record(self) -> dict[str, Any]:
         try:
             record: dict[str, Any] = json.loads(self.record.read_bytes())
             found = record["format"]
             missing = [key for key, kind in _KEYS.items() if not isinstance(record.get(key), kind)]
-        except (OSError, LookupError, TypeError, ValueError) as error:
+        except (OSError, LookupError, RecursionError, TypeError, ValueError) as error:
             raise InputError(f"cannot read {self.record}: {error}") from error
         if found != FORMAT:
             raise InputError(
@@ -112,13 +147,27 @@ class Run:
         return record
 
     def _write_record(self, settings: Settings) -> None:
-        starts = self._read_record()["starts"] if self.started else []
+        starts = self.read_record()["starts"] if self.started else []
         versions = {"python": platform.python_version(), "war-env": VERSION}
         versions |= {name: importlib.metadata.version(name) for name in _LIBRARIES}
+        start = {"command": shlex.join(sys.orig_argv), "versions": versions}
         record = {
             "format": FORMAT,
             "algo": settings.algo,
             "settings": asdict(settings),
-            "starts": [*starts, {"command": shlex.join(sys.orig_argv), "versions": versions}],
+            "starts": [*starts, start | settings.arithmetic()],
         }
         write_text(self.record, json.dumps(record, indent=2) + "\n")
+
+
+@contextlib.contextmanager
+def opened_checkpoint(path: Path) -> Iterator[tuple[zipfile.ZipFile, dict[str, Any]]]:
+    """The archive and its progress. Whatever goes wrong in the block is put down to the file."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            progress = json.loads(archive.read(PROGRESS))
+            whole_number("its steps", progress["steps"], 0)
+            yield archive, progress
+    except Exception as error:  # a damaged archive can raise nearly anything
+        reason = str(error).partition("\n")[0][:200] or type(error).__name__
+        raise InputError(f"cannot resume from {path}: {reason}") from error

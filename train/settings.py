@@ -1,20 +1,26 @@
 """The settings that every recipe shares, and their checks."""
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass, field, fields, replace
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field, fields, replace
+from typing import TYPE_CHECKING, Any, ClassVar, Self, get_args, get_origin, get_type_hints
 
+from war_env.agents.base import Agent
 from war_env.agents.heuristics import SIMPLE
+from war_env.arena.evaluate import deal_count
 from war_env.arena.match import require_limit
 from war_env.engine.layout import OBSERVATIONS
 from war_env.engine.rules import Rules, resolve_rules
-from war_env.envs.core import REWARDS
+from war_env.envs.core import REWARDS, SELF
 from war_env.errors import InputError, one_of, whole_number
+from war_env.train.learners.base import Learner
 
 if TYPE_CHECKING:
     from stable_baselines3.common.base_class import BaseAlgorithm
     from stable_baselines3.common.vec_env import VecEnv
+
+MAX_COUNT = 10**15  # of any whole-number setting; sizes meet the memory's limit long before
+MAX_LIST = 1000
 
 
 def within(default: Any, low: float, high: float | None = None) -> Any:
@@ -27,6 +33,7 @@ class Settings:
     """A recipe is a subclass that adds its algorithm's settings and builds the model."""
 
     algo: ClassVar[str]
+    plays_itself: ClassVar[bool] = False
 
     steps: int = 8_000_000
     seed: int = within(0, 0, 2**32 - 1)
@@ -51,25 +58,45 @@ class Settings:
     score_games: int = 200
     checkpoint_seconds: float = 15.0  # a checkpoint is also written at each score point
 
+    def __init_subclass__(cls) -> None:
+        for name, kind in get_type_hints(cls).items():
+            if ClassVar not in (kind, get_origin(kind)) and not _is_known(kind):
+                raise TypeError(
+                    f"{cls.__name__}.{name} has the type {kind}, but a setting must be "
+                    "an int, float, bool, str or Rules, or a tuple of one of those"
+                )
+
     def __post_init__(self) -> None:
+        kinds = get_type_hints(type(self))
         for setting in fields(self):
-            value = _checked(
-                setting.name, setting.type, getattr(self, setting.name), setting.metadata
-            )
+            name = setting.name
+            value = _checked(name, kinds[name], getattr(self, name), setting.metadata)
             object.__setattr__(self, setting.name, value)
         one_of("observation", self.observation, OBSERVATIONS)
         one_of("reward", self.reward, REWARDS)
         require_limit(self.rules)
+        deal_count(self.score_games)
         if self.rules.hand_size < 2:
             raise InputError(
                 f"there is nothing to learn with hand_size={self.rules.hand_size}: "
                 "a player never has a choice"
             )
+        if SELF in self.opponents and not self.plays_itself:
+            raise InputError(f"{self.algo} cannot play itself: use --algo muon-ppo for self-play")
 
     def changed(self, changes: Mapping[str, Any]) -> Self:
         for name in changes:
             one_of(f"a setting of {self.algo}", name, [setting.name for setting in fields(self)])
         return replace(self, **changes)
+
+    def learner(self, opponents: Sequence[Agent], seed: int) -> Learner:
+        from war_env.train.learners.sb3 import SB3Learner
+
+        return SB3Learner(self, opponents, seed)
+
+    def arithmetic(self) -> dict[str, str]:
+        """What the recipe chooses for this machine, for the run's record."""
+        return {}
 
     def build(self, env: "VecEnv") -> "BaseAlgorithm":
         """The untrained model. Recipes import torch here, so that bad settings are refused fast."""
@@ -95,13 +122,23 @@ def spelt(value: Any) -> str:
     return ",".join(map(str, value)) if isinstance(value, tuple) else str(value)
 
 
+def _is_known(kind: Any) -> bool:
+    if get_origin(kind) in (tuple, list, Sequence):
+        items = set(get_args(kind)) - {...}
+        return len(items) == 1 and _is_known(items.pop())
+    return kind in (int, float, bool, str, Rules, KW_ONLY)
+
+
 def _checked(name: str, kind: Any, value: Any, metadata: Mapping[str, Any]) -> Any:
     """`value` as the setting's type. Lists may come from JSON, or as text with commas."""
     if kind is Rules:
         return resolve_rules(value)
     if kind is int:
         whole = int(value) if isinstance(value, float) and value.is_integer() else value  # 2e6
-        return whole_number(name, whole, *metadata.get("range", (1, None)))
+        number = whole_number(name, whole, *metadata.get("range", (1, None)))
+        if number > MAX_COUNT:
+            raise InputError(f"{name} must be at most {MAX_COUNT:,}, not {value!r}")
+        return number
     if kind is float:
         low, high = metadata.get("range", (0, None))
         is_number = isinstance(value, int | float) and not isinstance(value, bool)
@@ -120,4 +157,6 @@ def _checked(name: str, kind: Any, value: Any, metadata: Mapping[str, Any]) -> A
     items = value if isinstance(value, list | tuple) else [value]
     if not items:
         raise InputError(f"{name} must not be empty")
+    if len(items) > MAX_LIST:
+        raise InputError(f"{name} may list at most {MAX_LIST:,} values, not {len(items):,}")
     return tuple(_checked(name, item_kind, item, metadata) for item in items)

@@ -1,6 +1,7 @@
 """The settings that a sweep compares: every combination of some values."""
 
 import itertools
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from typing import Any
@@ -8,6 +9,8 @@ from typing import Any
 from war_env.errors import InputError, one_of
 from war_env.train.recipes import make_settings, recipe_named
 from war_env.train.settings import Settings, spelt
+
+MAX_RUNS = 10_000
 
 
 def grid(algos: Sequence[str], axes: Mapping[str, Sequence[Any]]) -> list[Settings]:
@@ -23,6 +26,8 @@ def grid(algos: Sequence[str], axes: Mapping[str, Sequence[Any]]) -> list[Settin
     combinations = []
     for algo, names in known.items():
         own = {name: values for name, values in axes.items() if name in names}
+        if math.prod(len(values[: MAX_RUNS + 1]) for values in own.values()) > MAX_RUNS:
+            raise InputError(f"a sweep takes at most {MAX_RUNS:,} runs: compare fewer values")
         for values in itertools.product(*own.values()):
             combinations.append(make_settings(algo, dict(zip(own, values, strict=True))))
     return list(dict.fromkeys(combinations))

@@ -16,7 +16,7 @@ MOVED = {
     "engine.compiled": ["jit.compiled"],
     "engine.lanes": ["jit.lanes"],
     "engine.threads": ["jit.threads"],
-    "train.learning": ["train.learners.sb3"],
+    "train.learning": ["train.learners.sb3", "train.learners.base"],
     "train.run": ["train.run_folder"],
     "train.sweep_cluster": ["train.sweep.cluster"],
     "train.sweep_job": ["train.sweep.job"],

@@ -1,28 +1,84 @@
-"""The pieces that a run and its exploiters both learn with."""
+"""Any of Stable-Baselines3's algorithms as a `Learner`."""
 
-import contextlib
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+import numbers
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 import numpy as np
 import torch
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.callbacks import BaseCallback
-from stable_baselines3.common.logger import Logger
-from stable_baselines3.common.vec_env import VecEnvWrapper
+from stable_baselines3.common.logger import KVWriter, Logger
+from stable_baselines3.common.save_util import load_from_zip_file
+from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvObs, VecEnvStepReturn
-from threadpoolctl import threadpool_limits
 
 from war_env.agents.base import Agent
+from war_env.agents.network import Network
+from war_env.agents.sb3 import network_from_policy
 from war_env.envs.sb3 import WarVecEnv
-from war_env.errors import InputError
-from war_env.train.settings import Settings
+from war_env.train.learners.base import Log, OnGame, diverged
+
+if TYPE_CHECKING:
+    from war_env.train.settings import Settings
+
+
+class SB3Learner:
+    def __init__(self, settings: "Settings", opponents: Sequence[Agent], seed: int) -> None:
+        self.settings = settings
+        self.env = TrainingEnv(settings, opponents)
+        self.model = new_model(settings, self.env, seed)
+
+    @property
+    def num_timesteps(self) -> int:
+        return self.model.num_timesteps
+
+    @num_timesteps.setter
+    def num_timesteps(self, steps: int) -> None:
+        self.model.num_timesteps = steps
+
+    def learn(self, steps: int, between_updates: Callable[[], None], log: Log) -> None:
+        self.model.set_logger(Logger(None, [_LogWriter(log)]))
+        learn(self.model, steps, between_updates)
+        self.model.logger.dump(self.num_timesteps)  # the last update's figures
+
+    def network(self) -> Network:
+        require_finite(self.model)
+        return network_from_policy(self.model.policy, self.settings.rules)
+
+    def start_from(self, network: Network) -> None:
+        policy: Any = self.model.policy
+        for layer, (weights, biases) in zip(linear_layers(policy)[0], network.dense, strict=True):
+            layer.load_state_dict({"weight": torch.tensor(weights).T, "bias": torch.tensor(biases)})
+        for weights, biases in network.lstm:
+            parts = *np.split(weights.T, [network.input_size], 1), biases, np.zeros_like(biases)
+            for own, part in zip(policy.lstm_actor.parameters(), parts, strict=True):
+                own.data.copy_(torch.tensor(part))
+
+    def seat(self, opponents: Sequence[Agent], weights: Sequence[float], on_game: OnGame) -> None:
+        self.env.games.set_opponent(opponents, weights)
+        self.env.on_game = on_game
+
+    def exploiter(self, target: Agent, seed: int) -> "SB3Learner":
+        rival = SB3Learner(self.settings, [target], seed)
+        rival.model.policy.load_state_dict(self.model.policy.state_dict())
+        return rival
+
+    def save(self, file: BinaryIO) -> None:
+        require_finite(self.model)  # never in place of a sound checkpoint
+        self.model.save(file)  # type: ignore[arg-type]
+
+    def set_parameters(self, path: str) -> None:
+        self.model.set_parameters(load_from_zip_file(path, False, device=self.model.device)[1])
+
+    def set_random_seed(self, seed: int) -> None:
+        self.model.set_random_seed(seed)
 
 
 class TrainingEnv(VecEnvWrapper):
     """Pays less for a win by the turn limit, and tells `on_game` of each finished game."""
 
-    def __init__(self, settings: Settings, opponents: Sequence[Agent]) -> None:
+    def __init__(self, settings: "Settings", opponents: Sequence[Agent]) -> None:
         self.games = WarVecEnv(
             settings.num_envs,
             list(opponents),
@@ -32,7 +88,7 @@ class TrainingEnv(VecEnvWrapper):
             num_threads=1,
         )
         super().__init__(self.games)
-        self.on_game: Callable[[int, int, int], None] | None = None
+        self.on_game: OnGame | None = None
         self._limit_penalty = settings.limit_penalty
 
     def reset(self) -> VecEnvObs:
@@ -63,12 +119,22 @@ class BetweenUpdates(BaseCallback):
         return True
 
 
-def derived_seed(*numbers: int) -> int:
-    """Env `i` plays seed + i, so neighbouring seeds would share nearly all their deals."""
-    return int(np.random.SeedSequence(numbers).generate_state(1)[0])
+class _LogWriter(KVWriter):
+    def __init__(self, log: Log) -> None:
+        self._log = log
+
+    def write(
+        self, key_values: dict[str, Any], key_excluded: dict[str, Any], step: int = 0
+    ) -> None:
+        shown = {
+            name: float(value)
+            for name, value in key_values.items()
+            if isinstance(value, numbers.Real) and "tensorboard" not in key_excluded[name]
+        }
+        self._log(step, shown)
 
 
-def new_model(settings: Settings, env: TrainingEnv, seed: int) -> BaseAlgorithm:
+def new_model(settings: "Settings", env: VecEnv, seed: int) -> BaseAlgorithm:
     torch.manual_seed(seed)
     model = settings.build(env)
     model.set_logger(Logger(None, []))
@@ -87,29 +153,16 @@ def learn(model: BaseAlgorithm, steps: int, between_updates: Callable[[], None])
     except ValueError as error:
         if "invalid values" not in str(error):  # torch's words for probabilities that are NaN
             raise
-        raise _diverged(model) from error
+        raise diverged(model.num_timesteps) from error
 
 
 def require_finite(model: BaseAlgorithm) -> None:
     if not all(weights.isfinite().all() for weights in model.policy.parameters()):
-        raise _diverged(model)
+        raise diverged(model.num_timesteps)
 
 
-def _diverged(model: BaseAlgorithm) -> InputError:
-    return InputError(
-        f"training diverged within {model.num_timesteps:,} steps: lower learning_rate"
-    )
-
-
-@contextlib.contextmanager
-def torch_tuned(threads: int) -> Iterator[None]:
-    """Fix the thread counts, on which rounding depends, and drop subnormals, which are slow."""
-    before = torch.get_num_threads()
-    torch.set_num_threads(threads)
-    torch.set_flush_denormal(True)
-    try:
-        with threadpool_limits(1, "blas"):
-            yield
-    finally:
-        torch.set_flush_denormal(False)
-        torch.set_num_threads(before)
+def linear_layers(policy: Any) -> list[list[torch.nn.Linear]]:
+    """The actor's and the critic's, in one of the PPO family's policies."""
+    hidden = policy.mlp_extractor
+    sides = (hidden.policy_net, policy.action_net), (hidden.value_net, policy.value_net)
+    return [[*layers[::2], last] for layers, last in sides]  # an activation follows each

@@ -1,11 +1,12 @@
 """`sweep`: seeds times settings, each run kept as it finishes."""
 
 import contextlib
+import heapq
 import os
 import shutil
-import sys
 import tempfile
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from war_env.arena.evaluate import deal_count
@@ -14,11 +15,12 @@ from war_env.errors import InputError, whole_number
 from war_env.files import PathLike, atomic_write, write_text
 from war_env.jit.threads import thread_count
 from war_env.train.folders import held, require_unused, writing_to
+from war_env.train.memory import memory_needed, require_room
 from war_env.train.settings import Settings
-from war_env.train.sweep.job import RESULT, Files, Job, Opponent
+from war_env.train.sweep.job import RESULT, Files, Job
 from war_env.train.sweep.local import run_locally
 from war_env.train.sweep.summary import read_json, summary_data
-from war_env.train.sweep_grid import labels
+from war_env.train.sweep_grid import MAX_RUNS, labels
 from war_env.train.training import Progress, check_device
 
 SUMMARY, CURVES = "sweep.json", "curves.png"
@@ -51,14 +53,17 @@ def sweep(
     out, games = Path(out), 2 * deal_count(games)
     if scheduler is not None and workers is not None:
         raise InputError("--workers counts local processes, so it cannot go with --scheduler")
-    workers = thread_count(None) if workers is None else whole_number("workers", workers, 1)
-    by_label = _plan(variants, seeds, games)
-    jobs = [job for same_seed in zip(*by_label.values(), strict=True) for job in same_seed]
+    if workers is not None:
+        whole_number("workers", workers, 1)
     if not os.path.isfile(out / SUMMARY):  # noqa: PTH113 (Path's raises on a long name)
         require_unused(out, "sweep")
+    by_label = _plan(variants, seeds, games, out)
+    jobs = [job for same_seed in zip(*by_label.values(), strict=True) for job in same_seed]
     failures: dict[str, str] = {}
     with contextlib.ExitStack() as stack:
         if scheduler is None:
+            processes = workers or thread_count(None)
+            require_room(heapq.nlargest(processes, (job.settings for job in jobs), memory_needed))
             for variant in variants:
                 check_device(variant.device)
         else:
@@ -69,7 +74,7 @@ def sweep(
         waiting = [job for job in jobs if not _is_kept(job, out)]
         tally = _Tally(jobs, waiting, progress)
         if scheduler is None:
-            outcomes = run_locally(waiting, workers, scratch, tally.advance)
+            outcomes = run_locally(waiting, processes, scratch, tally.advance)
         else:
             outcomes = run_on_cluster(waiting, client)
         for job, outcome in stack.enter_context(contextlib.closing(outcomes)):
@@ -84,15 +89,19 @@ def sweep(
     return summary
 
 
-def _plan(variants: Sequence[Settings], seeds: Sequence[int], games: int) -> dict[str, list[Job]]:
+def _plan(
+    variants: Sequence[Settings], seeds: Sequence[int], games: int, out: Path
+) -> dict[str, list[Job]]:
     if not variants or isinstance(seeds, int) or not seeds:
         raise InputError("a sweep needs a list of settings and a list of seeds, neither empty")
+    if len(variants) * len(seeds[: MAX_RUNS + 1]) > MAX_RUNS:
+        raise InputError(f"a sweep takes at most {MAX_RUNS:,} runs: use fewer seeds or settings")
     distinct = list(dict.fromkeys(variant.changed({"seed": 0}) for variant in variants))
     plan = {}
     for label, variant in zip(labels(distinct), distinct, strict=True):
-        opponents = tuple(Opponent.packed(name, variant.rules) for name in variant.opponents)
+        job = Job.packed(variant, games, out)
         plan[label] = [
-            Job(variant.changed({"seed": seed}), opponents, games, tuple(sys.orig_argv))
+            replace(job, settings=job.settings.changed({"seed": seed}))
             for seed in dict.fromkeys(seeds)
         ]
     return plan

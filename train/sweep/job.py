@@ -1,23 +1,26 @@
 """One run of a sweep, packed so that a process with another disk can do it."""
 
-import hashlib
-import json
+import sys
 import tempfile
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from war_env.agents.base import Agent
+from war_env.agents.heuristics import SIMPLE
 from war_env.agents.loading import make_agent
 from war_env.agents.network import Network, NetworkAgent
 from war_env.arena.evaluate import evaluate
 from war_env.arena.report_data import evaluation_data, to_json
 from war_env.engine.rules import Rules
+from war_env.envs.core import SELF, is_self
 from war_env.files import write_text
 from war_env.train.run_folder import Run
 from war_env.train.settings import Settings
+from war_env.train.sweep.kept import folder_name
 from war_env.train.training import train
+from war_env.train.warm_start import checked_start
 
 RESULT = "result.json"
 
@@ -63,21 +66,42 @@ class Job:
     opponents: tuple[Opponent, ...]
     games: int
     command: tuple[str, ...]
+    init: Opponent | None = None
+    kept_in: str | None = None  # the name under which the sweep keeps runs of these settings
+
+    @classmethod
+    def packed(cls, settings: Settings, games: int, out: Path) -> "Job":
+        names = [name for name in settings.opponents if name != SELF]
+        opponents = tuple(Opponent.packed(name, settings.rules) for name in names)
+        settings, start = checked_start(settings)
+        init = Opponent(vars(settings)["init"], start) if start else None
+        job = cls(settings, opponents, games, tuple(sys.orig_argv), init)
+        return replace(job, kept_in=folder_name(settings, job._contents(), out))
 
     @property
     def folder(self) -> str:
         """Named by all that decides the run, so it is found again in a grid that has grown."""
-        digest = hashlib.sha256(json.dumps(asdict(self.settings) | {"seed": None}).encode())
-        for opponent in self.opponents:
-            digest.update(opponent.contents())
-        return f"{self.settings.algo}-{digest.hexdigest()[:10]}/seed-{self.settings.seed}"
+        name = self.kept_in or folder_name(self.settings, self._contents())
+        return f"{name}/seed-{self.settings.seed}"
+
+    def _contents(self) -> list[bytes]:
+        return [agent.contents() for agent in (*self.opponents, self.init) if agent]
 
     def run(self, scratch: Path, progress: Callable[[int], None]) -> Files:
         with tempfile.TemporaryDirectory(dir=scratch) as own:
-            agents = [each.unpacked(self.settings.rules, Path(own)) for each in self.opponents]
+            rules, init = self.settings.rules, self.init
+            agents = {each.name: each.unpacked(rules, Path(own)) for each in self.opponents}
+            opponents = [agents.get(name, name) for name in self.settings.opponents]
+            start = init and make_agent(init.network, name=init.name)
             folder = Path(own, "run")
-            train(self.settings, folder, opponents=agents, progress=lambda done, _: progress(done))
-            self.score(folder, agents)
+            train(
+                self.settings,
+                folder,
+                opponents=opponents,
+                init=start,
+                progress=lambda done, _: progress(done),
+            )
+            self.score(folder, opponents)
             return {
                 file.relative_to(folder).as_posix(): file.read_bytes()
                 for file in folder.rglob("[!.]*")
@@ -89,7 +113,7 @@ class Job:
         agent = make_agent(Run(folder).agent, name=self.folder)
         matches = [
             evaluate(agent, opponent, self.games, settings.seed, settings.rules, num_threads=1)
-            for opponent in opponents
+            for opponent in [each for each in opponents if not is_self(each)] or SIMPLE
         ]
         write_text(folder / RESULT, to_json(evaluation_data(matches)))
 

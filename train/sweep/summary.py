@@ -32,7 +32,7 @@ def summary_data(
 def read_json(path: Path, key: str) -> Any:
     try:
         return json.loads(path.read_bytes())[key]
-    except (OSError, LookupError, TypeError, ValueError) as error:
+    except (OSError, LookupError, RecursionError, TypeError, ValueError) as error:
         raise InputError(
             f"cannot read {path}: {error}. Delete its folder to have that run done again"
         ) from error

@@ -27,11 +27,11 @@ def demo(
     rules = rules_from(game, rule)
 
     from war_env.agents.loading import make_agent
-    from war_env.train.ppo import PPOSettings
+    from war_env.train.muon_ppo import MuonPPOSettings
     from war_env.train.training import train
 
     changes = setting_changes(None, steps=steps, rules=rules, seed=seed, device=device)
-    settings = PPOSettings().changed(changes)
+    settings = MuonPPOSettings().changed(changes)
     with training_bar(settings.steps) as progress:
         run = train(settings, out or _unused_folder(), progress=progress)
     print_benchmark(

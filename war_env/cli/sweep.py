@@ -19,7 +19,8 @@ def sweep(
     algo: Annotated[
         list[str] | None,
         typer.Option(
-            metavar="NAME", help="ppo (default), maskable-ppo, dqn or recurrent-ppo. Repeatable."
+            metavar="NAME",
+            help="muon-ppo, ppo (default), maskable-ppo, dqn or recurrent-ppo. Repeatable.",
         ),
     ] = None,
     set_: Annotated[

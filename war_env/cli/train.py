@@ -38,6 +38,10 @@ def train(
     device: Device = None,
     set_: Set = None,
     resume: Resume = False,
+    init: Annotated[
+        str | None,
+        typer.Option(metavar="AGENT", help="Start a PPO recipe from this saved network."),
+    ] = None,
 ) -> None:
     """Train an agent, and save it as DIR/agent.npz."""
     changes = setting_changes(
@@ -48,16 +52,22 @@ def train(
         observation=observation,
         seed=seed,
         device=device,
+        init=init,
     )
 
     from war_env.arena.wording import nearest_game
     from war_env.train import training
     from war_env.train.recipes import recipe_named
+    from war_env.train.warm_start import fitted, load_start
 
-    start = resumed_settings(out, resume, algo) or recipe_named(algo or "ppo")()
+    stored = resumed_settings(out, resume, algo)
+    start = stored or recipe_named(algo or "ppo")()
     own_game, own_rule = nearest_game(start.rules)
     rules = rules_from(game or own_game, [*own_rule, *(rule or ())])
+    first = changes.pop("init", None) if stored is None else None
     settings = start.changed(changes | {"rules": rules})
+    if first is not None:
+        settings = fitted(settings, load_start(str(first), settings), fixed=changes)
     with training_bar(settings.steps) as progress:
         run = training.train(settings, out, resume=resume, progress=progress)
     print(f"Saved {printable(str(run.agent))}")

@@ -17,7 +17,10 @@ if TYPE_CHECKING:
 Algo = Annotated[
     str | None,
     typer.Option(
-        "--algo", metavar="NAME", help="ppo (default), maskable-ppo, dqn or recurrent-ppo."
+        "--algo",
+        metavar="NAME",
+        help="muon-ppo, ppo, maskable-ppo, dqn or recurrent-ppo. "
+        "Default: ppo for train, muon-ppo for exploit.",
     ),
 ]
 Steps = Annotated[int | None, typer.Option("--steps", min=1, help="Turns to learn from.")]
@@ -33,7 +36,9 @@ Set = Annotated[
 Opponents = Annotated[
     list[str] | None,
     typer.Option(
-        "--opponent", metavar="NAME", help="Repeatable. Default: the six simple heuristics."
+        "--opponent",
+        metavar="NAME",
+        help="Repeatable. With muon-ppo, self is self-play. Default: the six simple heuristics.",
     ),
 ]
 League = Annotated[bool, typer.Option("--league", help="Also meet past versions and exploiters.")]

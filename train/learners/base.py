@@ -1,0 +1,70 @@
+"""What the run loop, the league and checkpoints expect of an algorithm."""
+
+import contextlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import BinaryIO, Protocol
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from war_env.agents.base import Agent
+from war_env.agents.network import Network
+from war_env.errors import InputError
+
+OnGame = Callable[[int, int, int], None]  # told a game's opponent index, result and turns
+Log = Callable[[int, Mapping[str, float]], None]  # told the steps taken, and figures by name
+
+
+class Learner(Protocol):
+    """A model with the games that it trains on. Where SB3 has a name for a part, it is used."""
+
+    num_timesteps: int
+
+    def learn(self, steps: int, between_updates: Callable[[], None], log: Log) -> None:
+        """Train on until `steps` have been taken in all, with a call before each rollout."""
+
+    def network(self) -> Network:
+        """A frozen copy of the agent, or an error if training has diverged."""
+
+    def start_from(self, network: Network) -> None:
+        """Take a network that fits as the policy. The critic stays new."""
+
+    def seat(self, opponents: Sequence[Agent], weights: Sequence[float], on_game: OnGame) -> None:
+        """Meet these opponents from the next turn on."""
+
+    def exploiter(self, target: Agent, seed: int) -> "Learner":
+        """A new learner that starts from these weights, and meets `target` alone."""
+
+    def save(self, file: BinaryIO, /) -> None:
+        """Write an SB3 zip that also holds the optimiser's state."""
+
+    def set_parameters(self, path: str, /) -> None:
+        """Read back what `save` wrote, without unpickling."""
+
+    def set_random_seed(self, seed: int, /) -> None:
+        """Before `learn`: choose the deals and the samples."""
+
+
+def derived_seed(*numbers: int) -> int:
+    """Env `i` plays seed + i, so neighbouring seeds would share nearly all their deals."""
+    return int(np.random.SeedSequence(numbers).generate_state(1)[0])
+
+
+def diverged(steps: int) -> InputError:
+    return InputError(f"training diverged within {steps:,} steps: lower learning_rate")
+
+
+@contextlib.contextmanager
+def torch_tuned(threads: int) -> Iterator[None]:
+    """Fix the thread counts, on which rounding depends, and drop subnormals, which are slow."""
+    import torch
+
+    before = torch.get_num_threads()
+    torch.set_num_threads(threads)
+    torch.set_flush_denormal(True)
+    try:
+        with threadpool_limits(1, "blas"):
+            yield
+    finally:
+        torch.set_flush_denormal(False)
+        torch.set_num_threads(before)

@@ -1,0 +1,377 @@
+"""PPO with Muon, from the rollout to the optimiser.
+
+It departs from the usual PPO in four ways:
+
+- Muon steps the hidden matrices, and Adam the biases and the last layer.
+- A minibatch is whole rollouts of some games. So nothing is gathered, and the critic's one
+  forward pass gives both the advantages and its own gradient.
+- The actor and the critic share nothing, so each learns on a thread of its own. In the
+  rollout, each thread plays half of the games.
+- The result is a running average of the weights.
+
+The gradients are written out, since autograd's bookkeeping is a large share of so small a step.
+"""
+
+import contextlib
+import itertools
+import math
+import threading
+import zipfile
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import TYPE_CHECKING, BinaryIO
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from war_env.agents.base import ASKED, Agent, pick_actions
+from war_env.agents.dense import Dense, Layer
+from war_env.agents.network import Network
+from war_env.engine.state import Array
+from war_env.envs.sb3 import WarVecEnv
+from war_env.jit.compiled import kernel
+from war_env.train.learners.base import Log, OnGame, diverged, torch_tuned
+from war_env.train.learners.games import Games, divided
+from war_env.train.learners.products import Products
+from war_env.train.learners.sb3 import linear_layers, new_model
+
+if TYPE_CHECKING:
+    from war_env.train.muon_ppo import MuonPPOSettings
+
+_LAST_RATE = 0.03  # of the first
+_MOMENTUM, _ADAM_DECAY, _ADAM_EPSILON = 0.9, 0.999, 1e-8
+_NEWTON_SCHULZ, _NEWTON_SCHULZ_STEPS = (3.4445, -4.7750, 2.0315), 4  # Keller Jordan's quintic
+_EARLY_AVERAGE = 10  # until `average_rate` is the larger, the average spans a tenth of the run
+_STATE = "war_env/muon.npz"
+
+
+class MuonLearner:
+    def __init__(self, settings: "MuonPPOSettings", opponents: Sequence[Agent], seed: int) -> None:
+        self.settings = settings
+        self.num_timesteps = 0
+        self.halves = divided(settings, settings.self_rows())
+        self.seat(opponents, None, lambda *_: None)
+        # SB3's model gives the first weights, and is the form in which the average is saved.
+        env = WarVecEnv(settings.num_envs, "random", settings.rules, settings.observation)
+        self.model = new_model(settings, env, seed)
+        products = Products(**settings.arithmetic(), device=self.model.device)
+        self.actor, self.critic = (
+            Perceptron(layers, products) for layers in linear_layers(self.model.policy)
+        )
+        self.set_random_seed(seed)
+
+        # By game and then by turn. The turn after the last is there for its value alone.
+        shape = settings.num_envs, settings.n_steps + 1
+        size = self.actor.layers[0][0].shape[0]
+        self.obs = products.empty(*shape, size)
+        self.actions, self.chances = np.zeros(shape, np.int64), np.ones(shape, np.float32)
+        self.rewards, self.ended = np.zeros(shape, np.float32), np.zeros(shape, np.bool_)
+        self.figures: dict[str, float] = {}
+        # Two threads that both make many small calls spend their time handing over the GIL.
+        self.small_work = threading.Lock()
+
+    def learn(self, steps: int, between_updates: Callable[[], None], log: Log) -> None:
+        settings = self.settings
+        for games in self.halves:
+            games.reset(int(self.random.integers(2**62)))
+        threads = max(settings.threads // 2, 1)
+        with (
+            torch_tuned(threads),
+            ThreadPoolExecutor(1, initializer=_tune_thread, initargs=(threads,)) as pool,
+        ):
+            beside = pool if settings.threads > 1 else None
+            while self.num_timesteps < steps:
+                between_updates()
+                self.roll_out(beside)
+                self.update(self.num_timesteps / steps, beside)
+                self.num_timesteps += settings.num_envs * settings.n_steps
+                if not (self.actor.is_finite() and self.critic.is_finite()):
+                    raise diverged(self.num_timesteps)
+                log(self.num_timesteps, self.figures)
+
+    def roll_out(self, beside: ThreadPoolExecutor | None) -> None:
+        """Play `n_steps` turns of every game. The actor plays as a saved agent does, compiled."""
+        settings = self.settings
+        actor = Dense(self.actor.arrays(self.actor.weights), "ReLU", "softmax")
+        luck = self.random.random((settings.n_steps, settings.num_envs))
+        slow_steps = any(opponent.style == ASKED for opponent in self.opponents)
+        in_turn = contextlib.nullcontext() if slow_steps else self.small_work
+
+        def play(games: Games) -> None:
+            rows, each = games.rows, np.arange(len(games.obs))
+            masks = np.ones((len(each), settings.rules.action_count), np.bool_)
+            for turn in range(settings.n_steps):
+                self.obs[rows, turn] = torch.from_numpy(games.obs)
+                chances = actor.probabilities(games.obs, masks, settings.threads // 2)
+                with in_turn:
+                    actions = self.actions[rows, turn] = pick_actions(chances, luck[turn, rows])
+                    if actions.min() < 0:
+                        raise diverged(self.num_timesteps)
+                    self.chances[rows, turn] = chances[each, actions]
+                    games.step(actions, self.rewards[rows, turn], self.ended[rows, turn])
+            self.obs[rows, -1] = torch.from_numpy(games.obs)
+
+        if any(opponent.runs_user_code for opponent in self.opponents):
+            beside = None
+        others = (beside.map if beside else map)(play, self.halves[1:])
+        play(self.halves[0])
+        list(others)
+        for games in self.halves:
+            for outcome in games.outcomes:
+                self.on_game(*outcome)
+            games.outcomes.clear()
+
+    def update(self, progress: float, beside: ThreadPoolExecutor | None) -> None:
+        """Learn from the rollout. `progress` runs from 0 to 1 over the whole run."""
+        settings = self.settings
+        count = max(round(settings.num_envs * settings.n_steps / settings.batch_size), 1)
+        edges = np.unique(np.linspace(0, settings.num_envs, count + 1, dtype=int))
+        batches = [
+            slice(edges[index], edges[index + 1])
+            for _ in range(settings.n_epochs)
+            for index in self.random.permutation(len(edges) - 1)
+        ]
+        pace = 1 - (1 - _LAST_RATE) * progress
+        rates = pace * settings.muon_rate, pace * settings.learning_rate, settings.weight_decay
+        entropy = settings.ent_coef * (1 - (1 - settings.last_entropy) * progress)
+        updates = self.num_timesteps // (settings.num_envs * settings.n_steps)
+        # A new critic's advantages are noise, which would only damage a trained actor.
+        actor_waits = bool(settings.init) and updates < settings.critic_warmup
+
+        lessons = self.teach_critic(batches, rates)
+        if beside:
+            ahead = [beside.submit(next, lessons) for _ in range(len(batches) + 1)]
+            lessons = (future.result() for future in ahead)
+        for games in batches:
+            if actor_waits:
+                next(lessons)
+                continue
+            logits = self.actor.forward(self.obs[games].flatten(0, 1))
+            played = self.actions[games], self.chances[games], next(lessons)
+            gradient = np.zeros_like(logits)
+            self.figures["train/entropy_loss"] = -policy_gradient(
+                logits, *played, settings.clip_range, entropy, gradient
+            )
+            self.actor.backward(gradient)
+            with self.small_work:
+                self.actor.step(*rates)
+        next(lessons)
+
+        share = max(settings.average_rate, _EARLY_AVERAGE / (_EARLY_AVERAGE + updates))
+        for part in (self.actor, self.critic):
+            part.average.lerp_(part.weights, share)
+
+    def teach_critic(self, batches: list[slice], rates: tuple[float, ...]) -> Iterator[Array]:
+        """Yields each minibatch's advantages once they are known, and again when all is done."""
+        decays = self.settings.gamma, self.settings.gae_lambda
+        for games in batches:
+            rewards, ended = self.rewards[games], self.ended[games]
+            values = self.critic.forward(self.obs[games].flatten(0, 1)).reshape(rewards.shape)
+            advantages = np.zeros_like(rewards)
+            estimate_advantages(values, rewards, ended, *decays, advantages)
+            yield advantages
+            # The target is the value plus the advantage, so that is the error too.
+            self.critic.backward(advantages.reshape(1, -1) / -advantages.size)
+            with self.small_work:
+                self.critic.step(*rates)
+        self.figures["train/value_loss"] = float(np.square(advantages[:, :-1]).mean())
+        yield advantages
+
+    # The rest is the `Learner` protocol's bookkeeping.
+
+    def network(self) -> Network:
+        layers = tuple(self.actor.arrays(self.actor.average))
+        return Network(layers, "ReLU", "softmax", rules=self.settings.rules)
+
+    def start_from(self, network: Network) -> None:
+        self.actor.assign(network.dense)
+
+    def seat(
+        self, opponents: Sequence[Agent], weights: Sequence[float] | None, on_game: OnGame
+    ) -> None:
+        for games in self.halves if opponents else ():
+            games.seat(opponents, weights)
+        self.opponents, self.on_game = tuple(opponents), on_game
+
+    def exploiter(self, target: Agent, seed: int) -> "MuonLearner":
+        rival = MuonLearner(self.settings.for_exploiter(), [target], seed)
+        for own, theirs in ((self.actor, rival.actor), (self.critic, rival.critic)):
+            theirs.assign(own.arrays(own.average))
+        return rival
+
+    def set_random_seed(self, seed: int) -> None:
+        self.random = np.random.default_rng(seed)
+
+    def save(self, file: BinaryIO) -> None:
+        parts = self.actor, self.critic
+        for part, layers in zip(parts, linear_layers(self.model.policy), strict=True):
+            for layer, (weights, biases) in zip(layers, part.split(part.average), strict=True):
+                layer.load_state_dict({"weight": weights.T, "bias": biases})
+        self.model.num_timesteps = self.num_timesteps
+        self.model.save(file)  # type: ignore[arg-type]
+        with zipfile.ZipFile(file, "a") as archive, archive.open(_STATE, "w") as member:
+            steps = [part.steps for part in parts]
+            np.savez(member, *(part.state.cpu().numpy() for part in parts), steps=steps)
+
+    def set_parameters(self, path: str) -> None:
+        with zipfile.ZipFile(path) as archive, np.load(archive.open(_STATE)) as saved:
+            for index, part in enumerate((self.actor, self.critic)):
+                part.state.copy_(torch.from_numpy(saved[f"arr_{index}"]).view_as(part.state))
+                part.steps = int(saved["steps"][index])
+                if not part.is_finite():
+                    raise ValueError("its weights are not finite")
+
+
+@kernel
+def estimate_advantages(
+    values: Array, rewards: Array, ended: Array, gamma: float, decay: float, advantages: Array
+) -> None:
+    """Generalised advantage estimation. Each array is [game, turn]."""
+    for game in range(len(values)):
+        ahead = 0.0
+        for turn in range(values.shape[1] - 2, -1, -1):
+            future = 0.0 if ended[game, turn] else values[game, turn + 1] + decay * ahead
+            ahead = rewards[game, turn] + gamma * future - values[game, turn]
+            advantages[game, turn] = ahead
+
+
+@kernel
+def policy_gradient(
+    logits: Array,
+    actions: Array,
+    chances_before: Array,
+    advantages: Array,
+    clip_range: float,
+    entropy_weight: float,
+    gradient: Array,
+) -> float:
+    """The gradient of PPO's loss by `logits[action, sample]`. Returns the mean entropy.
+
+    The other arrays are [game, turn], and a game's last turn takes no part.
+    """
+    games, turns = advantages.shape
+    count, total, squares, entropies = games * (turns - 1), 0.0, 0.0, 0.0
+    for advantage in advantages.flat:
+        total, squares = total + advantage, squares + advantage * advantage
+    mean = total / count
+    spread = math.sqrt(max(squares / count - mean * mean, 0.0)) + 1e-8
+
+    for game in range(games):
+        for turn in range(turns - 1):
+            sample, action = game * turns + turn, actions[game, turn]
+            scores, slopes = logits[:, sample], gradient[:, sample]
+            highest, odds, mean_score = scores[0], 0.0, 0.0
+            for score in scores:
+                highest = max(highest, score)
+            for slot in range(len(scores)):
+                slopes[slot] = math.exp(scores[slot] - highest)
+                odds += slopes[slot]
+                mean_score += slopes[slot] * scores[slot]
+            mean_score /= odds
+            entropies += highest + math.log(odds) - mean_score
+
+            advantage = (advantages[game, turn] - mean) / spread
+            ratio = slopes[action] / odds / chances_before[game, turn]
+            clipped = (ratio - 1) * math.copysign(1, advantage) > clip_range
+            pull = 0.0 if clipped else advantage * ratio
+            for slot in range(len(scores)):
+                push = pull + entropy_weight * (scores[slot] - mean_score)
+                slopes[slot] = (slopes[slot] / odds * push - pull * (slot == action)) / count
+    return float(entropies / count)
+
+
+class Perceptron:
+    """ReLU layers and their optimiser. Each flat tensor has the hidden matrices first."""
+
+    def __init__(self, layers: Sequence[torch.nn.Linear], products: Products) -> None:
+        self.products = products
+        self.shapes = [(layer.in_features, layer.out_features) for layer in layers]
+        self.hidden_size = sum(inputs * outputs for inputs, outputs in self.shapes[:-1])
+        size = sum((inputs + 1) * outputs for inputs, outputs in self.shapes)
+        self.state = torch.zeros(4, size, device=products.device)
+        self.weights, self.average, self.momentum, self.squares = self.state
+        self.gradient = torch.zeros_like(self.weights)
+        self.layers, self.gradients = self.split(self.weights), self.split(self.gradient)
+        self.steps = 0
+        self.inputs: list[Tensor] = []
+        self.assign(
+            [(each.weight.data.T.cpu().numpy(), each.bias.data.cpu().numpy()) for each in layers]
+        )
+
+    def forward(self, obs: Tensor) -> Array:
+        """Outputs as [output, sample], since torch is slow along a short last axis."""
+        self.inputs = [obs]
+        for weights, biases in self.layers[:-1]:
+            self.inputs.append(self.products.relu_layer(self.inputs[-1], weights, biases))
+        self.inputs[-1] = self.inputs[-1].float()  # the last layer always has full precision
+        weights, biases = self.layers[-1]
+        return torch.addmm(biases[:, None], weights.T.contiguous(), self.inputs[-1].T).cpu().numpy()
+
+    def backward(self, gradient: Array) -> None:
+        """From the loss's gradient by the last outputs, to its gradient by every weight."""
+        products, (by_weights, by_biases) = self.products, self.gradients[-1]
+        by_outputs = torch.from_numpy(gradient).to(products.device)
+        by_weights.copy_((by_outputs @ self.inputs[-1]).T)
+        by_biases.copy_(by_outputs.sum(1))
+        by_units = by_outputs.T @ self.layers[-1][0].T
+        for index in reversed(range(len(self.layers) - 1)):
+            by_sums = products.through_relu(by_units, self.inputs[index + 1])
+            by_weights, by_biases = self.gradients[index]
+            by_weights.copy_(products.of(self.inputs[index].T, by_sums))
+            by_biases.copy_(by_sums.sum(0))
+            if index:
+                by_units = products.of(by_sums, self.layers[index][0].T)
+
+    def step(self, muon_rate: float, adam_rate: float, weight_decay: float) -> None:
+        self.steps += 1
+        self.momentum.lerp_(self.gradient, 1 - _MOMENTUM)
+
+        rest = slice(self.hidden_size, None)
+        squares = self.squares[rest].lerp_(self.gradient[rest].square(), 1 - _ADAM_DECAY)
+        spread = (squares / (1 - _ADAM_DECAY**self.steps)).sqrt_().add_(_ADAM_EPSILON)
+        rate = adam_rate / (1 - _MOMENTUM**self.steps)
+        self.weights[rest].addcdiv_(self.momentum[rest], spread, value=-rate)
+
+        self.gradient.lerp_(self.momentum, _MOMENTUM)  # Nesterov's look ahead
+        for (weights, _), (direction, _) in zip(self.layers[:-1], self.gradients, strict=False):
+            inputs, outputs = weights.shape
+            rate = muon_rate * max(outputs / inputs, 1) ** 0.5
+            weights.mul_(1 - muon_rate * weight_decay).sub_(orthogonalized(direction), alpha=rate)
+
+    def split(self, flat: Tensor) -> list[tuple[Tensor, Tensor]]:
+        """Each layer's weights[inputs, outputs] and biases, as views."""
+        sizes = [*map(math.prod, self.shapes), *(size for _, size in self.shapes)]
+        parts, count = torch.split(flat, sizes), len(self.shapes)
+        return [(parts[at].view(self.shapes[at]), parts[count + at]) for at in range(count)]
+
+    def arrays(self, flat: Tensor) -> list[Layer]:
+        layers = self.split(flat.to("cpu", copy=True))
+        return [(weights.numpy(), biases.numpy()) for weights, biases in layers]
+
+    def assign(self, layers: Sequence[Layer]) -> None:
+        for own, given in zip(itertools.chain(*self.layers), itertools.chain(*layers), strict=True):
+            own.copy_(torch.tensor(given))
+        self.average.copy_(self.weights)
+
+    def is_finite(self) -> bool:
+        return bool(self.weights.isfinite().all())
+
+
+def orthogonalized(matrix: Tensor) -> Tensor:
+    """The same singular vectors, with every singular value moved towards 1."""
+    if len(matrix) > matrix.shape[1]:  # the other way round, the products are smaller
+        return orthogonalized(matrix.T).T
+    linear, cubic, quintic = _NEWTON_SCHULZ
+    result: Tensor = matrix / (matrix.norm() + 1e-12)
+    for _ in range(_NEWTON_SCHULZ_STEPS):
+        gram = result @ result.T
+        terms = torch.addmm(gram, gram, gram, beta=cubic, alpha=quintic)
+        result = torch.addmm(result, terms, result, beta=linear)
+    return result
+
+
+def _tune_thread(threads: int) -> None:
+    """Torch keeps both of these for each thread."""
+    torch.set_num_threads(threads)
+    torch.set_flush_denormal(True)
