@@ -54,7 +54,7 @@ def after_turn(world, played, rules, shuffles=itertools.permutations):
         winner = int(rank(played[1]) > rank(played[0]))
         kept = int(was_at_war and rules.tied_pair == "loser")
         for taker, part in ((winner, slice(kept, None)), (1 - winner, slice(kept))):
-            first = 0 if rules.pickup == "seat_order" else taker
+            first = {"seat_order": 0, "loser_first": 1 - taker}.get(rules.pickup, taker)
             taken[taker] = pots[first][part] + pots[1 - first][part]
         pots = [[], []]
 

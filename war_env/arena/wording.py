@@ -7,7 +7,12 @@ from war_env.engine.rules import GAMES, Rules
 
 LIMIT_NOTE = f"* The turn limit scored more than {MANY_AT_LIMIT:.0%} of these games."
 
-_TITLES = {"arneson": "Arneson's War", "three-wars": "Three wars", "classic": "Classic War"}
+_TITLES = {
+    "arneson": "Arneson's War",
+    "three-wars": "Three wars",
+    "classic": "Classic War",
+    "tiny": "Tiny",
+}
 
 
 def nearest_game(rules: Rules) -> tuple[str, list[str]]:

@@ -8,7 +8,7 @@ from war_env.engine.rules import Rules, resolve_rules
 from war_env.errors import InputError
 
 Game = Annotated[
-    str, typer.Option("--game", metavar="GAME", help="arneson, three-wars or classic.")
+    str, typer.Option("--game", metavar="GAME", help="arneson, three-wars, classic or tiny.")
 ]
 Rule = Annotated[
     list[str] | None,

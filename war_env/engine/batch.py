@@ -7,9 +7,12 @@ from war_env.engine.chance import DEAL, fraction, mix
 from war_env.engine.deal import deal_shuffled, start_game
 from war_env.engine.observation import observe, write_mask
 from war_env.engine.resample import GUESS, apply_guess, start_guess, stir
+from war_env.engine.shuffle import read_outcome
 from war_env.engine.state import Array, Record
 from war_env.engine.turn import play_turn
 from war_env.jit.compiled import inline, kernel
+
+ONLY_ROW = np.zeros(1, np.int64)  # the `rows` of an array of one game
 
 _RESAMPLE_SWEEPS = 100
 
@@ -46,6 +49,17 @@ def _deal_piles(games: Array, rows: Array, cards: Array, first_pile: int) -> Non
 @kernel
 def step_game(games: Array, row: int, action_0: int, action_1: int) -> None:
     play_turn(games[row], action_0, action_1)
+
+
+@kernel
+def step_with_outcome(games: Array, row: int, action_0: int, action_1: int, outcome: Array) -> None:
+    """`outcome` must hold the cards that `last_outcome` gives after this turn, in any order."""
+    play_turn(games[row], action_0, action_1, outcome)
+
+
+@kernel
+def last_outcome(games: Array, row: int, outcome: Array) -> None:
+    read_outcome(games[row], outcome)
 
 
 def observe_rows(

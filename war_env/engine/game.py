@@ -15,8 +15,6 @@ from war_env.engine.scene import Cards, Scene
 from war_env.engine.state import ENDINGS, FACE_DOWN, NOBODY, RING, Array, Record, new_games
 from war_env.errors import GameOverError, InputError, whole_number
 
-_ONLY_ROW = np.zeros(1, np.int64)
-
 
 class Game:
     """A game of War between seats 0 and 1.
@@ -35,7 +33,7 @@ class Game:
         self.records = new_games(1, self.rules)
         batch.deal_games(self.records, seed_key(seed), 0, 1)
         if deal is not None:
-            batch.deal_piles(self.records, _ONLY_ROW, parse_deal(deal, self.rules))
+            batch.deal_piles(self.records, batch.ONLY_ROW, parse_deal(deal, self.rules))
 
     @classmethod
     def from_records(cls, rules: Rules, records: Array) -> "Game":
@@ -164,7 +162,7 @@ class Game:
     def _given_to(self, seat: int, observation: str) -> tuple[Array, Array, Array]:
         size = observation_size(self.rules, observation)
         seat = _check_seat(seat)
-        return batch.observe_rows(self.records, _ONLY_ROW, seat, size, self.rules.action_count)
+        return batch.observe_rows(self.records, batch.ONLY_ROW, seat, size, self.rules.action_count)
 
 
 def _check_seat(seat: int) -> int:

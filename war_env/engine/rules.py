@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from war_env.errors import InputError, one_of, whole_number
 
-PICKUPS = ("shuffled", "taker_first", "seat_order")
+PICKUPS = ("shuffled", "taker_first", "seat_order", "loser_first")
 SHORT_PILES = ("stake_remaining", "lose", "draw")
 MAX_HAND = 5
 
@@ -28,7 +28,7 @@ class Rules:
     face_down: int = 3
     repeat_tie: Literal["one_card", "full_war"] = "one_card"
     wars_to_win: int | None = None
-    pickup: Literal["shuffled", "taker_first", "seat_order"] = "shuffled"
+    pickup: Literal["shuffled", "taker_first", "seat_order", "loser_first"] = "shuffled"
     short_pile: Literal["stake_remaining", "lose", "draw"] = "stake_remaining"
     max_turns: int | None = 1000
     ranks: int = 13
@@ -62,6 +62,11 @@ class Rules:
         """Arneson's game, won by the first seat to win three wars."""
         return cls(wars_to_win=3, max_turns=300).changed(changes)
 
+    @classmethod
+    def tiny(cls, **changes: Any) -> "Rules":
+        """Arneson's game with eight cards and three turns, small enough to solve in a moment."""
+        return cls(ranks=4, suits=2, face_down=1, max_turns=3).changed(changes)
+
     @property
     def deck_size(self) -> int:
         return self.ranks * self.suits
@@ -84,7 +89,12 @@ class Rules:
 
 RulesLike = Rules | Mapping[str, Any] | None
 
-GAMES = {"arneson": Rules(), "three-wars": Rules.three_wars(), "classic": Rules.classic()}
+GAMES = {
+    "arneson": Rules(),
+    "three-wars": Rules.three_wars(),
+    "classic": Rules.classic(),
+    "tiny": Rules.tiny(),
+}
 
 
 def resolve_rules(rules: RulesLike, game: str = "arneson") -> Rules:

@@ -1,14 +1,15 @@
 """The rules of a turn. Every game in the project is played by `play_turn`."""
 
-from war_env.engine.chance import below, mix
 from war_env.engine.memory import note_draw, note_faces, note_play, note_take, note_war_end
-from war_env.engine.piles import cards_of, extend_pile, lay, place_at, put_at, take_top
+from war_env.engine.piles import cards_of, extend_pile, lay, put_at, take_top
+from war_env.engine.shuffle import shuffle
 from war_env.engine.state import (
     BY_CARDS,
     BY_LIMIT,
     BY_SHORTAGE,
     BY_WARS,
     FACE_DOWN,
+    LOSER_FIRST,
     NO_LIMIT,
     NOBODY,
     SHORT_DRAWS,
@@ -16,6 +17,7 @@ from war_env.engine.state import (
     STAKE_REMAINING,
     TAKER_FIRST,
     USUAL_HAND,
+    Array,
     Record,
 )
 from war_env.jit import bits
@@ -23,8 +25,8 @@ from war_env.jit.compiled import inline, unroll_in_caller
 
 
 @inline
-def play_turn(game: Record, action_0: int, action_1: int) -> None:
-    """Play one turn of an unfinished game. Actions must be 0 or more."""
+def play_turn(game: Record, action_0: int, action_1: int, outcome: Array | None = None) -> None:
+    """Play one turn of an unfinished game. Actions must be 0 or more. `outcome`: see `shuffle`."""
     table = game.table
     was_at_war = table.at_war
     if not was_at_war:
@@ -42,7 +44,7 @@ def play_turn(game: Record, action_0: int, action_1: int) -> None:
         table.taker = NOBODY
     else:
         taker = int(margin < 0)
-        _finish_round(game, taker)
+        _finish_round(game, taker, outcome)
         if was_at_war and table.wars_won[taker] >= table.rules.wars_to_win:
             _end(table, BY_WARS, -margin)
             return
@@ -102,17 +104,17 @@ def _from_hand(game: Record, seat: int, slot: int, last: int) -> tuple[int, int]
 
 
 @inline
-def _finish_round(game: Record, taker: int) -> None:
+def _finish_round(game: Record, taker: int, outcome: Array | None) -> None:
     table = game.table
     table.taker = taker
     table.rounds += 1
     if not table.at_war:
-        _take(game, taker, 0, 1, 1)
+        _take(game, taker, 0, 1, 1, outcome)
         return
     pair = int(table.rules.loser_takes_pair)
-    _take(game, taker, pair, table.laid[0], table.laid[1])
+    _take(game, taker, pair, table.laid[0], table.laid[1], outcome)
     if pair:
-        _take(game, 1 - taker, 0, 1, 1)
+        _take(game, 1 - taker, 0, 1, 1, outcome)
     table.wars_won[taker] += 1
     table.at_war = False
     if table.rules.remember:
@@ -120,27 +122,24 @@ def _finish_round(game: Record, taker: int) -> None:
 
 
 @inline
-def _take(game: Record, taker: int, start: int, stop_0: int, stop_1: int) -> None:
+def _take(
+    game: Record, taker: int, start: int, stop_0: int, stop_1: int, outcome: Array | None
+) -> None:
     """Put the cards that each seat laid, from `start` to its stop, under the taker's pile."""
     unroll_in_caller()
     table = game.table
     count = table.taken[taker] = stop_0 + stop_1 - 2 * start
     bottom = extend_pile(table, taker, count)
-    seat_1_first = taker if table.rules.pickup == TAKER_FIRST else 0
+    seat_1_first = table.rules.pickup == (TAKER_FIRST if taker else LOSER_FIRST)
     for index in range(start, stop_0):
-        offset = index - start + bits.either(seat_1_first == 1, stop_1 - start, 0)
+        offset = index - start + bits.either(seat_1_first, stop_1 - start, 0)
         put_at(table, taker, bottom + offset, table.pot[0, index])
     for index in range(start, stop_1):
-        offset = index - start + bits.either(seat_1_first == 1, 0, stop_0 - start)
+        offset = index - start + bits.either(seat_1_first, 0, stop_0 - start)
         put_at(table, taker, bottom + offset, table.pot[1, index])
     shuffled = table.rules.pickup == SHUFFLED
     if shuffled:
-        cards = game.hidden.card
-        for index in range(1, count):
-            draw = mix(game.hidden.key, 128 * table.turns + 2 * index + taker)
-            one = place_at(table, taker, bottom + index)
-            other = place_at(table, taker, bottom + below(draw, index + 1))
-            cards[one], cards[other] = cards[other], cards[one]
+        shuffle(game, taker, bottom, count, outcome)
     if table.rules.remember:
         note_take(table, taker, bottom, count, shuffled)
 
