@@ -43,7 +43,7 @@ def test_every_spelling_gives_the_clean_deal(read, content):
     [
         ("# nothing\n", "holds no cards"),
         ("# two\r\nAS\r\n\r\nKH 1X", "line 4: unknown card '1X'"),
-        ("AS 10 D\nKH", "line 1: unknown card '10'"),
+        ("AS 10 D\nKH", "line 1: unknown card 'D'"),
         ("Seat 0: AS\nSeat 1: KH", "line 1: unknown card 'Seat'"),
         ("TD AS\nKH 10d", "line 2: card '10d' is repeated"),
         ("AS KH", "line 1: 'AS' starts the only pile"),

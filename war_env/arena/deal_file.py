@@ -4,51 +4,53 @@ import codecs
 import re
 from collections import deque
 from pathlib import Path
-from typing import NamedTuple
 
-from war_env.engine.cards import NAMES, deck, take_card
-from war_env.engine.rules import RulesLike, resolve_rules
+from war_env.arena.deal_lines import Line, card_lines
+from war_env.engine.cards import NAMES, deck, is_card, suits_first, take_card
+from war_env.engine.rules import Rules, RulesLike, resolve_rules
 from war_env.errors import InputError
 from war_env.files import PathLike
 
 _MOST_BYTES = 2**20
-_WORD = re.compile(r"""[^\s,;"\ufeff]+""")  # spreadsheets put cells in quotes
 _COUNT = re.compile(r"[0-9]{1,9}")
-
-
-class _Word(NamedTuple):
-    line: int
-    text: str
 
 
 def read_deal(path: PathLike, rules: RulesLike = None) -> tuple[list[str], list[str]]:
     """The two piles in a file, top card first, checked against the deck of `rules`."""
-    rules = resolve_rules(rules)
-    lines = _lines(_read_text(path))
-    if not lines:
-        raise InputError(f"{path} holds no cards")
-    undealt = set(deck(rules))
-
-    def card(word: _Word) -> str:
-        try:
-            return NAMES[take_card(word.text, undealt, rules)]
-        except InputError as error:
-            raise InputError(f"line {word.line}: {error}") from None
-
+    rules, text = resolve_rules(rules), _read_text(path)
     try:
-        written = _counted_piles(lines) if _is_count(lines[0]) else lines
-        # Cards before the layout, so that a title or a label is what the message names.
-        piles = [list(map(card, pile)) for pile in written]
-        if len(piles) != 2:
-            stray = lines[min(2, len(lines) - 1)][0]
-            raise InputError(
-                f"line {stray.line}: {stray.text!r} starts "
-                f"{'the only' if len(piles) == 1 else 'a third'} pile. Write each of the two "
-                "piles on one line, or put its number of cards on a line before it"
-            )
+        piles = _piles(card_lines(text), rules)
     except InputError as error:
         raise InputError(f"{path}, {error}") from None
+    if not piles:
+        raise InputError(f"{path} holds no cards")
     return piles[0], piles[1]
+
+
+def _piles(lines: list[Line], rules: Rules) -> list[list[str]]:
+    # Counted piles take four lines, so in a file of two a lone number is a card if it can be.
+    plain = not lines or (len(lines) == 2 and is_card(lines[0][0].text)) or not _is_count(lines[0])
+    written = lines if plain else _counted_piles(lines)
+    words = [word for pile in written for word in pile]
+    undealt, names = set(deck(rules)), {}
+    # Cards before the layout, so that a slip is what the message names.
+    for index in suits_first([word.text for word in words]):
+        try:
+            names[index] = NAMES[take_card(words[index].text, undealt, rules)]
+        except InputError as error:
+            raise InputError(f"line {words[index].line}: {error}") from None
+    if len(written) not in (0, 2):
+        stray = lines[min(2, len(lines) - 1)][0]
+        doubt = (
+            f"Line {lines[0][0].line} could be either cards or a remark: put # before a remark. "
+        )
+        raise InputError(
+            f"line {stray.line}: {stray.text!r} starts "
+            f"{'the only' if len(written) == 1 else 'a third'} pile. {doubt * (len(written) == 3)}"
+            "Write each of the two piles on one line, or put its number of cards on a line before it"
+        )
+    cards = (names[index] for index in range(len(words)))
+    return [[next(cards) for _ in pile] for pile in written]
 
 
 def _read_text(path: PathLike) -> str:
@@ -64,20 +66,11 @@ def _read_text(path: PathLike) -> str:
     return data.decode("utf-16" if wide else "utf-8", errors="replace")
 
 
-def _lines(text: str) -> list[list[_Word]]:
-    """The words of each line that has any."""
-    lines = (
-        [_Word(number, word) for word in _WORD.findall(line.partition("#")[0])]
-        for number, line in enumerate(re.split(r"\r\n|\r|\n", text), 1)
-    )
-    return [line for line in lines if line]
-
-
-def _is_count(line: list[_Word]) -> bool:
+def _is_count(line: Line) -> bool:
     return len(line) == 1 and _COUNT.fullmatch(line[0].text) is not None
 
 
-def _counted_piles(lines: list[list[_Word]]) -> list[list[_Word]]:
+def _counted_piles(lines: list[Line]) -> list[Line]:
     waiting = deque(lines)
     piles = []
     for _ in range(2):
@@ -87,8 +80,11 @@ def _counted_piles(lines: list[list[_Word]]) -> list[list[_Word]]:
         size = int(count.text)
         if size == 0:
             raise InputError(f"line {count.line}: a pile cannot have 0 cards")
-        pile: list[_Word] = []
-        while waiting and not _is_count(waiting[0]):
+        pile: Line = []
+        # A lone number is a card while the pile has room for it, and else the next count.
+        while waiting and (
+            not _is_count(waiting[0]) or (len(pile) < size and is_card(waiting[0][0].text))
+        ):
             pile += waiting.popleft()
         if len(pile) > size:
             raise InputError(

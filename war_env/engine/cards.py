@@ -3,7 +3,9 @@
 A set of cards is an integer with a bit for each, so bit order is hand order.
 """
 
-from collections.abc import Iterable, Sequence
+import numbers
+from collections.abc import Iterable, Mapping, Sequence, Set
+from typing import Protocol
 
 from war_env.engine.rules import Rules
 from war_env.errors import InputError
@@ -12,10 +14,20 @@ RANKS = ("2", "3", "4", "5", "6", "7", "8", "9", "10", "J", "Q", "K", "A")
 SUITS = "CDHS"
 NAMES = tuple(rank + suit for rank in RANKS for suit in SUITS)
 
-Deal = Sequence[Sequence[str]]
+
+class _Array(Protocol):
+    """NumPy's, torch's or another library's."""
+
+    def tolist(self) -> object: ...
+
+
+Deal = Sequence[Sequence[str | int] | _Array] | _Array
 Piles = tuple[list[int], list[int]]  # a checked deal, as card numbers
 
 _NUMBERS = {name: number for number, name in enumerate(NAMES)}
+_RANK_NUMBERS = {
+    name: rank for rank, letter in enumerate(RANKS) for name in (letter, f"{rank + 2}")
+}
 _SPELLINGS = str.maketrans({"T": "10", "\ufe0e": None, "\ufe0f": None}) | str.maketrans(
     "♣♦♥♠♧♢♡♤", SUITS * 2
 )
@@ -23,12 +35,22 @@ _SPELLINGS = str.maketrans({"T": "10", "\ufe0e": None, "\ufe0f": None}) | str.ma
 
 def parse_card(name: object) -> int:
     """The number of a card written like 10D, TD, td or 10♦."""
-    number = _NUMBERS.get(name.upper().translate(_SPELLINGS)) if isinstance(name, str) else None
+    number = _NUMBERS.get(_spelling(name))
     if number is None:
         raise InputError(
-            f"unknown card {name!r}: write a rank (2 to 10, J, Q, K, A), then a suit (C, D, H, S)"
+            f"unknown card {name!r}: write a rank (2 to 10, then J, Q, K, A or 11 to 14), "
+            "or a card with its suit (C, D, H, S), like 10D or KS"
         )
     return number
+
+
+def is_card(name: object) -> bool:
+    return is_rank(name) or _spelling(name) in _NUMBERS
+
+
+def is_rank(name: object) -> bool:
+    """Whether this is a rank without a suit, like K, k, 13 or "13"."""
+    return _spelling(name) in _RANK_NUMBERS
 
 
 def deck(rules: Rules) -> list[int]:
@@ -40,29 +62,55 @@ def parse_deal(deal: Deal, rules: Rules) -> Piles:
     piles = [_listed(pile) for pile in _listed(deal)]
     if len(piles) != 2:
         raise InputError(f"a deal is two piles of cards, not {len(piles)}")
-    undealt = set(deck(rules))
     for seat, pile in enumerate(piles):
         if not pile:
             raise InputError(f"the pile of seat {seat} is empty")
-        for name in pile:
-            take_card(name, undealt, rules)
-    return [parse_card(name) for name in piles[0]], [parse_card(name) for name in piles[1]]
+    names = [_plain(name) for name in piles[0] + piles[1]]
+    undealt = set(deck(rules))
+    taken = {index: take_card(names[index], undealt, rules) for index in suits_first(names)}
+    cards = [taken[index] for index in range(len(names))]
+    return cards[: len(piles[0])], cards[len(piles[0]) :]
+
+
+def suits_first(names: Sequence[object]) -> list[int]:
+    """The order in which to take cards, so that no rank takes a suit that is named later."""
+    return sorted(range(len(names)), key=lambda index: is_rank(names[index]))
 
 
 def take_card(name: object, undealt: set[int], rules: Rules) -> int:
-    """Remove the named card from `undealt`, or say why it is not there."""
-    card = parse_card(name)
-    if card in undealt:
-        undealt.remove(card)
-        return card
-    if card in deck(rules):
-        raise InputError(f"card {name!r} is repeated in the deal")
+    """Remove the named card from `undealt`, or say why it is not there.
+
+    A rank alone gets the first suit that is left.
+    """
+    if is_rank(name):
+        lowest = 4 * _RANK_NUMBERS[_spelling(name)]
+        cards = set(range(lowest, lowest + 4))
+        repeated = f"is repeated in the deal too often: the deck has {rules.suits} of each rank"
+    else:
+        cards, repeated = {parse_card(name)}, "is repeated in the deal"
+    if left := cards & undealt:
+        undealt.remove(min(left))
+        return min(left)
+    if cards.intersection(deck(rules)):
+        raise InputError(f"card {name!r} {repeated}")
     raise InputError(
         f"card {name!r} is outside the deck of {rules.ranks} ranks and {rules.suits} suits"
     )
 
 
+def _spelling(name: object) -> str:
+    if isinstance(name, numbers.Real):
+        return str(name).removesuffix(".0")
+    return name.upper().translate(_SPELLINGS) if isinstance(name, str) else ""
+
+
+def _plain(value: object) -> object:
+    """An array, a tensor or one of their items as Python's own lists and numbers."""
+    return value.tolist() if hasattr(value, "tolist") else value
+
+
 def _listed(items: object) -> list[object]:
-    if isinstance(items, str | bytes | set | dict) or not isinstance(items, Iterable):
+    items = _plain(items)
+    if isinstance(items, str | bytes | Set | Mapping) or not isinstance(items, Iterable):
         raise InputError(f'a deal is two lists of cards, like (["AS"], ["2C"]); found {items!r}')
     return list(items)
