@@ -1,0 +1,147 @@
+"""An agent that looks its play up by all that its seat has seen, and its file format."""
+
+import json
+import zipfile
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, BinaryIO, cast
+
+import numpy as np
+
+from war_env.agents.base import Given, PolicyAgent
+from war_env.agents.history import Detail, extended, sight_of, sights_in, without_suits
+from war_env.engine.batch import observe_rows
+from war_env.engine.layout import decode
+from war_env.engine.rules import Rules
+from war_env.engine.state import Array
+from war_env.errors import InputError
+from war_env.files import PathLike, atomic_write
+from war_env.version import VERSION
+
+FORMAT = 1
+MAX_INFLATION = 8  # a table's bytes over its file's. Keys are hashes, which do not compress
+
+_RECALL = np.dtype([("key", "i8"), ("turn", "i8")])
+
+
+@dataclass(frozen=True, eq=False)
+class HistoryTable:
+    """The probability of each hand slot after each history."""
+
+    keys: Array  # in rising order; see `history`
+    chances: Array  # [key, slot]
+    rules: Rules
+    detail: Detail
+
+    def __post_init__(self) -> None:
+        keys, chances = self.keys, self.chances
+        if keys.dtype != np.int64 or keys.ndim != 1 or (keys[1:] <= keys[:-1]).any():
+            raise InputError("its histories are not distinct keys in rising order")
+        if chances.dtype != np.float32 or chances.shape != (len(keys), self.rules.action_count):
+            raise InputError("its probabilities do not fit its histories and its rules")
+        if not ((chances >= 0).all() and np.allclose(chances.sum(1), 1, atol=1e-4)):
+            raise InputError("its probabilities are not shares that add up to 1")
+
+    def look_up(self, keys: Array, masks: Array) -> Array:
+        """After a history that is not in the table, every card held is as likely."""
+        chances: Array = masks / masks.sum(1, keepdims=True).clip(1)
+        if len(self.keys):
+            rows = np.searchsorted(self.keys, keys).clip(max=len(self.keys) - 1)
+            known = self.keys[rows] == keys
+            chances[known] = self.chances[rows[known]]
+        return chances
+
+    def save(self, path: PathLike) -> None:
+        about = {
+            "format": FORMAT,
+            "version": VERSION,
+            "rules": asdict(self.rules),
+            "detail": self.detail._asdict(),
+        }
+        with atomic_write(path) as file:
+            np.savez(file, about=json.dumps(about), histories=self.keys, chances=self.chances)
+
+    @staticmethod
+    def is_in(path: PathLike) -> bool:
+        try:
+            with zipfile.ZipFile(path) as archive:
+                return "histories.npy" in archive.namelist()
+        except Exception:  # a damaged archive can raise nearly anything
+            return False
+
+    @classmethod
+    def load(cls, path: PathLike) -> "HistoryTable":
+        try:
+            with np.lib.npyio.NpzFile(cast(BinaryIO, path), allow_pickle=False) as arrays:
+                inflated = sum(member.file_size for member in arrays.zip.infolist())
+                if inflated > MAX_INFLATION * Path(path).stat().st_size:
+                    raise InputError(f"it inflates to {inflated:,} bytes, more than a table does")
+                about = json.loads(str(arrays["about"]))
+                if about["format"] != FORMAT:
+                    raise InputError(
+                        f"it has format {about['format']} and this release reads format {FORMAT}: "
+                        "upgrade war-env"
+                    )
+                detail = Detail(*(about["detail"][name] is True for name in Detail._fields))
+                rules = Rules().changed(about["rules"])
+                return cls(arrays["histories"], arrays["chances"], rules, detail)
+        except InputError as error:
+            raise InputError(f"cannot load {path}: {error}") from None
+        except Exception as error:
+            raise InputError(f"{path} is not a whole saved agent: {error}") from error
+
+
+class TableAgent(PolicyAgent):
+    """A best response or a solution. Its state is the key of each game's history."""
+
+    keeps_rows = True
+
+    def __init__(self, name: str, rules: Rules, table: HistoryTable) -> None:
+        if rules.hand_size != table.rules.hand_size:
+            raise InputError(
+                f"agent {name!r} was made for hand_size={table.rules.hand_size}, "
+                f"and cannot play with hand_size={rules.hand_size}"
+            )
+        super().__init__(name, rules, "table")
+        self.table = table
+
+    def save(self, path: PathLike) -> None:
+        """Write a file that `make_agent` and the commands take as an agent."""
+        self.table.save(path)
+
+    def chances(self, keys: Array, masks: Array) -> Array:
+        """The probabilities by which it plays after these histories."""
+        chances = self.table.look_up(keys, masks)
+        return np.eye(masks.shape[1])[chances.argmax(1)] if self.deterministic else chances
+
+    def choose(self, games: Array, rows: Array, seat: int, carry: Any) -> tuple[Array, Any]:
+        recall = np.zeros(len(games), _RECALL) if carry is None else carry.copy()
+        turns, last = games["table"]["turns"][rows], games["table"]["last"][rows].astype(np.int64)
+        sights = sight_of(games["seats"]["hand"][rows, seat], last[:, seat], last[:, 1 - seat])
+        detail, before = self.table.detail, recall[rows]
+        earlier = np.where(turns == 0, seat * detail.seats, before["key"])
+        keys = extended(earlier, sights if detail.suits else without_suits(sights))
+        keys = np.where((turns > 0) & (turns == before["turn"]), before["key"], keys)  # asked twice
+        recall["key"][rows], recall["turn"][rows] = keys, turns
+        _, masks, luck = observe_rows(
+            games, rows, seat, self.observation_size, self.rules.action_count
+        )
+        running = self.chances(keys, masks).cumsum(1)
+        return (running[:, :-1] <= luck[:, None] * running[:, -1:]).sum(1), recall
+
+    def distribution(self, given: Given, state: Any) -> tuple[Array, Any]:
+        if needed := [name for name, told in self.table.detail._asdict().items() if told]:
+            raise InputError(
+                f"agent {self.name!r} tells {' and '.join(needed)} apart, which an observation "
+                "does not show: use it as an env's opponent, or in evaluate"
+            )
+        view = decode(given.obs, self.rules)
+        begun = view.last_cards[:, 0] > 0
+        if begun.any() and np.shape(state) != begun.shape:
+            raise InputError(
+                f"agent {self.name!r} plays by the whole history: "
+                "pass back the state that predict returned on the turn before"
+            )
+        earlier = np.where(begun, state, 0) if begun.any() else np.zeros(len(begun), np.int64)
+        keys = extended(earlier, sights_in(view))
+        return self.table.look_up(keys, given.masks), keys

@@ -1,0 +1,1 @@
+"""Small games, walked whole through the engine: exact scores, best responses and solutions."""

@@ -1,0 +1,103 @@
+"""`solve`: discounted counterfactual regret minimisation (Brown and Sandholm, 2019)."""
+
+import numbers
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from war_env.agents.loading import make_agent
+from war_env.agents.table import TableAgent
+from war_env.engine.rules import RulesLike, resolve_rules
+from war_env.engine.state import Array
+from war_env.errors import InputError, whole_number
+from war_env.exact.best_response import needed_detail
+from war_env.exact.walk import walk
+from war_env.jit.compiled import kernel
+
+TARGET = 0.5005
+ITERATIONS = 1000
+MAX_ITERATIONS = 1_000_000
+
+Progress = Callable[[int, float], None]  # told the iterations done, and a best response's score
+
+
+@dataclass(frozen=True)
+class Solution:
+    """An agent that nobody can beat by more than `best_response_score`. At best that is 0.5."""
+
+    agent: TableAgent
+    best_response_score: float
+    scores: tuple[float, ...] = field(repr=False)  # a best response's, after each iteration
+    histories: int  # the size of the tree
+
+    def __str__(self) -> str:
+        return f"a solution against which a best response scores {self.best_response_score:.6f}"
+
+
+def solve(
+    rules: RulesLike,
+    *,
+    target: float = TARGET,
+    iterations: int = ITERATIONS,
+    progress: Progress | None = None,
+) -> Solution:
+    """Iterate until a best response scores below `target`, or `iterations` times."""
+    rules = resolve_rules(rules)
+    iterations = whole_number("iterations", iterations, 1, MAX_ITERATIONS)
+    if not (isinstance(target, numbers.Real) and 0.5 <= target <= 1):
+        raise InputError(f"target is a best response's score, from 0.5 to 1, not {target!r}")
+    tree = walk(rules, needed_detail(rules))
+    legal = tree.legal
+    # Two players take turns to learn. Each plays both seats, so their plans share one mean.
+    regrets = np.zeros((2, *legal.shape))
+    strategies = [legal / legal.sum(1, keepdims=True) for _ in regrets]
+    payoffs = tree.payoffs(tree.plan(strategies[1]))
+    mean_plan, mean_payoffs = np.zeros((2, *legal.shape))
+    total, scores = 0.0, []
+    for iteration in range(1, iterations + 1):
+        kept = iteration**1.5 / (iteration**1.5 + 1)
+        for strategy, regret in zip(strategies, regrets, strict=True):
+            _match_regrets(tree.values(payoffs, strategy), legal, kept, regret, strategy)
+            plan = tree.plan(strategy)
+            payoffs = tree.payoffs(plan)
+            total += iteration**2
+            # Payoffs are linear in plans, so the mean plan's come without a pass of their own.
+            _move_towards(mean_plan, plan, iteration**2 / total)
+            _move_towards(mean_payoffs, payoffs, iteration**2 / total)
+        scores.append(tree.best_against(mean_payoffs)[0])
+        if progress:
+            progress(iteration, scores[-1])
+        if scores[-1] < target:
+            break
+    unreached = mean_plan.sum(1) == 0
+    mean_plan[unreached] = legal[unreached]
+    table = tree.table(mean_plan / mean_plan.sum(1, keepdims=True))
+    return Solution(make_agent(table, name="solution"), scores[-1], tuple(scores), tree.histories)
+
+
+@kernel
+def _match_regrets(
+    values: Array, legal: Array, kept: float, regrets: Array, strategy: Array
+) -> None:
+    """Add each action's regret, discount, and play in proportion to the positive regrets."""
+    for row in range(len(values)):
+        expected = positive = actions = 0.0
+        for slot in range(values.shape[1]):
+            expected += strategy[row, slot] * values[row, slot]
+        for slot in range(values.shape[1]):
+            if legal[row, slot]:
+                regret = regrets[row, slot] + values[row, slot] - expected
+                regrets[row, slot] = regret * (kept if regret > 0 else 0.5)
+                positive += max(regrets[row, slot], 0.0)
+                actions += 1
+        for slot in range(values.shape[1]):
+            share = max(regrets[row, slot], 0.0) / positive if positive else 1 / actions
+            strategy[row, slot] = share * legal[row, slot]
+
+
+@kernel
+def _move_towards(mean: Array, latest: Array, share: float) -> None:
+    for row in range(len(mean)):
+        for slot in range(mean.shape[1]):
+            mean[row, slot] += share * (latest[row, slot] - mean[row, slot])

@@ -1,0 +1,174 @@
+"""A game in sequence form: its information sets, and what each way of ending it pays.
+
+Arrays are [set, slot]. A *strategy* holds the probability of each action. A *plan* holds the
+product of a seat's own probabilities up to and including it, so payoffs are linear in plans.
+Both cover both seats, and every payoff is the mean over the two seatings.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from war_env.agents.history import HAND, Detail, extended, without_suits
+from war_env.agents.table import HistoryTable
+from war_env.engine.rules import MAX_HAND, Rules
+from war_env.engine.state import Array
+from war_env.exact.branches import kind_of
+from war_env.jit import bits
+from war_env.jit.compiled import kernel
+
+ROOTS = 2  # the first sets: each seat before the deal, with one action. Alike seats share set 0
+
+SET = np.dtype(
+    [
+        ("sight", "i8"),
+        ("parent", "i4"),  # the seat's set on the turn before, which always has a lower index
+        ("sibling", "i4"),  # the next set that follows the same action, or 0
+        ("first_child", "i4", MAX_HAND),
+        ("action", "i1"),  # what was played in the parent
+        ("seat", "i1"),  # the first that was found in this set
+        ("actions", "i1", MAX_HAND),  # for each slot, the slot that stands for it
+    ],
+    align=True,
+)
+
+# A history that some moves end. The move of slots `a` and `b` is bit `MAX_HAND * a + b`.
+ENDING = np.dtype(
+    [("chance", "f8"), ("sets", "i4", 2), ("wins", "u4"), ("losses", "u4")],  # for seat 0
+    align=True,
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Tree:
+    rules: Rules
+    detail: Detail
+    sets: Array
+    endings: list[Array]
+    histories: int
+
+    @property
+    def actions(self) -> Array:
+        actions: Array = self.sets["actions"][:, : self.rules.action_count]
+        return actions
+
+    @property
+    def legal(self) -> Array:
+        """The slots that stand for an action."""
+        legal: Array = self.actions == np.arange(self.rules.action_count)
+        return legal
+
+    @property
+    def masks(self) -> Array:
+        """The slots that hold a card."""
+        held = np.bitwise_count(self.sets["sight"] & HAND).clip(1)
+        masks: Array = np.arange(self.rules.action_count) < held[:, None]
+        return masks
+
+    def keys(self, detail: Detail) -> Array:
+        """Each set's history as an agent knows it that sees this much of the tree's detail."""
+        keys = np.zeros(len(self.sets), np.int64)
+        keys[1] = detail.seats
+        _extend_keys(self.sets, detail.suits, keys)
+        return keys
+
+    def strategy(self, chances: Array) -> Array:
+        """From the probabilities of slots, of which several may be one action."""
+        strategy, rows = np.zeros(chances.shape), np.arange(len(chances))
+        for slot, actions in enumerate(self.actions.T):
+            strategy[rows, actions] += chances[:, slot]
+        strategy /= strategy.sum(1, keepdims=True)
+        return strategy
+
+    def table(self, strategy: Array) -> HistoryTable:
+        """A strategy to play by. Equal cards share their action, so their suits tell nothing."""
+        rows = np.flatnonzero(self.legal.sum(1) > 1)
+        keys = self.keys(self.detail)[rows]
+        order = keys.argsort()
+        rows, keys = rows[order], keys[order]
+        actions, masks = self.actions[rows], self.masks[rows]
+        sharing = ((actions[:, :, None] == actions[:, None]) & masks[:, None]).sum(2)
+        chances = np.take_along_axis(strategy[rows], actions, 1) * masks / sharing
+        return HistoryTable(keys, chances.astype(np.float32), self.rules, self.detail)
+
+    def plan(self, strategy: Array) -> Array:
+        plan = strategy.copy()
+        _multiply_down(self.sets, plan)
+        return plan
+
+    def payoffs(self, plan: Array) -> Array:
+        """What each action wins at once against a plan, weighted by the chance of meeting it."""
+        payoffs = np.zeros(plan.shape)
+        for endings in self.endings:
+            _add_payoffs(endings, plan, payoffs)
+        return payoffs
+
+    def values(self, payoffs: Array, strategy: Array) -> Array:
+        """Each action's payoff and all that `strategy` wins after it."""
+        values = payoffs.copy()
+        _add_up(self.sets, strategy, values)
+        return values
+
+    def best_against(self, payoffs: Array, picks_suits: bool = False) -> tuple[float, Array]:
+        """A best response's score, and its slot in each set. Of a pair it plays the first."""
+        values, slots = payoffs.copy(), np.zeros(len(payoffs), np.int8)
+        _add_up_best(self.sets, picks_suits and self.detail.suits, values, slots)
+        return score_of(values[:ROOTS].sum()), slots
+
+
+def score_of(payoff: float) -> float:
+    """From -1 for a loss and 1 for a win to a score, in which a draw counts a half."""
+    return min(max(float(payoff + 1) / 2, 0.0), 1.0)
+
+
+@kernel
+def _extend_keys(sets: Array, suits: bool, keys: Array) -> None:
+    for index in range(ROOTS, len(sets)):
+        sight = sets[index].sight
+        keys[index] = extended(keys[sets[index].parent], sight if suits else without_suits(sight))
+
+
+@kernel
+def _multiply_down(sets: Array, plan: Array) -> None:
+    for index in range(ROOTS, len(sets)):
+        for slot in range(plan.shape[1]):
+            plan[index, slot] *= plan[sets[index].parent, sets[index].action]
+
+
+@kernel
+def _add_payoffs(endings: Array, plan: Array, payoffs: Array) -> None:
+    for index in range(len(endings)):
+        ending = endings[index]
+        set_0, set_1 = ending.sets[0], ending.sets[1]
+        for moves, payoff in ((ending.wins, ending.chance), (ending.losses, -ending.chance)):
+            left = np.int64(moves)
+            while left:
+                slot_0, slot_1 = divmod(bits.lowest(left), MAX_HAND)  # type: ignore[arg-type]
+                payoffs[set_0, slot_0] += payoff / 2 * plan[set_1, slot_1]
+                payoffs[set_1, slot_1] -= payoff / 2 * plan[set_0, slot_0]
+                left &= left - 1
+
+
+@kernel
+def _add_up(sets: Array, strategy: Array, values: Array) -> None:
+    for index in range(len(sets) - 1, ROOTS - 1, -1):
+        value = 0.0
+        for slot in range(values.shape[1]):
+            value += strategy[index, slot] * values[index, slot]
+        values[sets[index].parent, sets[index].action] += value
+
+
+@kernel
+def _add_up_best(sets: Array, suits: bool, values: Array, slots: Array) -> None:
+    for index in range(len(sets) - 1, ROOTS - 1, -1):
+        best, hand = 0, sets[index].sight & HAND
+        for slot in range(1, bits.count(hand)):
+            before = kind_of(bits.lowest(hand), suits)
+            hand &= hand - 1
+            if (
+                kind_of(bits.lowest(hand), suits) != before
+                and values[index, slot] > values[index, best]
+            ):
+                best = slot
+        slots[index] = best
+        values[sets[index].parent, sets[index].action] += values[index, best]
