@@ -26,7 +26,7 @@ def require_chances(agent: Agent) -> None:
 
 
 def needs_suits(agent: Agent) -> bool:
-    """The `habits` of a 'memory' observation compare cards, and so depend on the suits of a pair."""
+    """The `habits` of a 'memory' observation compare cards, so the suits of a pair count."""
     return agent.table.detail.suits if isinstance(agent, TableAgent) else agent.reads_memory
 
 

@@ -4,7 +4,7 @@ A *sight* is what is new to a seat at one turn: its hand and the two cards just 
 on the table follows from the earlier sights. The helpers take numbers or arrays of them alike.
 """
 
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from war_env.engine.layout import View
 from war_env.engine.state import PLACES, Array
 from war_env.jit.compiled import inline
 
-Bits = TypeVar("Bits", int, Array)
+Bits = Any  # an int64, or an array of them
 
 HAND = (1 << PLACES) - 1  # the bits of a sight that are its hand
 _MINE, _THEIRS = PLACES, PLACES + 6
@@ -46,7 +46,7 @@ def without_suits(sight: Bits) -> Bits:
 @inline
 def extended(key: Bits, sight: Bits) -> Bits:
     """A history's key after one more sight. It starts as the seat, or 0 if seats are alike."""
-    return mix(key, sight)  # type: ignore[arg-type, return-value]
+    return mix(key, sight)
 
 
 def sights_in(view: View) -> Array:
@@ -56,4 +56,4 @@ def sights_in(view: View) -> Array:
         suits = (view.hand[:, :slot] == ranks[:, None]).sum(1)
         hands |= np.where(ranks > 0, 1 << 4 * (ranks - 2) + suits, 0)
     mine, theirs = (4 * np.maximum(view.last_cards, 1) - 8).T
-    return sight_of(hands, mine, theirs)
+    return np.asarray(sight_of(hands, mine, theirs))

@@ -8,7 +8,7 @@ from typing import Any, BinaryIO, cast
 
 import numpy as np
 
-from war_env.agents.base import Given, PolicyAgent
+from war_env.agents.base import Given, PolicyAgent, pick_actions
 from war_env.agents.history import Detail, extended, sight_of, sights_in, without_suits
 from war_env.engine.batch import observe_rows
 from war_env.engine.layout import decode
@@ -73,7 +73,8 @@ class HistoryTable:
     def load(cls, path: PathLike) -> "HistoryTable":
         try:
             with np.lib.npyio.NpzFile(cast(BinaryIO, path), allow_pickle=False) as arrays:
-                inflated = sum(member.file_size for member in arrays.zip.infolist())
+                members = cast(zipfile.ZipFile, arrays.zip).infolist()
+                inflated = sum(member.file_size for member in members)
                 if inflated > MAX_INFLATION * Path(path).stat().st_size:
                     raise InputError(f"it inflates to {inflated:,} bytes, more than a table does")
                 about = json.loads(str(arrays["about"]))
@@ -126,8 +127,7 @@ class TableAgent(PolicyAgent):
         _, masks, luck = observe_rows(
             games, rows, seat, self.observation_size, self.rules.action_count
         )
-        running = self.chances(keys, masks).cumsum(1)
-        return (running[:, :-1] <= luck[:, None] * running[:, -1:]).sum(1), recall
+        return pick_actions(self.chances(keys, masks), luck), recall
 
     def distribution(self, given: Given, state: Any) -> tuple[Array, Any]:
         if needed := [name for name, told in self.table.detail._asdict().items() if told]:

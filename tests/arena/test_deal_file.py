@@ -32,10 +32,36 @@ def read(tmp_path):
         "\ufeff3 # cards\r\n10D, AS, 2C\r\n\r\n2;\r\nKH 3C",
         "10♦ AS 2C\r\nKH 3C".encode("utf-16"),
         "# café\n10D AS 2C\nKH 3C".encode("cp1252"),
+        "\ufeffsep=;\r\n10D;AS;2C\r\nKH;3C;",
+        "sep=:\n10D:AS:2C\nKH:3C",
+        "A War deal\nGame 7, 2024-05-01\n\n10D AS 2C\nKH 3C\nfrom a friend",
+        "Player 1\n10D AS 2C\nPlayer 2\nKH 3C",
+        'first,second,third,remarks\n10D,AS,2C,ok\nKH,3C,,"only 2 cards, alas"',
+        "10D AS 2C\ta strong pile\nKH 3C",
+        "10D,AS,2C\nKH,3C,short",
+        "Player 1,10D,AS,2C\nBob,KH,3C",
+        "My deal\n3;count\n10D;top\nAS\n2C\n2;count\nKH\n3C",
+        "10D,AS,2.0\nKH,3.00E+00",
     ],
 )
 def test_every_spelling_gives_the_clean_deal(read, content):
     assert read(content) == DEAL
+
+
+@pytest.mark.parametrize(
+    ("content", "deal"),
+    [
+        ("2 K 7\n4 3 8", (["2C", "KC", "7C"], ["4C", "3C", "8C"])),
+        ("14 a 10\nAC 11", (["AD", "AH", "10C"], ["AC", "JC"])),
+        ("3\n2 4", (["3C"], ["2C", "4C"])),
+        ("2\n3 4", (["2C"], ["3C", "4C"])),
+        ("2\n2", (["2C"], ["2D"])),
+        ("2\n3\n2\n2\n2\n4", (["3C", "2C"], ["2D", "4C"])),
+        ("1\n2\n2\n3 4", (["2C"], ["3C", "4C"])),
+    ],
+)
+def test_ranks_alone_and_counts_are_told_apart(read, content, deal):
+    assert read(content) == deal
 
 
 @pytest.mark.parametrize(
@@ -55,6 +81,19 @@ def test_every_spelling_gives_the_clean_deal(read, content):
         ("0\n1\nAS", "line 1: a pile cannot have 0 cards"),
         ("1\nAS\n1\nKH\n1\n2C", "line 5: '1' follows both piles"),
         ("1\nAS\n1\nKX", "line 4: unknown card 'KX'"),
+        ("A A A\nA 14", "line 2: card '14' is repeated in the deal too often"),
+        ("A\n2 K 7\n4 3 8", "Line 1 could be either cards or a remark"),
+        ("2 K 7 nice\n4 3 8", "line 1: unknown card 'nice', so the line could be either"),
+        ("Alice 2\nBob 3", "line 1: unknown card 'Alice', so the line could be either"),
+        ("Alice 2,K\nBob 3,Q", "line 1: unknown card 'Alice', so the line could be either"),
+        ("2,K,A wins\n4,3", "line 1: unknown card 'wins', so the line could be either"),
+        ("2,K,good\n4,3,A", "line 2: 'A' could be either a card or a remark"),
+        ("n/a,K\n4,3", "line 2: '4' could be either a card or a remark"),
+        ("2,K,King\n4,3", "line 1: unknown card 'King'"),
+        ("2,K,10DD\n4,3", "line 1: unknown card '10DD'"),
+        ("2,K,7.5\n4,3", "line 1: unknown card '7.5'"),
+        ("2,#N/A,7\n4,3", "line 1: '#N/A' is a spreadsheet's error"),
+        ("Seat 0,Seat 1\n2,4\nK,3", "line 1: write the piles as two lines"),
         (b"AS\nK\xff", "line 2: unknown card"),
         pytest.param(b" " * 2**21, "too large", id="huge"),
     ],

@@ -183,3 +183,9 @@ def test_a_distribution_agrees_with_numpy(values):
     assert len(counts) <= 17
     assert sum(counts) == len(values)
     assert list(counts) == np.histogram(values, [*lows, highs[-1] + 1])[0].tolist()
+
+
+def test_puzzles_given_as_ranks():
+    game = simulate(Rules.classic(pickup="taker_first"), deal=([2, "K", 7], [4, 3, 8]))
+    assert (game.wins, game.rounds[0]) == ((1, 0), 13)
+    assert simulate(Rules.classic(pickup="loser_first"), deal=([3], [2, 4])).loops == 1

@@ -36,13 +36,35 @@ def test_cards_may_be_spelled_as_people_type_them():
     assert (game.pile(0), game.pile(1)) == (["10D", "10H", "10S"], ["AS", "2C"])
 
 
+def test_ranks_alone_get_the_suits_that_are_left():
+    game = Game(Rules.classic(), deal=(["k", 13, "13", 10.0], ["KC", "T", np.int8(14)]))
+    assert (game.pile(0), game.pile(1)) == (["KD", "KH", "KS", "10C"], ["KC", "10D", "AC"])
+
+
+def test_a_deal_may_be_an_array_or_a_tensor():
+    import torch
+
+    ranks = torch.tensor([[2, 14], [2, 11]])
+    for deal in (ranks, ranks.float(), ranks.numpy(), list(ranks), [list(pile) for pile in ranks]):
+        game = Game(Rules.classic(), deal=deal)
+        assert (game.pile(0), game.pile(1)) == (["2C", "AC"], ["2D", "JC"])
+    with pytest.raises(InputError, match="two lists"):
+        Game(deal=ranks[0])
+
+
 @pytest.mark.parametrize(
     ("deal", "cause"),
     [
         ((["2C", "2c"], ["3C"]), "'2c' is repeated"),
         ((["2C"], ["2C"]), "'2C' is repeated"),
         ((["1C"], ["3C"]), "unknown card '1C'"),
-        (([7], ["3C"]), "unknown card 7"),
+        (([15], ["3C"]), "unknown card 15"),
+        (([True], [2.5]), "unknown card True"),
+        (([2], [2.5]), "unknown card 2.5"),
+        (([7], ["3C"]), "7 is outside the deck"),
+        (([2, "2"], ["2C"]), "'2' is repeated in the deal too often"),
+        (np.array([2, 3]), "two lists"),
+        (np.array(2), "two lists"),
         ((["2C"], ["AC"]), "'AC' is outside the deck"),
         ((["2S"], ["3C"]), "'2S' is outside the deck"),
         ((["2C"], []), "seat 1 is empty"),

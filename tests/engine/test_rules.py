@@ -28,6 +28,7 @@ ARNESON = {
         (Rules(), {}),
         (Rules.classic(), {"hand_size": 0, "tied_pair": "winner", "max_turns": 100_000}),
         (Rules.three_wars(), {"wars_to_win": 3, "max_turns": 300}),
+        (Rules.tiny(), {"ranks": 4, "suits": 2, "face_down": 1, "max_turns": 3}),
     ],
 )
 def test_the_named_games(rules, changes):

@@ -288,7 +288,8 @@ class TestRunningShort:
 
 class TestPickup:
     @pytest.mark.parametrize(
-        ("pickup", "pile"), [("taker_first", "AD 2C"), ("seat_order", "2C AD")]
+        ("pickup", "pile"),
+        [("taker_first", "AD 2C"), ("loser_first", "2C AD"), ("seat_order", "2C AD")],
     )
     def test_fixed_orders_in_a_plain_turn(self, pickup, pile):
         game = hand_made(Rules.classic(pickup=pickup), "2C", "AD")

@@ -47,7 +47,8 @@ def _piles(lines: list[Line], rules: Rules) -> list[list[str]]:
         raise InputError(
             f"line {stray.line}: {stray.text!r} starts "
             f"{'the only' if len(written) == 1 else 'a third'} pile. {doubt * (len(written) == 3)}"
-            "Write each of the two piles on one line, or put its number of cards on a line before it"
+            "Write each of the two piles on one line, or put its number of cards on a line "
+            "before it"
         )
     cards = (names[index] for index in range(len(words)))
     return [[next(cards) for _ in pile] for pile in written]

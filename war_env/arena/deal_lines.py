@@ -4,20 +4,23 @@ A word that is nearly a card is never taken for a remark, since it may be a slip
 """
 
 import re
+from itertools import takewhile
 from typing import NamedTuple
 
 from war_env.engine.cards import is_card, is_rank
 from war_env.errors import InputError
 
 _WORD = re.compile(r"""[^\s,;|"\ufeff]+""")
-_CELL = re.compile(r"""(?:"[^"]*"|[^,;|\t])*""")  # spreadsheets put cells in quotes
+_CELL = re.compile(r'((?:"[^"]*"|[^,;|\t])*)[,;|\t]')  # spreadsheets put cells in quotes
 _SEPARATOR = re.compile(r'\W*sep=(.)[\s,;"]*', re.IGNORECASE)
 _RANK, _SUIT = "(?:1[0-4]|[0-9TJQKA])", "[CDHS♣♦♥♠♧♢♡♤]"
 _NEARLY_A_CARD = re.compile(
-    rf"\W*(?:[0-9]+|{_RANK}.?|{_RANK}{_SUIT}.|.?{_SUIT}|(?:{_RANK}\W?{_SUIT}\W*)+|[JQKA]+"
-    r"|(?:ace|two|three|four|five|six|seven|eight|nine|ten|jack|queen|king)s?)\W*",
+    rf"\W{{0,3}}(?:{_RANK}.?|{_RANK}{_SUIT}.|.?{_SUIT}|(?>{_RANK}\W?{_SUIT}\W?)+|[JQKA]+|[\d.]+|nan"
+    r"|(?:ace|two|three|four|five|six|seven|eight|nine|ten|jack|queen|king)s?)\W{0,3}",
     re.IGNORECASE,
 )
+_NUMBER = re.compile(r"\d{1,9}(\.\d{1,20})?([eE]\+\d\d)?")
+_CELL_ERROR = re.compile(r"#(N/A|DIV/0!|VALUE!|REF!|NAME\?|NUM!|NULL!)")
 _SEAT_LABEL = re.compile(r"(seat|player|pile|hand|deck) [012AB]:?", re.IGNORECASE)
 _SHORTEST_TITLE = 3
 
@@ -38,14 +41,12 @@ def card_lines(text: str) -> list[Line]:
     titles: list[Line] = []
     for row in rows:
         words = [word for cell in row for word in cell]
-        remarks = _remarks(row)
         if _has_cards(row):
-            lines.append(
-                [word for at, cell in enumerate(row) if at not in remarks for word in cell]
-            )
-            _check_doubts(lines[-1], row[-1] if len(row) - 1 in remarked - remarks else [])
+            lines.append(_without_remarks(row, remarked))
+        elif sum(map(_is_label, row)) > 1:
+            raise InputError(f"line {words[0].line}: write the piles as two lines, not as columns")
         elif any(_is_prose(word) and len(word.text) >= _SHORTEST_TITLE for word in words):
-            if _has_card(words):
+            if any(is_card(word.text) for word in words) and not _is_label(words):
                 titles.append(words)
                 if not _reads_as_text(words) or len(lines) == 1:
                     raise _doubt(words)
@@ -63,12 +64,38 @@ def _rows(text: str) -> list[list[Line]]:
         lines = ["", *(line.replace(named[1], ",") for line in lines[1:])]
     rows = []
     for number, line in enumerate(lines, 1):
-        cells = re.findall(f"({_CELL.pattern})[,;|\t]", line.partition("#")[0] + ",")
-        row = [[Word(number, word) for word in _WORD.findall(cell)] for cell in cells]
+        content = line.partition("#")[0]
+        if failed := _CELL_ERROR.match(line, len(content)):
+            raise InputError(f"line {number}: {failed[0]!r} is a spreadsheet's error, not a card")
+        cells = map(_WORD.findall, _CELL.findall(content + ","))
+        row = [[Word(number, _plain(word)) for word in cell] for cell in cells]
         while row and not row[-1]:
             row.pop()
         rows.append(row)
     return rows
+
+
+def _plain(word: str) -> str:
+    """A spreadsheet may write 7 as 7.0 or 7.00E+00."""
+    return f"{float(word):.9g}" if _NUMBER.fullmatch(word) else word
+
+
+def _without_remarks(row: list[Line], remarked: set[int]) -> Line:
+    """`remarked` has the columns in which any line of cards has a remark."""
+    remarks = _remarks(row)
+    cells = {index: cell for index, cell in enumerate(row) if cell and index not in remarks}
+    line = [word for cell in cells.values() for word in cell]
+    if any(map(_is_prose, line)):
+        raise _doubt(line)
+    for index in sorted(remarked & cells.keys()):
+        # After a shorter pile, a remark may well stand under a card. A bare rank proves less.
+        if index == 0 or (index == len(row) - 1 and is_rank(row[index][0].text)):
+            word = row[index][0]
+            raise InputError(
+                f"line {word.line}: {word.text!r} could be either a card or a remark, since "
+                "another line has text in its column. Give remarks a column of their own"
+            )
+    return line
 
 
 def _has_cards(row: list[Line]) -> bool:
@@ -79,19 +106,21 @@ def _has_cards(row: list[Line]) -> bool:
 
 
 def _remarks(row: list[Line]) -> set[int]:
-    """The cells of text at either end of a line."""
-    found = set()
-    for cells, nearest_to_cards in ((enumerate(row), -1), (reversed(list(enumerate(row))), 0)):
-        for index, cell in cells:
-            label = _SEAT_LABEL.fullmatch(" ".join(word.text for word in cell))
-            if cell and not label:
-                # "Alice 2" before the cards, or "K wins" after them, could be hiding one more.
-                text = _reads_as_text(cell) and (len(cell) > 2 or _is_prose(cell[nearest_to_cards]))
-                if not text or (nearest_to_cards and is_card(cell[-1].text)):
-                    break
-            if cell:
-                found.add(index)
-    return found
+    """The cells of text before the cards and after them."""
+    cells = [(index, cell) for index, cell in enumerate(row) if cell]
+    # A cell like "Alice 2" before the cards, or "K wins" after them, could be hiding one more.
+    before = takewhile(lambda each: _is_remark(each[1]) and not is_card(each[1][-1].text), cells)
+    after = takewhile(lambda each: _is_remark(each[1]), reversed(cells))
+    labels = [each for each in cells if _is_label(each[1])]
+    return {index for index, _ in (*before, *after, *labels)}
+
+
+def _is_remark(cell: Line) -> bool:
+    return _reads_as_text(cell) and (len(cell) > 2 or _is_prose(cell[0]))
+
+
+def _is_label(cell: Line) -> bool:
+    return _SEAT_LABEL.fullmatch(" ".join(word.text for word in cell)) is not None
 
 
 def _reads_as_text(words: Line) -> bool:
@@ -100,27 +129,12 @@ def _reads_as_text(words: Line) -> bool:
     return any(map(_is_prose, words)) and 2 * cards + is_card(words[0].text) <= len(words)
 
 
-def _check_doubts(line: Line, among_remarks: Line) -> None:
-    if any(map(_is_prose, line)):
-        raise _doubt(line)
-    if among_remarks and all(is_rank(word.text) for word in among_remarks):
-        word = among_remarks[0]
-        raise InputError(
-            f"line {word.line}: {word.text!r} could be either a card or a remark, since it is in "
-            "a column of remarks. Give it a suit, or put # before it"
-        )
-
-
 def _doubt(line: Line) -> InputError:
     word = next(word for word in line if not is_card(word.text))
     return InputError(
         f"line {word.line}: unknown card {word.text!r}, so the line could be either cards or a "
         "remark. Put # before a remark, or give it a column of its own"
     )
-
-
-def _has_card(words: Line) -> bool:
-    return any(is_card(word.text) for word in words)
 
 
 def _is_prose(word: Word) -> bool:

@@ -51,7 +51,7 @@ class WarGame(pyspiel.Game):  # type: ignore[misc]
 
     def __init__(self, params: dict[str, Any] | None = None) -> None:
         given = _PARAMETERS | (params or {})
-        game = given.pop("game")
+        game = str(given.pop("game"))
         self.observation = one_of("observation", given.pop("observation"), OBSERVATIONS)
         changes = {name: value for name, value in given.items() if value != _UNSET.get(name)}
         if changes.get("wars_to_win") == 0:

@@ -23,7 +23,7 @@ class Response:
     score: float
     agent: TableAgent
     # Which card of a pair is played shows in the `habits` of a 'memory' observation, so against
-    # an agent that reads those, picking the suit too can gain a little. Nobody scores more.
+    # an agent that reads those, picking the suit too can gain a little.
     score_picking_suits: float
     histories: int  # the size of the tree
 

@@ -91,10 +91,10 @@ def _walk_on(
             _deal(child.game, deals[cursor.deal])
             child.ending.chance = chances[cursor.deal]
             cursor.deal += 1
-            parents, actions = (0, np.int64(detail.seats)), (0, 0)
+            parents, actions = (0, 1 if detail.seats else 0), (0, 0)
         elif _next_child(frame, child.game, sets, slots, detail.suits):
             child.ending.chance = frame.ending.chance / frame.outcomes
-            parents = np.int64(frame.ending.sets[0]), np.int64(frame.ending.sets[1])
+            parents = frame.ending.sets[0], frame.ending.sets[1]
             actions = divmod(frame.move, MAX_HAND)
         else:
             if frame.ending.wins or frame.ending.losses:
@@ -173,7 +173,7 @@ def _set_of(
 ) -> int:
     """A seat's information set among those that follow an action. If none fits, it adds `new`."""
     hand, last = game.seats[seat].hand, game.table.last
-    sight = sight_of(hand, np.int64(last[seat]), np.int64(last[1 - seat]))  # type: ignore[type-var]
+    sight = sight_of(hand, np.int64(last[seat]), np.int64(last[1 - seat]))
     sight = sight if suits else without_suits(sight)
     index: int = sets[parent].first_child[action]
     while index:
