@@ -1,24 +1,32 @@
 """The probabilities by which an agent really plays, for code that follows every line of play."""
 
+from typing import Any
+
 import numpy as np
 
 from war_env.agents.base import ASKED, Agent, ObservingAgent
 from war_env.agents.counter import Counter
 from war_env.agents.heuristics import SIMPLE
 from war_env.agents.table import TableAgent
+from war_env.agents.users import Predictor
 from war_env.engine.batch import observe_rows
+from war_env.engine.game import Game
 from war_env.engine.state import Array
 from war_env.errors import AgentError, InputError
 
 
 def require_chances(agent: Agent) -> None:
     """Refuse an agent whose play cannot be followed exactly."""
-    if not (hasattr(agent, "probabilities") or _is_formula(agent)):
+    if isinstance(agent, TableAgent):
+        return
+    speaker = agent.model if isinstance(agent, Predictor) else agent
+    gives_chances = hasattr(speaker, "probabilities") or _is_formula(agent)
+    if not (gives_chances and isinstance(agent, ObservingAgent)):
         raise InputError(
             f"agent {agent.name!r} can only be sampled: it gives actions, and exact results need "
             "their probabilities. Give a model or war_env.policy(f), or estimate with evaluate"
         )
-    if getattr(agent, "keeps_rows", False) and not isinstance(agent, TableAgent):
+    if agent.keeps_rows and agent.predict(Game(agent.rules, 0).observe(0))[1] is not None:
         raise InputError(
             f"agent {agent.name!r} carries a state from turn to turn, which exact results cannot "
             "follow: estimate with evaluate"
@@ -42,9 +50,15 @@ def chances_of(agent: Agent, games: Array, seats: Array) -> Array:
     if agent.style == SIMPLE.index("random"):  # even where it is told to be deterministic
         return np.asarray(masks / masks.sum(1, keepdims=True))
     if agent.deterministic or _is_formula(agent):
-        return np.asarray(np.eye(count)[agent.predict(obs)[0]])
+        actions = agent.predict(obs)[0]
+        if agent.runs_user_code and (actions != agent.predict(obs)[0]).any():
+            raise AgentError(f"agent {agent.name!r} samples although it is to be deterministic")
+        return np.asarray(np.eye(count)[actions])
+    speaker: Any = agent
+    if isinstance(agent, Predictor):
+        speaker, obs = agent.model, agent.normalize(obs) if agent.normalize else obs
     try:
-        chances = np.asarray(agent.probabilities(obs), np.float64)  # type: ignore[attr-defined]
+        chances = np.asarray(speaker.probabilities(obs), np.float64)
     except InputError:
         raise
     except Exception as error:

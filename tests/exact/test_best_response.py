@@ -117,6 +117,29 @@ def test_a_live_model_is_met_with_its_options():
     assert len(scores) == 3  # the model's own statistics are those of `env`
 
 
+class Uniform:
+    def __init__(self, state=None, total=1):
+        self.state, self.total, self.generator = state, total, np.random.default_rng(0)
+
+    def predict(self, obs, deterministic=False):
+        return self.generator.integers(2, size=len(obs)), self.state
+
+    def probabilities(self, obs):
+        return np.full((len(obs), 2), self.total / 2)
+
+
+def test_a_users_object_may_give_its_own_probabilities():
+    score = best_response(Uniform(), SIX).score
+    assert score == pytest.approx(best_response("random", SIX).score)
+    with pytest.raises(InputError, match="carries a state"):
+        best_response(Uniform(state=0), SIX)
+    with pytest.raises(InputError, match="do not add up to 1"):
+        best_response(Uniform(total=3), SIX)
+    with pytest.raises(InputError, match="samples although"):
+        best_response(Uniform(), SIX, deterministic=True)
+
+
+@pytest.mark.filterwarnings("ignore:deterministic=True does nothing")
 def test_random_stays_random_when_told_to_be_deterministic():
     assert (
         best_response("random", SIX, deterministic=True).score == best_response("random", SIX).score
