@@ -1,0 +1,75 @@
+"""Output files: whole or not at all, with the old file's access, and never over a shell's."""
+
+import os
+import stat
+import sys
+import zipfile
+
+import pytest
+
+from war_env import InputError
+from war_env.files import atomic_write, check_writable, write_text
+
+pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX files")
+
+
+@pytest.mark.parametrize("mode", [0o600, 0o640, 0o666, 0o755])
+def test_a_rewrite_keeps_the_mode_even_in_its_draft(mode, tmp_path):
+    file, link = tmp_path / "file", tmp_path / "link"
+    file.write_text("old")
+    file.chmod(mode)
+    link.symlink_to(file)
+    with atomic_write(link) as draft:
+        assert stat.S_IMODE(os.fstat(draft.fileno()).st_mode) == mode
+        draft.write(b"new")
+    assert (stat.S_IMODE(file.stat().st_mode), file.read_text()) == (mode, "new")
+    assert link.is_symlink()
+
+
+def test_a_rewrite_keeps_the_owner(tmp_path):
+    if os.geteuid():
+        pytest.skip("only root can give a file away")
+    write_text(file := tmp_path / "file", "old")
+    os.chown(file, 123, 456)
+    write_text(file, "new")
+    assert (file.stat().st_uid, file.stat().st_gid) == (123, 456)
+
+
+def test_a_new_file_has_the_usual_mode(tmp_path):
+    (tmp_path / "usual").touch()
+    write_text(tmp_path / "ours", "")
+    assert (tmp_path / "ours").stat().st_mode == (tmp_path / "usual").stat().st_mode
+
+
+def test_a_descriptor_is_added_to_by_any_name(tmp_path):
+    log, link = tmp_path / "log", tmp_path / "link"
+    log.write_text("old ")
+    with log.open("a") as opened:
+        link.symlink_to(name := f"/dev/fd/{opened.fileno()}")
+        for path in (name, link):
+            check_writable(path)
+            write_text(path, "new ")
+    assert log.read_text() == "old new new "
+
+
+def test_a_descriptor_that_is_for_reading_is_refused(tmp_path):
+    (tmp_path / "input").write_text("old")
+    with (tmp_path / "input").open() as opened, pytest.raises(InputError, match="cannot write"):
+        check_writable(f"/dev/fd/{opened.fileno()}")
+
+
+def test_a_zip_survives_a_stream_that_appends(tmp_path):
+    with (tmp_path / "log").open("ab") as opened:
+        for path in ("/dev/null", f"/dev/fd/{opened.fileno()}"):
+            with atomic_write(path) as file, zipfile.ZipFile(file, "w") as archive:
+                archive.writestr("member", "content")
+    assert zipfile.ZipFile(tmp_path / "log").read("member") == b"content"
+
+
+@pytest.mark.parametrize("write", [check_writable, lambda path: write_text(path, "")])
+@pytest.mark.parametrize("name", ["x" * 300, "x" * 300 + "/y", "loop", "a\0b", "no/file", "."])
+def test_an_impossible_name_is_refused(write, name, tmp_path):
+    (tmp_path / "loop").symlink_to("loop")
+    with pytest.raises(InputError, match="cannot write"):
+        write(tmp_path / name)
+    assert [path.name for path in tmp_path.iterdir()] == ["loop"]
