@@ -85,6 +85,8 @@ def test_other_rules_need_permission_and_other_spaces_are_refused():
         ({"rules": {"max_turns": None}}, "need not end"),
         ({"games": 0}, "games must be"),
         ({"games": 2.5}, "games must be"),
+        ({"games": 10**23}, "games must be a whole number from 1 to 1000000000"),
+        ({"games": 10**9, "per_game": True}, "per_game keeps at most 100,000,000"),
         ({"seed": -1}, "seed must be"),
         ({"num_threads": 0}, "num_threads must be"),
     ],

@@ -1,5 +1,7 @@
 """`benchmark` from Python."""
 
+import itertools
+
 import numpy as np
 import pytest
 
@@ -92,3 +94,16 @@ def test_progress_covers_every_matchup():
 def test_bad_input_is_refused_before_any_game(agents, options, message):
     with pytest.raises(InputError, match=message):
         benchmark(agents, **options, progress=lambda *_: pytest.fail("a game was played"))
+
+
+@pytest.mark.parametrize(
+    ("agents", "games", "message"),
+    [
+        (["saver"] * 2, 10**23, "games must be"),
+        (["saver"] * 100, 10**6, "4,950 matchups .* in all"),
+        (itertools.repeat("saver"), 2, "limit of 200"),
+    ],
+)
+def test_sizes_past_the_limits_are_refused(agents, games, message):
+    with pytest.raises(InputError, match=message):
+        benchmark(agents, games)

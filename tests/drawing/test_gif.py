@@ -1,10 +1,13 @@
 import io
+import itertools
 
 import numpy as np
+import pytest
 from PIL import Image, ImageSequence
 from playing import positions
 
-from war_env import Rules
+from war_env import Game, InputError, Rules
+from war_env.drawing import account
 from war_env.drawing.account import PLAYERS
 from war_env.drawing.gif import write_gif
 from war_env.drawing.image import table_image
@@ -37,3 +40,13 @@ def test_frames_are_written_as_they_come():
 
     write_gif(file, scenes(), PLAYERS)
     assert len(set(sizes)) == 5
+
+
+def test_a_game_past_the_limit_is_refused(monkeypatch):
+    file, scene = io.BytesIO(), Game(seed=0).scene()
+    with pytest.raises(InputError, match="a GIF holds at most 10,000 turns"):
+        write_gif(file, [scene] * 10_002, PLAYERS)
+    assert file.tell() == 0
+    monkeypatch.setattr(account, "MAX_DRAWN_TURNS", 2)
+    with pytest.raises(InputError, match="at most 2 turns"):
+        write_gif(file, itertools.repeat(scene), PLAYERS)

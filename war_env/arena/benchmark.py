@@ -13,13 +13,15 @@ import numpy as np
 from war_env.agents.base import Agent
 from war_env.agents.loading import make_agent
 from war_env.arena.cycles import find_cycles
-from war_env.arena.evaluate import Evaluation, Progress, deal_count, score_match
+from war_env.arena.evaluate import MAX_AGENTS, Evaluation, Progress, deal_count, score_match
 from war_env.arena.match import Played, require_limit
 from war_env.arena.ratings import rate
+from war_env.arena.tabular import Row, Table, Tabular, percent
 from war_env.engine.rules import Rules, RulesLike, resolve_rules
 from war_env.engine.state import Array
 from war_env.errors import InputError, whole_number
 from war_env.jit.threads import thread_count
+from war_env.text import counted, printable
 
 _BLOCKS = 1000  # the bootstrap keeps sums over this many blocks of deals, however many are played
 
@@ -38,8 +40,8 @@ class Standing:
     limit_share: float
 
 
-@dataclass(frozen=True)
-class Benchmark:
+@dataclass(frozen=True, repr=False)
+class Benchmark(Tabular):
     """A round robin. `games` is the number in each matchup."""
 
     rules: Rules
@@ -62,6 +64,51 @@ class Benchmark:
     def ratings(self) -> dict[str, float]:
         return {standing.name: standing.rating for standing in self.standings}
 
+    def __repr__(self) -> str:
+        ranking = ", ".join(
+            f"{each.name} {each.mean_score:.1%} (Elo {each.rating:+z.0f})"
+            for each in self.standings
+        )
+        return printable(f"<Benchmark of {counted(self.games, 'game')} a matchup: {ranking}>")
+
+    def rows(self) -> list[Row]:
+        names = ("mean_score", "worst_score", "worst_opponent", "mean_turns", "limit_share")
+        return [
+            {
+                "agent": each.name,
+                "rating": each.rating,
+                "rating_low": each.rating_interval[0],
+                "rating_high": each.rating_interval[1],
+                **{name: getattr(each, name) for name in names},
+            }
+            for each in self.standings
+        ]
+
+    def tables(self) -> list[Table]:
+        ranked = [each.name for each in self.standings]
+        standings = [
+            (
+                each.name,
+                "{} ({} to {})".format(
+                    *(f"{elo:+z.0f}" for elo in (each.rating, *each.rating_interval))
+                ),
+                *map(percent, (each.mean_score, each.worst_score, each.limit_share)),
+            )
+            for each in self.standings
+        ]
+        scores = [
+            (name, *(percent(self.matchups[name, b].score) if b != name else "" for b in ranked))
+            for name in ranked
+        ]
+        return [
+            Table(
+                f"{counted(self.games, 'game')} a matchup, seed {self.seed}",
+                ("Agent", "Elo (95% interval)", "Mean score, %", "Worst, %", "At limit, %"),
+                standings,
+            ),
+            Table("Score of the row against the column, in %", ("", *ranked), scores),
+        ]
+
 
 def benchmark(
     agents: Iterable[Any] | Mapping[str, Any],
@@ -80,7 +127,7 @@ def benchmark(
     """
     rules = resolve_rules(rules)
     require_limit(rules)
-    deals = deal_count(games)
+    deal_count(games)
     seed = whole_number("seed", seed, 0)
     threads = thread_count(num_threads)
     players = named_agents(
@@ -90,6 +137,7 @@ def benchmark(
         raise InputError(f"a benchmark needs two agents or more, not {len(players)}")
 
     pairs = list(itertools.combinations(range(len(players)), 2))
+    deals = deal_count(games, len(pairs))
     points = np.zeros((min(deals, _BLOCKS), len(players), len(players)))
 
     def note(done: int, row: int, column: int, first: int, chunk: Played) -> None:
@@ -117,12 +165,13 @@ def named_agents(specs: Any, rules: Rules, **options: Any) -> list[Agent]:
     """Agents with distinct names: a second "saver" becomes "saver (2)"."""
     if isinstance(specs, str | bytes | os.PathLike | set) or not isinstance(specs, Iterable):
         raise InputError(f"agents must be a list, or a mapping from names, not {specs!r:.80}")
+    listed = list(itertools.islice(specs, MAX_AGENTS + 1))
+    if len(listed) > MAX_AGENTS:
+        raise InputError(f"the list of agents is longer than the limit of {MAX_AGENTS}")
     if isinstance(specs, Mapping):
-        agents = [
-            make_agent(spec, rules, name=str(name), **options) for name, spec in specs.items()
-        ]
+        agents = [make_agent(specs[name], rules, name=str(name), **options) for name in listed]
     else:
-        agents = [make_agent(spec, rules, **options) for spec in specs]
+        agents = [make_agent(spec, rules, **options) for spec in listed]
     taken = {agent.name for agent in agents}
     for index, agent in enumerate(agents):
         if any(agent.name == earlier.name for earlier in agents[:index]):

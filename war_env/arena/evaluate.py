@@ -1,6 +1,6 @@
 """`evaluate`: one agent's score against another."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -11,18 +11,24 @@ from war_env.agents.base import Agent
 from war_env.agents.loading import make_agent
 from war_env.arena.intervals import PAIR_SCORES, score_interval
 from war_env.arena.match import Played, play_match, require_limit
+from war_env.arena.tabular import Row, Table, Tabular, percent, with_interval
 from war_env.engine.rules import Rules, RulesLike, resolve_rules
 from war_env.engine.state import Array
-from war_env.errors import whole_number
+from war_env.errors import InputError, whole_number
 from war_env.jit.threads import thread_count
+from war_env.text import counted, printable
 
 MANY_AT_LIMIT = 0.1  # above this share, a score says as much about the limit as about the agents
+MAX_GAMES = 10**9  # in all the matches of one call
+MAX_GAMES_KEPT = 10**8  # with `per_game`, at 9 bytes each
+MAX_AGENTS = 200  # in a benchmark; methods in a comparison
+MAX_MATCHES = 20_000
 
 Progress = Callable[[int, int], None]  # told the games played so far, and the games in all
 
 
-@dataclass(frozen=True)
-class Evaluation:
+@dataclass(frozen=True, repr=False)
+class Evaluation(Tabular):
     """A match from the agent's side. `games` counts both games of each deal."""
 
     agent: str
@@ -40,6 +46,9 @@ class Evaluation:
     # With `per_game`: each game's result (+1, 0 or -1) and length, by game number.
     results: Array | None = field(default=None, repr=False, compare=False)
     turns: Array | None = field(default=None, repr=False, compare=False)
+    # Whether each side was set to take its likeliest action, and could.
+    deterministic: bool = field(default=False, compare=False)
+    opponent_deterministic: bool = field(default=False, compare=False)
 
     @property
     def games(self) -> int:
@@ -70,14 +79,48 @@ class Evaluation:
             losses_at_limit=self.wins_at_limit,
             pair_counts=self.pair_counts[::-1],
             results=None if self.results is None else -self.results,
+            deterministic=self.opponent_deterministic,
+            opponent_deterministic=self.deterministic,
         )
 
     def __str__(self) -> str:
         low, high = self.interval
-        return (
+        return printable(
             f"{self.agent} against {self.opponent}: {self.score:.1%} ({low:.1%} to {high:.1%}) "
             f"over {self.games:,} games, {self.limit_share:.1%} scored by the turn limit"
         )
+
+    def __repr__(self) -> str:
+        return f"<Evaluation of {self}>"
+
+    def rows(self) -> list[Row]:
+        low, high = self.interval
+        names = ("games", "wins", "draws", "losses", "mean_turns", "limit_share")
+        head = {"agent": self.agent, "opponent": self.opponent, "score": self.score}
+        figures = {name: getattr(self, name) for name in names}
+        return [{**head, "score_low": low, "score_high": high, **figures}]
+
+    def tables(self) -> list[Table]:
+        return [evaluation_table([self])]
+
+
+def evaluation_table(matches: Sequence[Evaluation]) -> Table:
+    """Matches that share their rules, seed and number of games."""
+    return Table(
+        f"{counted(matches[0].games, 'game')} a matchup, seed {matches[0].seed}",
+        ("Agent", "Against", "Score, % (95% interval)", "Turns", "At limit, %"),
+        [
+            (
+                match.agent,
+                match.opponent,
+                with_interval(match.score, match.interval),
+                f"{match.mean_turns:,.0f}",
+                percent(match.limit_share),
+            )
+            for match in matches
+        ],
+        names=2,
+    )
 
 
 def evaluate(
@@ -101,32 +144,39 @@ def evaluate(
     rules = resolve_rules(rules)
     require_limit(rules)
     deals = deal_count(games)
+    if per_game and 2 * deals > MAX_GAMES_KEPT:
+        raise InputError(f"per_game keeps at most {MAX_GAMES_KEPT:,} games, not {games:,}")
     seed = whole_number("seed", seed, 0)
     threads = thread_count(num_threads)
     agent = make_agent(
         agent, rules, deterministic=deterministic, allow_other_rules=allow_other_rules
     )
     opponent = make_agent(opponent, rules, allow_other_rules=allow_other_rules)
-    kept: list[Played] = []
+    results, turns = (np.empty((deals if per_game else 0, 2), kind) for kind in (np.int8, np.int64))
 
     def note(first: int, chunk: Played) -> None:
         if per_game:
-            kept.append(chunk)
+            played = slice(first, first + len(chunk.results))
+            results[played], turns[played] = chunk.results, chunk.turns
         if progress:
             progress(2 * first + chunk.results.size, 2 * deals)
 
     evaluation = score_match(agent, opponent, deals, seed, threads, note)
     if not per_game:
         return evaluation
-    return replace(
-        evaluation,
-        results=np.concatenate([chunk.results for chunk in kept]).ravel(),
-        turns=np.concatenate([chunk.turns for chunk in kept]).ravel(),
-    )
+    return replace(evaluation, results=results.ravel(), turns=turns.ravel())
 
 
-def deal_count(games: int) -> int:
-    return (whole_number("games", games, 1) + 1) // 2
+def deal_count(games: int, matches: int = 1) -> int:
+    """The deals in a match of `games` games. Refuses more matches or games than the limits."""
+    deals = (whole_number("games", games, 1, MAX_GAMES) + 1) // 2
+    if matches > MAX_MATCHES:
+        raise InputError(f"that makes {matches:,} matchups, and the limit is {MAX_MATCHES:,}")
+    if 2 * deals * matches > MAX_GAMES:
+        raise InputError(
+            f"{matches:,} matchups of {games:,} games pass the limit of {MAX_GAMES:,} games in all"
+        )
+    return deals
 
 
 def score_match(
@@ -162,4 +212,6 @@ def score_match(
         losses_at_limit=int(at_limit[0]),
         mean_turns=turns / (2 * deals),
         pair_counts=tuple(pair_counts.tolist()),
+        deterministic=bool(getattr(agent, "deterministic", False)),
+        opponent_deterministic=bool(getattr(opponent, "deterministic", False)),
     )

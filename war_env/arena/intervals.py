@@ -1,7 +1,11 @@
-"""The 95% interval of a score, from pairs of games."""
+"""95% intervals: of a score from pairs of games, and of a mean across training runs."""
 
 import math
 from collections.abc import Sequence
+
+import numpy as np
+
+from war_env.engine.state import Array
 
 PAIR_SCORES = (0.0, 0.25, 0.5, 0.75, 1.0)
 _Z = 1.959963984540054
@@ -25,3 +29,23 @@ def score_interval(pair_counts: Sequence[int]) -> tuple[float, float]:
     centre = (flips * score + _Z**2 / 2) / (flips + _Z**2)
     half = _Z * math.sqrt(centre * (1 - centre) / (flips + _Z**2))
     return max(centre - half, 0.0), min(centre + half, 1.0)
+
+
+def half_width(*samples: Array, shared_variance: float = 0) -> float:
+    """Of Student's interval for the mean of one sample, or Welch's for the gap between two.
+
+    `shared_variance` is that of an error common to a sample's members, which their spread hides.
+    """
+    variances = np.array([sample.var(ddof=1) / len(sample) for sample in samples])
+    spread = 0.0
+    if total := variances.sum():
+        freedom = 1 / ((variances / total) ** 2 / [len(sample) - 1 for sample in samples]).sum()
+        spread = student_quantile(freedom) ** 2 * total
+    return math.sqrt(spread + _Z**2 * max(shared_variance, 0))
+
+
+def student_quantile(freedom: float) -> float:
+    """The 97.5% point. As t = sqrt(freedom) tan(a), the density of a is cos(a)^(freedom - 1)."""
+    angles = np.linspace(0, min(math.pi / 2, 10 / math.sqrt(freedom)), 2001)
+    mass = np.cumsum(np.cos((angles[1:] + angles[:-1]) / 2) ** (freedom - 1))
+    return math.sqrt(freedom) * math.tan(np.interp(0.95 * mass[-1], mass, angles[1:]))

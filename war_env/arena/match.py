@@ -20,6 +20,7 @@ from war_env.agents.base import Agent
 from war_env.agents.driver import Driver
 from war_env.agents.heuristics import action_of
 from war_env.agents.importing import kept_generators
+from war_env.arena.moves import MoveLog
 from war_env.engine.batch import deal_games
 from war_env.engine.chance import seed_key
 from war_env.engine.rules import Rules
@@ -77,6 +78,15 @@ def play_match(
     return in_order(play, range(0, deals, CHUNK), 1 if serial else threads)
 
 
+def deal_chunk(
+    rules: Rules, stream: int, first: int, deals: int, seat: int, *, remember: bool = True
+) -> Array:
+    """The chunk that starts at deal `first`, of `deals` in all, with the agent in `seat`."""
+    games = new_games(min(CHUNK, deals - first), rules, remember=remember)
+    deal_games(games, stream, 2 * first + seat, 2)
+    return games
+
+
 def play_chunk(
     agent: Agent,
     opponent: Agent,
@@ -86,14 +96,14 @@ def play_chunk(
     seat: int,
     stop: threading.Event,
     after_turn: Callable[[Array], None] | None = None,
+    log: MoveLog | None = None,
 ) -> Array:
-    """Play the chunk that starts at deal `first`, of `deals` in all, with the agent in `seat`."""
+    """Deal that chunk and play it."""
     seated = (opponent, agent) if seat else (agent, opponent)
     remember = agent.reads_memory or opponent.reads_memory
-    games = new_games(min(CHUNK, deals - first), agent.rules, remember=remember)
-    deal_games(games, stream, 2 * first + seat, 2)
+    games = deal_chunk(agent.rules, stream, first, deals, seat, remember=remember)
     with seeded_globals(stream + 2 * first + seat, *seated):
-        play_out(games, *seated, stop, after_turn)
+        play_out(games, *seated, stop, after_turn, log)
     return games
 
 
@@ -103,17 +113,22 @@ def play_out(
     second: Agent,
     stop: threading.Event,
     after_turn: Callable[[Array], None] | None = None,
+    log: MoveLog | None = None,
 ) -> None:
     """Play dealt games to their ends, or until `stop` is set."""
     drivers = Driver([first], 0), Driver([second], 1)
     turns = 1 if after_turn or drivers[0].asks or drivers[1].asks else TURNS_PER_CALL
     assigned = np.zeros(len(games), np.int64)
+    moves = np.full((len(games) if log else 0, turns, 2), -1, np.int8)
     unfinished = len(games)
     while unfinished and not stop.is_set():
         asked_0, asked_1 = (driver.choose(games, assigned) for driver in drivers)
         unfinished = _play_turns(
-            games, assigned, first.style, second.style, asked_0, asked_1, turns
+            games, assigned, first.style, second.style, asked_0, asked_1, turns, moves
         )
+        if log:
+            log.add(moves)
+            moves.fill(-1)
         if after_turn:
             after_turn(games)
 
@@ -127,19 +142,26 @@ def _play_turns(
     asked_0: Array,
     asked_1: Array,
     turns: int,
+    moves: Array,
 ) -> int:
-    """Play up to `turns` turns of each game. Marks the finished ones -1, and counts the rest."""
+    """Play up to `turns` turns of each game. Marks the finished ones -1, and counts the rest.
+
+    Unless `moves` is empty, the slots that were played go to its [game, turn, seat].
+    """
     unfinished = 0
     for row in range(len(games)):
         if assigned[row] < 0:
             continue
         game = games[row]
         table = game.table
-        for _ in range(turns):
+        for turn in range(turns):
             action_0 = action_1 = 0
             if table.rules.hand_size:  # classic War runs faster without choosing
                 action_0 = action_of(table, game.seats[0], 0, style_0, asked_0[row])
                 action_1 = action_of(table, game.seats[1], 1, style_1, asked_1[row])
+            if len(moves):
+                moves[row, turn, 0] = min(action_0, max(table.held[0] - 1, 0))
+                moves[row, turn, 1] = min(action_1, max(table.held[1] - 1, 0))
             play_turn(game, action_0, action_1)
             if table.ending != PLAYING:
                 assigned[row] = -1

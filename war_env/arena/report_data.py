@@ -2,6 +2,7 @@
 
 import csv
 import io
+import itertools
 import json
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -9,6 +10,7 @@ from dataclasses import asdict
 from typing import Any
 
 from war_env.arena.benchmark import Benchmark
+from war_env.arena.compare import Comparison
 from war_env.arena.evaluate import MANY_AT_LIMIT, Evaluation
 from war_env.arena.simulate import Simulation
 from war_env.text import printable
@@ -19,6 +21,7 @@ FORMAT = 1
 Data = dict[str, Any]
 Options = Mapping[str, Any] | None  # the caller's record of how the agents were loaded
 
+_APPLIED = ("deterministic", "opponent_deterministic")
 # A spreadsheet set to semicolons starts a cell after each one, whatever the quotes say.
 _FORMULA_START = re.compile(r"""(^|;)(?=[\s"]*[-+=@\uff0d\uff0b\uff1d\uff20])""")
 
@@ -36,6 +39,28 @@ def benchmark_data(result: Benchmark, options: Options = None) -> Data:
         "standings": [asdict(standing) for standing in result.standings],
         "cycles": [list(cycle) for cycle in result.cycles],
         "matchups": [_matchup(result.matchups[pair]) for pair in pairs],
+    }
+
+
+def comparison_data(result: Comparison, options: Options = None) -> Data:
+    methods = result.methods.values()
+    return {
+        **_about("comparison", result, options),
+        "opponents": list(result.opponents),
+        "methods": [
+            {name: value for name, value in asdict(method).items() if name != "matches"}
+            for method in methods
+        ],
+        "differences": [
+            {"method": method, "other": other, **asdict(result.differences[method, other])}
+            for method, other in itertools.combinations(result.methods, 2)
+        ],
+        "matchups": [
+            {"method": method.name, "run": run, **_matchup(match)}
+            for method in methods
+            for run, matches in enumerate(method.matches)
+            for match in matches
+        ],
     }
 
 
@@ -60,7 +85,7 @@ def to_json(data: Data) -> str:
 
 
 def to_csv(data: Data) -> str:
-    """An evaluation's or a benchmark's data, in rows that each stand alone: one per matchup."""
+    """Any data with matchups, in rows that each stand alone: one per matchup."""
     standings = {standing["name"]: standing for standing in data.get("standings", ())}
     rows = []
     for matchup in data["matchups"]:
@@ -70,13 +95,18 @@ def to_csv(data: Data) -> str:
             row["rating"] = standing["rating"]
             row["rating_low"], row["rating_high"] = standing["rating_interval"]
         row |= {name: data[name] for name in ("format", "version", "seed")}
-        rows.append(row | {name: json.dumps(data[name]) for name in ("rules", "options")})
+        row |= {name: json.dumps(data[name]) for name in ("rules", "options")}
+        # Last, so that every earlier column keeps its place.
+        applied = {name: row.pop(name) for name in _APPLIED if name in row}
+        rows.append(row | applied)
     page = io.StringIO()
     csv.writer(page).writerows([rows[0].keys(), *(_inert(row.values()) for row in rows)])
     return page.getvalue()
 
 
-def _about(kind: str, result: Evaluation | Benchmark | Simulation, options: Options) -> Data:
+def _about(
+    kind: str, result: Evaluation | Benchmark | Comparison | Simulation, options: Options
+) -> Data:
     return {
         "format": FORMAT,
         "kind": kind,
@@ -92,6 +122,7 @@ def _matchup(match: Evaluation) -> Data:
     names = (
         *("agent", "opponent", "score", "interval", "games", "wins", "draws", "losses"),
         *("pair_counts", "mean_turns", "at_limit", "wins_at_limit", "losses_at_limit"),
+        *_APPLIED,
     )
     return {
         **{name: getattr(match, name) for name in names},

@@ -3,15 +3,13 @@
 import itertools
 import math
 from dataclasses import asdict
-from importlib import resources
-from typing import Any
-
-import jinja2
+from pathlib import Path
 
 from war_env.arena.benchmark import Benchmark
 from war_env.arena.evaluate import MANY_AT_LIMIT
 from war_env.arena.wording import LIMIT_NOTE, describe_cycle, describe_rules
-from war_env.text import counted, printable
+from war_env.drawing.templates import render
+from war_env.text import counted
 from war_env.version import VERSION
 
 # Orange and blue stay apart for colour-blind readers, and all are light enough for black text.
@@ -21,19 +19,10 @@ _MOST_TICKS = 7
 
 def benchmark_page(result: Benchmark, command: str | None = None) -> str:
     """`command`, if given, is shown as the way to repeat the run."""
-    environment = jinja2.Environment(
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        finalize=_as_text,
-    )
-    environment.filters["percent"] = "{:.1%}".format
-    environment.filters["elo"] = "{:+z.0f}".format
-    template = resources.files("war_env.arena").joinpath("report_page.html").read_text("utf-8")
     ticks = _ticks([end for standing in result.standings for end in standing.rating_interval])
     longest = max(match.mean_turns for match in result.matchups.values())
-    return environment.from_string(template).render(
+    return render(
+        Path(__file__).with_suffix(".html"),
         result=result,
         title=describe_rules(result.rules),
         games=counted(result.games, "game"),
@@ -48,11 +37,6 @@ def benchmark_page(result: Benchmark, command: str | None = None) -> str:
         score_colour=lambda score: _tint(_WINNING if score > 0.5 else _LOSING, abs(2 * score - 1)),
         length_colour=lambda turns: _tint(_LONG, turns / longest),
     )
-
-
-def _as_text(value: Any) -> Any:
-    """Spell out control characters. A macro's output is a subclass of str, and already safe."""
-    return printable(value) if type(value) is str else value
 
 
 def _ticks(values: list[float]) -> range:

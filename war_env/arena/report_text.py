@@ -1,4 +1,4 @@
-"""Evaluations and benchmarks as terminal text."""
+"""Evaluations, benchmarks and comparisons as terminal text."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from rich.cells import cell_len
 
 from war_env.arena.benchmark import Benchmark
+from war_env.arena.compare import Comparison
 from war_env.arena.evaluate import MANY_AT_LIMIT, Evaluation
 from war_env.arena.tables import WIDTH, paragraph, shorten, table
 from war_env.arena.wording import LIMIT_NOTE, describe_cycle, describe_rules, limit_mark
@@ -58,6 +59,14 @@ def benchmark_text(result: Benchmark) -> str:
     if any(match.at_limit for match in matches):
         parts += ["Games scored by the turn limit, in %.", *_matrix(result, _limit_cell)]
     return "\n\n".join([*parts, *_limit_note(matches), _cycles(result)])
+
+
+def comparison_text(result: Comparison) -> str:
+    parts = [paragraph(describe_rules(result.rules))]
+    for each in result.tables():
+        parts += [paragraph(each.caption), table(each.headers, each.rows, names=range(each.names))]
+        parts += map(paragraph, each.notes)
+    return "\n\n".join(parts)
 
 
 def _standings(result: Benchmark) -> str:

@@ -18,12 +18,12 @@ def paragraph(text: str) -> str:
 
 
 def table(
-    headers: Sequence[str], rows: Iterable[Sequence[str]], names: int = 0, gap: int = 2
+    headers: Sequence[str], rows: Iterable[Sequence[str]], names: int | range = 0, gap: int = 2
 ) -> str:
-    """Figures to the right. Column `names` is set to the left, and folds if room is short."""
+    """Figures to the right. The `names` columns are set to the left, and fold if room is short."""
     grid = Table.grid(padding=(0, gap, 0, 0))
     for index in range(len(headers)):
-        if index == names:
+        if index in (names if isinstance(names, range) else [names]):
             grid.add_column(overflow="fold")
         else:
             grid.add_column(justify="right", no_wrap=True)

@@ -1,13 +1,23 @@
 """A scene in words. All is in the past tense, which reads alike after "You" and after a name."""
 
 from war_env.engine.scene import Cards, Scene
+from war_env.errors import InputError
 from war_env.text import counted, printable
 
 Names = tuple[str, str]  # by seat
 
+MAX_DRAWN_TURNS = 10_000  # in a GIF, which then takes 150 MB, or in a page
 PLAYERS: Names = ("Player 0", "Player 1")
 _SYMBOLS = str.maketrans("CDHS", "♣♦♥♠")
 _RANK_NAMES = {"J": "jack", "Q": "queen", "K": "king", "A": "ace"}
+
+
+def require_drawable(turns: int, medium: str) -> None:
+    if turns > MAX_DRAWN_TURNS:
+        raise InputError(
+            f"{medium} holds at most {MAX_DRAWN_TURNS:,} turns, and this game reaches {turns:,}: "
+            "end it sooner, as with --rule max_turns=1000, or watch it as text"
+        )
 
 
 def card_label(card: str, symbols: bool) -> str:

@@ -1,13 +1,13 @@
 """A game as an animated GIF."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sized
 from itertools import combinations
 from typing import BinaryIO
 
 import numpy as np
 from PIL import GifImagePlugin, Image
 
-from war_env.drawing.account import Names, war_just_ended
+from war_env.drawing.account import Names, require_drawable, war_just_ended
 from war_env.drawing.image import table_image
 from war_env.drawing.paint import COLOURS
 from war_env.engine.scene import Scene
@@ -19,9 +19,12 @@ _TRAILER = b";"
 
 def write_gif(file: BinaryIO, scenes: Iterable[Scene], names: Names) -> None:
     """Write a frame for each scene as it is drawn. Pillow's `save_all` would hold them all."""
+    if isinstance(scenes, Sized):
+        require_drawable(len(scenes) - 1, "a GIF")
     palette = _palette()
     shown = None
-    for scene in scenes:
+    for turns, scene in enumerate(scenes):
+        require_drawable(turns, "a GIF")
         frame = table_image(scene, names).quantize(palette=palette, dither=Image.Dither.NONE)
         pixels = np.asarray(frame)
         if shown is None:

@@ -1,0 +1,51 @@
+"""A sweep's folder, read as methods that each have several runs."""
+
+import json
+import os
+import warnings
+from pathlib import Path
+from typing import NamedTuple
+
+from war_env.engine.rules import Rules
+from war_env.errors import InputError
+
+SUMMARY = "sweep.json"
+_FORMAT = 1
+
+
+class Sweep(NamedTuple):
+    runs: dict[str, list[str]]  # each finished run's folder, by the label of its settings
+    rules: Rules  # of the first settings
+
+
+def is_sweep(spec: object) -> bool:
+    # Not Path's is_file, which raises on a long name.
+    return isinstance(spec, str | os.PathLike) and os.path.isfile(_summary(spec))  # noqa: PTH113
+
+
+def read_sweep(folder: str | os.PathLike[str]) -> Sweep:
+    file = _summary(folder)
+    try:
+        summary = json.loads(file.read_bytes())
+        if summary["format"] != _FORMAT:
+            raise InputError(
+                f"it has format {summary['format']} and this release reads format {_FORMAT}"
+            )
+        runs = {
+            str(setting["label"]): [str(file.parent / run["folder"]) for run in setting["runs"]]
+            for setting in summary["settings"]
+        }
+        if not any(runs.values()):
+            raise InputError("it lists no finished run. Run the sweep again to finish it")
+        rules = Rules(**summary["settings"][0]["settings"]["rules"])
+    except (OSError, LookupError, TypeError, ValueError, RecursionError) as error:
+        cause = error if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
+        raise InputError(f"cannot read {file}: {cause}") from error
+    for label in [label for label, own in runs.items() if not own]:
+        warnings.warn(f"{label!r} in {file} has no finished run, and is left out", stacklevel=2)
+        del runs[label]
+    return Sweep(runs, rules)
+
+
+def _summary(folder: str | os.PathLike[str]) -> Path:
+    return Path(os.path.expanduser(folder), SUMMARY)  # noqa: PTH111 (Path's raises on an unknown user)

@@ -1,0 +1,123 @@
+"""Results as tables: in a notebook, in pandas and in LaTeX."""
+
+import html
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from war_env.errors import require_extra
+from war_env.text import printable
+
+if TYPE_CHECKING:
+    import pandas
+
+Row = dict[str, str | float]  # its first value names it
+
+_LATEX = str.maketrans(
+    {char: "\\" + char for char in "{}$&#_%"}
+    | {char: f"{{{char}}}" for char in "[]*"}  # after a line's end these would be its options
+    | {
+        "\\": r"\textbackslash{}",
+        "^": r"\textasciicircum{}",
+        "~": r"\textasciitilde{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+        "`": r"\textasciigrave{}",
+        '"': r"\texttt{\char34}",
+    }
+)
+_LIGATURE = re.compile(r"([-',])(?=\1)")
+
+
+class Table(NamedTuple):
+    """Cells of plain text. The first `names` columns hold names, and the rest figures."""
+
+    caption: str
+    headers: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    names: int = 1
+    notes: Sequence[str] = ()
+
+    def to_html(self) -> str:
+        def cell(tag: str, text: str, side: str = "left", span: int = 1) -> str:
+            shown = html.escape(printable(text))
+            return f'<{tag} colspan="{span}" style="text-align: {side}"><bdi>{shown}</bdi></{tag}>'
+
+        def line(tag: str, texts: Sequence[str]) -> str:
+            cells = [cell(tag, text) for text in texts[: self.names]]
+            cells += [cell(tag, text, "right") for text in texts[self.names :]]
+            return f"<tr>{''.join(cells)}</tr>"
+
+        notes = (f"<tr>{cell('td', note, span=len(self.headers))}</tr>" for note in self.notes)
+        return (
+            # Or a notebook would set a name between dollar signs as mathematics.
+            '<table class="tex2jax_ignore mathjax_ignore">'
+            f"<caption>{html.escape(printable(self.caption))}</caption>\n"
+            f"<thead>{line('th', self.headers)}</thead>\n"
+            f"<tbody>{''.join(line('td', row) for row in self.rows)}</tbody>\n"
+            f"<tfoot>{''.join(notes)}</tfoot></table>\n"
+        )
+
+    def to_latex(self) -> str:
+        def line(texts: Sequence[str], signed: bool = False) -> str:
+            names, figures = map(_latex, texts[: self.names]), map(_latex, texts[self.names :])
+            cells = [*names, *(text.replace("-", "$-$") if signed else text for text in figures)]
+            return " & ".join(cells) + r" \\"
+
+        width = len(self.headers)
+        lines = [
+            rf"\begin{{tabular}}{{{('l' * self.names).ljust(width, 'r')}}}",
+            r"\toprule",
+            line(self.headers),
+            r"\midrule",
+            *(line(row, signed=True) for row in self.rows),
+            r"\bottomrule",
+            *(
+                rf"\multicolumn{{{width}}}{{l}}{{\footnotesize {_latex(note)}}} \\"
+                for note in self.notes
+            ),
+            r"\end{tabular}",
+        ]
+        return "\n".join(lines) + "\n"
+
+
+class Tabular(ABC):
+    """A result that shows as tables."""
+
+    @abstractmethod
+    def rows(self) -> list[Row]:
+        """The figures, unrounded."""
+
+    @abstractmethod
+    def tables(self) -> list[Table]:
+        """The figures for reading, the main table first."""
+
+    def to_frame(self) -> "pandas.DataFrame":
+        """`rows` as a pandas frame, indexed by name."""
+        require_extra("pandas", "pandas")
+        import pandas
+
+        rows = self.rows()
+        return pandas.DataFrame(rows, index=[next(iter(row.values())) for row in rows])
+
+    def to_latex(self) -> str:
+        """The main table as a `tabular`, which needs the package booktabs."""
+        return self.tables()[0].to_latex()
+
+    def _repr_html_(self) -> str:
+        return "".join(table.to_html() for table in self.tables())
+
+
+def percent(share: float, sign: str = "") -> str:
+    return f"{100 * share:{sign}z.1f}"
+
+
+def with_interval(share: float, interval: tuple[float, float] | None, sign: str = "") -> str:
+    ends = " ({} to {})".format(*(percent(end, sign) for end in interval)) if interval else ""
+    return percent(share, sign) + ends
+
+
+def _latex(text: str) -> str:
+    return _LIGATURE.sub(r"\1{}", printable(text).translate(_LATEX))

@@ -1,0 +1,103 @@
+"""A game as one page that loads nothing. Its script only shows what is worded here."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from war_env.drawing import account, paint
+from war_env.drawing.account import Names
+from war_env.drawing.templates import render
+from war_env.engine.cards import RANKS
+from war_env.engine.scene import Cards, Scene
+from war_env.engine.state import Array
+from war_env.text import printable
+from war_env.version import VERSION
+
+FORMAT = 1
+
+_NAME_WIDTH = 24
+_COLOURS = ("FELT", "SHADE", "RAIL", "MINT", "PAPER", "INK", "RED", "BLUE", "GOLD", "SKY")
+
+
+class Commentary(NamedTuple):
+    """What the page shows beside the table. Mappings are by seat, and arrays by turn."""
+
+    slots: Mapping[int, Array]  # those played, for each seat whose hand is shown
+    chances: Mapping[int, Array | None]
+    coach: str | None
+    advice: Array | None
+    marks: Sequence[int]  # the scenes in which the coach most disagrees
+    top_cards: Iterable[int] | None  # for each scene, the aces of its own seat
+
+
+def replay_page(scenes: Sequence[Scene], names: Names, commentary: Commentary) -> str:
+    """In the page's data each pair is (near, far): the scenes' own seat comes first."""
+    account.require_drawable(len(scenes) - 1, "a page")
+    first, shown = scenes[0], account.shown_names(names, _NAME_WIDTH)
+    seats, top_rank = (first.seat, 1 - first.seat), RANKS[first.rules.ranks - 1]
+    game = {
+        "format": FORMAT,
+        "version": VERSION,
+        "names": [shown[seat] for seat in seats],
+        "coach": commentary.coach and account.shown_names((commentary.coach, ""), _NAME_WIDTH)[0],
+        "marks": list(commentary.marks),
+        "deck": first.rules.deck_size,
+        "suits": first.rules.suits,
+        "handSize": first.rules.hand_size,
+        "warsToWin": first.rules.wars_to_win,
+        "aces": commentary.top_cards and list(commentary.top_cards),
+        "frames": [_frame(scene) | _choices(scene, commentary) for scene in scenes],
+    }
+    return render(
+        Path(__file__).with_suffix(".html"),
+        game=game,
+        full_names=[printable(names[seat]) for seat in seats],
+        goal=account.goal(first),
+        aces="aces" if top_rank == "A" else f"cards of rank {top_rank}",
+        colours={name.lower(): bytes(getattr(paint, name)).hex() for name in _COLOURS},
+    )
+
+
+def _frame(scene: Scene) -> dict[str, object]:
+    seats = scene.seat, 1 - scene.seat
+    # The script puts the names in, so that their length does not count once a turn.
+    names = ("{1}", "{0}") if scene.seat else ("{0}", "{1}")
+    takers = (account.taker_of(scene, position) for position in (0, 1))
+    frame: dict[str, object] = {
+        "clock": account.clock(scene),
+        "hands": [_spelt(scene.hands[seat]) for seat in seats],
+        "laid": [_spelt(scene.laid[seat]) for seat in seats],
+        "piles": [scene.pile_sizes[seat] for seat in seats],
+        "cards": [account.cards_owned(scene, seat) for seat in seats],
+        "wars": [scene.wars_won[seat] for seat in seats],
+        "taken": [scene.taken[seat] for seat in seats],
+        # Who took the first cards laid, and who the rest.
+        "takers": [seats.index(taker) for taker in takers if taker is not None],
+        "told": " ".join(account.turn_account(scene, names)),
+    }
+    if scene.at_war:
+        frame["pot"] = account.pot_size(scene)
+    if result := account.result_account(scene, names):
+        frame["result"] = result
+        frame["winner"] = None if scene.winner is None else seats.index(scene.winner)
+    return frame
+
+
+def _choices(scene: Scene, commentary: Commentary) -> dict[str, object]:
+    """What is played from this position, and with what probabilities."""
+    if scene.ending is not None or not scene.rules.hand_size:
+        return {}
+    turn, seats = scene.turns, (scene.seat, 1 - scene.seat)
+
+    def shares(chances: Array | None) -> list[float] | None:
+        return None if chances is None else [round(share, 3) for share in chances[turn].tolist()]
+
+    return {
+        "plays": [int(commentary.slots[seat][turn]) for seat in seats if seat in commentary.slots],
+        "chances": [shares(commentary.chances.get(seat)) for seat in seats],
+        "advice": shares(commentary.advice),
+    }
+
+
+def _spelt(cards: Cards) -> str:
+    return " ".join(card or "?" for card in cards)
