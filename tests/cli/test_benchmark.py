@@ -37,11 +37,12 @@ def uniform_policy(rules):
 
 
 def test_it_prints_and_writes_what_python_gives():
-    files = "--csv", "out.csv", "--html", "out.html"
+    files = "--csv", "out.csv", "--html", "out.html", "--latex", "out.tex"
     text, data = benchmarked("saver", "steady", "saver", "--games", 50, "--seed", 1, *files)
     result = war_env.benchmark(["saver", "steady", "saver"], 50, 1)
     assert text == benchmark_text(result) + "\n"
     assert {each["name"]: each["rating"] for each in data["standings"]} == result.ratings
+    assert Path("out.tex").read_text() == result.to_latex()
     assert len(Path("out.csv").read_text().splitlines()) == 7
     assert data["options"]["command"] in Path("out.html").read_text("utf-8")
 

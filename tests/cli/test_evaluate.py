@@ -90,6 +90,24 @@ def test_deterministic_applies_to_the_agent_alone():
     assert turns("leaning.npz", "--deterministic") == turns("lowest") != turns("leaning.npz")
 
 
+@pytest.mark.filterwarnings("ignore:.*deterministic")
+def test_the_report_records_the_deterministic_that_was_applied():
+    save_policy("leaning.npz", Rules())
+    words = "--deterministic", "--games", 2, "--against", "leaning.npz", "--observation", "table"
+    for agent, applied in (("leaning.npz", True), ("evaluated:needs_table", False)):
+        data = evaluated(agent, *words)
+        assert data["options"]["deterministic"] is data["matchups"][0]["deterministic"] is applied
+        assert ("--deterministic" in data["options"]["command"]) is applied
+        assert data["matchups"][0]["opponent_deterministic"] is False
+
+
+def test_latex_has_a_row_for_each_opponent():
+    war_env_prints("evaluate", "saver", "--games", 20, "--latex", "out.tex")
+    rows = [line.split(" & ") for line in Path("out.tex").read_text().splitlines()[4:-2]]
+    assert tuple(row[1] for row in rows) == war_env.SIMPLE
+    assert rows[4][2].startswith(f"{100 * war_env.evaluate('saver', 'steady', 20).score:.1f} (")
+
+
 def test_observation_reaches_own_code_in_the_current_folder():
     quick = "--games", 2, "--rule", "max_turns=3"
     assert evaluated("evaluated:needs_table", "--observation", "table", *quick)["games"] == 2
@@ -123,7 +141,11 @@ def test_normalize_reaches_own_code():
         ("evaluated:never_called --against saver --against nobody", "unknown agent 'nobody'"),
         ("evaluated:never_called --rule max_turns=none", "need not end"),
         ("evaluated:never_called --observation all", "observation must be one of"),
+        (f"evaluated:never_called --games {10**23}", "games must be"),
+        (f"evaluated:never_called --games {10**9}", "games in all"),
+        (f"evaluated:never_called --latex {'x' * 300}", "File name too long"),
         ("saver --observation table", "an agent of your own"),
+        ("short.npz --normalize short.npz=evaluated.py --csv evaluated.py", "already uses"),
         ("short.npz", "other rules"),
         ("short.npz --json short.npz", "already uses that file"),
     ],

@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 from typer.testing import CliRunner
 
-from war_env import AgentError, InputError, Rules, evaluate, make_agent
+from war_env import AgentError, InputError, Rules, evaluate, make_agent, replay
 from war_env.agents.network import Network
 from war_env.cli.app import app
 from war_env.engine.layout import observation_size
@@ -77,6 +77,25 @@ def test_a_gif_has_the_deal_and_a_frame_for_each_turn(tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["game.gif"]
 
 
+def test_the_page_is_the_replays(tmp_path):
+    text = watch("saver", "random", "--html", "a.html", "--coach", "highest", "--reveal", *SHORT)
+    game = replay(
+        "saver", "random", rules=Rules.three_wars(max_turns=6), reveal=True, coach="highest"
+    )
+    assert (tmp_path / "a.html").read_text("utf-8") == game.to_html()
+    assert f"Wrote {game.turns} turns to a.html" in text
+
+
+@pytest.mark.parametrize("flag", ["--gif", "--html"])
+def test_a_looping_game_is_refused_before_anything_is_drawn(flag, tmp_path):
+    rules = Rules.classic(pickup="seat_order")
+    index = evaluate("random", "random", 40, rules=rules, per_game=True).turns.argmax()
+    looping = "--game", "classic", "--rule", "pickup=seat_order", "--index", index
+    with pytest.raises(InputError, match="at most 10,000 turns, and this game reaches 100,00"):
+        watch("random", "random", flag, "game", *looping)
+    assert not list(tmp_path.iterdir())
+
+
 def test_a_failing_agent_leaves_the_old_gif(tmp_path):
     (tmp_path / "game.gif").write_text("old")
     with pytest.raises(AgentError):
@@ -105,6 +124,9 @@ def test_names_stay_text():
         (["saver", "nobody"], "unknown agent 'nobody'"),
         (["saver", "random", "--games", 2, "--index", 2], "past the last of 2 games"),
         (["saver", "random", "--normalize", "stats.pkl"], "for an agent of your own"),
+        (["saver", "random", "--coach", "counter"], "add --html FILE"),
+        (["saver", "random", "--html", "a", "--coach", "nobody"], "unknown agent 'nobody'"),
+        (["saver", "random", "--html", "a", "--gif", "a"], "already uses that file"),
     ],
 )
 def test_mistakes_are_named(arguments, cause):

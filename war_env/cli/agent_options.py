@@ -1,7 +1,8 @@
 """The options that say how to load the agents of an evaluation or a benchmark."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Annotated
+from dataclasses import asdict, dataclass
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -11,6 +12,14 @@ if TYPE_CHECKING:
     from war_env.agents.base import Agent
     from war_env.engine.rules import Rules
 
+Against = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--against",
+        metavar="NAME",
+        help="An opponent. Repeatable. Default: the six simple heuristics.",
+    ),
+]
 Deterministic = Annotated[
     bool,
     typer.Option("--deterministic", help="AGENT takes its likeliest action instead of sampling."),
@@ -31,6 +40,31 @@ Normalize = Annotated[
         help="Your own model's VecNormalize file. It is a pickle, so trust it first. Repeatable.",
     ),
 ]
+
+
+@dataclass(frozen=True)
+class Loading:
+    """A command's answers to these options, and to `--allow-other-rules`."""
+
+    deterministic: bool
+    observation: list[str] | None
+    normalize: list[str] | None
+    allow_other_rules: bool
+
+    @property
+    def files(self) -> list[str]:
+        """Those that the options may name, with or without `AGENT=` before them."""
+        return [path for each in self.normalize or () for path in (each, each.partition("=")[2])]
+
+    def load(
+        self, agents: Sequence[str], opponents: Sequence[str], rules: "Rules"
+    ) -> list["Agent"]:
+        return load_entrants(agents, opponents, rules, **asdict(self))
+
+    def applied_to(self, *agents: "Agent") -> dict[str, Any]:
+        """The options for a report, in which `deterministic` is whether it took effect."""
+        applied = any(getattr(agent, "deterministic", False) for agent in agents)
+        return asdict(self) | {"deterministic": self.deterministic and applied}
 
 
 def load_entrants(

@@ -1,5 +1,6 @@
-"""The `war-env` program: its commands, one message for a mistake, and a prompt Ctrl-C."""
+"""The `war-env` program: its commands, one message for a mistake, and a prompt, tidy stop."""
 
+import contextlib
 import io
 import os
 import signal
@@ -7,15 +8,20 @@ import socket
 import sys
 import threading
 import time
+import warnings
+from types import FrameType
+from typing import NoReturn
 
 import typer
 
 from war_env.cli.agents import agents
 from war_env.cli.benchmark import benchmark
+from war_env.cli.compare import compare
 from war_env.cli.demo import demo
 from war_env.cli.evaluate import evaluate
 from war_env.cli.exploit import exploit
 from war_env.cli.play import play
+from war_env.cli.record import record
 from war_env.cli.simulate import simulate
 from war_env.cli.sweep import sweep
 from war_env.cli.train import train
@@ -26,7 +32,8 @@ from war_env.text import printable
 from war_env.version import VERSION
 
 _GRACE_SECONDS = 0.6
-_INTERRUPTED = 130
+_SIGNALLED = 128  # plus its number, the status of a process that a signal stopped
+_STOPS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
 
 
 def new_app() -> typer.Typer:
@@ -40,7 +47,20 @@ def new_app() -> typer.Typer:
 
 
 app = new_app()
-for _command in (demo, train, exploit, sweep, evaluate, benchmark, simulate, agents, play, watch):
+for _command in (
+    demo,
+    train,
+    exploit,
+    sweep,
+    evaluate,
+    benchmark,
+    compare,
+    record,
+    simulate,
+    agents,
+    play,
+    watch,
+):
     app.command()(_command)
 
 
@@ -67,26 +87,83 @@ def run(app: typer.Typer) -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
-    _watch_for_interrupt()
+    _watch_for_signals()
+    warnings.formatwarning = _warning_line
+    asks_for_help = len(sys.argv) < 2 or {"--help", "--version"} & set(sys.argv)
+    if sys.stderr and sys.stderr.isatty() and not asks_for_help:  # Numba is slow to import
+        from war_env.jit.notice import announce_compiling
+
+        announce_compiling()
     try:
-        app()
+        try:
+            app()
+        finally:
+            _flush_output()
     except (InputError, MissingExtraError) as error:
-        print(f"Error: {printable(str(error))}", file=sys.stderr)
-        sys.exit(2)
+        _fail(str(error))
+    except OSError as error:  # such as a full disk behind standard output
+        _fail(": ".join(str(part) for part in (error.filename, error.strerror or error) if part))
+    except MemoryError as error:
+        _fail(f"out of memory. {error}".strip())
 
 
-def _watch_for_interrupt() -> None:
-    """Python cannot raise KeyboardInterrupt inside a compiler or a kernel, so a thread backs it."""
+def _fail(message: str) -> NoReturn:
+    with contextlib.suppress(OSError):
+        print(f"Error: {printable(message)}", file=sys.stderr)
+    sys.exit(2)
+
+
+def _flush_output() -> None:
+    """Fail now if it cannot be written, and not once more as Python exits."""
+    try:
+        if sys.stdout:
+            sys.stdout.flush()
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if not isinstance(error, BrokenPipeError):  # a reader such as `head` may leave early
+            raise InputError(f"cannot write to standard output: {error.strerror}") from error
+
+
+def _warning_line(
+    message: Warning | str,
+    category: type[Warning],
+    filename: str,
+    lineno: int,
+    line: str | None = None,
+) -> str:
+    where = "" if issubclass(category, UserWarning) else f" ({filename}:{lineno})"
+    return printable(f"Warning: {message}{where}") + "\n"
+
+
+def _watch_for_signals() -> None:
+    """Unwind on SIGTERM and SIGHUP as on Ctrl-C.
+
+    Python cannot raise inside a compiler or a kernel, so a thread ends a process that lingers.
+    """
+    stops = [stop for stop in _STOPS if signal.getsignal(stop) == signal.SIG_DFL]  # not nohup's
     reader, writer = socket.socketpair()
     writer.setblocking(False)
-    signal.set_wakeup_fd(writer.fileno(), warn_on_full_buffer=False)
+
+    def unwind(number: int, frame: FrameType | None) -> None:
+        sys.exit(_SIGNALLED + number)
 
     def watch() -> None:
         with reader, writer:
-            while reader.recv(1) != bytes([signal.SIGINT]):
+            while (number := reader.recv(1)[0]) not in (signal.SIGINT, *stops):
                 pass
             time.sleep(_GRACE_SECONDS)
             discard_drafts()
-            os._exit(_INTERRUPTED)
+            os._exit(_SIGNALLED + number)
 
+    def leave_to_parent() -> None:
+        """A pool ends its forked workers with SIGTERM, which must not reach our thread."""
+        signal.set_wakeup_fd(-1)
+        for stop in stops:
+            signal.signal(stop, signal.SIG_DFL)
+
+    signal.set_wakeup_fd(writer.fileno(), warn_on_full_buffer=False)
+    for stop in stops:
+        signal.signal(stop, unwind)
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(after_in_child=leave_to_parent)
     threading.Thread(target=watch, daemon=True).start()

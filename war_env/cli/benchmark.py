@@ -7,9 +7,18 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from war_env.cli.agent_options import Deterministic, Normalize, Observation, load_entrants
+from war_env.cli.agent_options import Deterministic, Loading, Normalize, Observation
 from war_env.cli.options import AllowOtherRules, Game, Rule, Seed, Threads, rules_from
-from war_env.cli.reporting import Csv, Json, check_outputs, deliver, progress_bar, run_record, show
+from war_env.cli.reporting import (
+    Csv,
+    Json,
+    Latex,
+    check_outputs,
+    deliver,
+    progress_bar,
+    run_record,
+    show,
+)
 from war_env.engine.rules import Rules
 from war_env.errors import InputError
 from war_env.text import printable
@@ -41,11 +50,13 @@ def benchmark(
     normalize: Normalize = None,
     allow_other_rules: AllowOtherRules = False,
     threads: Threads = None,
+    latex: Latex = None,
 ) -> None:
     """Play every agent against every other, and rate them."""
     rules = rules_from(game, rule)
     specs = list(agents or ())
-    check_outputs(json, csv, html, inputs=specs)
+    loading = Loading(deterministic, observation, normalize, allow_other_rules)
+    check_outputs(json, csv, html, latex, inputs=[*specs, *loading.files])
 
     from war_env.arena.match import require_limit
     from war_env.arena.report_data import benchmark_data, to_csv, to_json
@@ -55,23 +66,19 @@ def benchmark(
     require_limit(rules)
     joining, misfit = _built_in(rules, allow_other_rules) if len(specs) < 2 else ([], None)
     specs += [name for name in joining if name not in specs]
-    loading: dict[str, Any] = {
-        "deterministic": deterministic,
-        "observation": observation,
-        "normalize": normalize,
-        "allow_other_rules": allow_other_rules,
-    }
-    players = load_entrants(specs, [], rules, **loading)
+    players = loading.load(specs, [], rules)
     if misfit:
         print(f"Without champion: {printable(misfit)}", file=sys.stderr)
     result = _play(players, rules, games, seed, threads)
-    record = run_record("benchmark", specs, rules, {"games": games, "seed": seed, **loading})
+    options = {"games": games, "seed": seed, **loading.applied_to(*players)}
+    record = run_record("benchmark", specs, rules, options)
     data = benchmark_data(result, record)
     deliver(
         benchmark_text(result),
         (json, lambda: to_json(data)),
         (csv, lambda: to_csv(data)),
         (html, lambda: benchmark_page(result, record["command"])),
+        (latex, result.to_latex),
     )
 
 

@@ -1,12 +1,12 @@
 """`war-env evaluate`."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
-from war_env.cli.agent_options import Deterministic, Normalize, Observation, load_entrants
+from war_env.cli.agent_options import Against, Deterministic, Loading, Normalize, Observation
 from war_env.cli.options import AllowOtherRules, Game, Rule, Seed, Threads, rules_from
-from war_env.cli.reporting import Csv, Json, check_outputs, deliver, progress_bar, run_record
+from war_env.cli.reporting import Csv, Json, Latex, check_outputs, deliver, progress_bar, run_record
 
 
 def evaluate(
@@ -14,12 +14,7 @@ def evaluate(
         str,
         typer.Argument(metavar="AGENT", help="A built-in name, a saved agent or module:attribute."),
     ],
-    against: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="NAME", help="An opponent. Repeatable. Default: the six simple heuristics."
-        ),
-    ] = None,
+    against: Against = None,
     games: Annotated[int, typer.Option(min=1, help="Games against each opponent.")] = 10_000,
     game: Game = "arneson",
     rule: Rule = None,
@@ -31,25 +26,22 @@ def evaluate(
     normalize: Normalize = None,
     allow_other_rules: AllowOtherRules = False,
     threads: Threads = None,
+    latex: Latex = None,
 ) -> None:
     """Score one agent against others, with 95% intervals."""
     rules = rules_from(game, rule)
-    check_outputs(json, csv, inputs=[agent, *(against or ())])
+    loading = Loading(deterministic, observation, normalize, allow_other_rules)
+    check_outputs(json, csv, latex, inputs=[agent, *(against or ()), *loading.files])
 
     from war_env.agents.heuristics import SIMPLE
-    from war_env.arena.evaluate import Evaluation
+    from war_env.arena.evaluate import Evaluation, deal_count, evaluation_table
     from war_env.arena.evaluate import evaluate as play
     from war_env.arena.report_data import evaluation_data, to_csv, to_json
     from war_env.arena.report_text import evaluation_text
 
     against = against or list(SIMPLE)
-    loading: dict[str, Any] = {
-        "deterministic": deterministic,
-        "observation": observation,
-        "normalize": normalize,
-        "allow_other_rules": allow_other_rules,
-    }
-    player, *opponents = load_entrants([agent], against, rules, **loading)
+    deal_count(games, len(against))
+    player, *opponents = loading.load([agent], against, rules)
     matches: list[Evaluation] = []
     with progress_bar() as advance:
 
@@ -60,6 +52,11 @@ def evaluate(
             matches.append(
                 play(player, opponent, games, seed, rules, num_threads=threads, progress=progress)
             )
-    options = {"against": against, "games": games, "seed": seed, **loading}
+    options = {"against": against, "games": games, "seed": seed, **loading.applied_to(player)}
     data = evaluation_data(matches, run_record("evaluate", [agent], rules, options))
-    deliver(evaluation_text(matches), (json, lambda: to_json(data)), (csv, lambda: to_csv(data)))
+    deliver(
+        evaluation_text(matches),
+        (json, lambda: to_json(data)),
+        (csv, lambda: to_csv(data)),
+        (latex, evaluation_table(matches).to_latex),
+    )

@@ -38,7 +38,7 @@ def _wait_for_press() -> str:
     """What has been typed, or "" at the end of input.
 
     The terminal is changed only during the wait, when Ctrl-C unwinds at once. So the watchdog
-    in `running`, which exits without unwinding, never leaves it changed.
+    in `app`, which exits without unwinding, never leaves it changed.
     """
     if sys.platform == "win32":
         try:

@@ -46,15 +46,9 @@ def play(
         spec = "random"  # there is nothing to choose
     elif spec is None:
         spec, note = _default_opponent(rules)
-    (opponent,) = agent_options.load_entrants(
-        [spec],
-        [],
-        rules,
-        deterministic=deterministic,
-        observation=observation,
-        normalize=normalize,
-        allow_other_rules=allow_other_rules or agent is None,
-    )
+    any_rules = allow_other_rules or agent is None
+    loading = agent_options.Loading(deterministic, observation, normalize, any_rules)
+    (opponent,) = loading.load([spec], [], rules)
     if rules.hand_size == 0:
         opponent.name = agent or "Computer"
     terminal = Terminal(ascii_only=ascii_only)

@@ -11,29 +11,36 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from war_env.errors import InputError
-from war_env.files import check_writable, write_text
+from war_env.files import check_writable, is_stream, write_text
 
 if TYPE_CHECKING:
     from war_env.engine.rules import Rules
 
 Json = Annotated[Path | None, typer.Option("--json", metavar="FILE", help="Write JSON.")]
 Csv = Annotated[Path | None, typer.Option("--csv", metavar="FILE", help="Write CSV.")]
+Latex = Annotated[
+    Path | None, typer.Option("--latex", metavar="FILE", help="Write a LaTeX table (booktabs).")
+]
 
 _ASCII = str.maketrans("±…█", "~~#")
 
 
 def check_outputs(*paths: Path | None, inputs: Sequence[str | Path] = ()) -> None:
     """Before any game is played."""
-    used = {os.path.realpath(path) for path in inputs if os.path.isfile(path)}  # noqa: PTH113
+    # A folder stands for the agent or the sweep that is read from it.
+    inner = ("", "agent.npz", "sweep.json")
+    read = (Path(path, name) for path in filter(None, inputs) for name in inner)
+    used = {os.path.realpath(path) for path in read if os.path.isfile(path)}  # noqa: PTH113
     for path in filter(None, paths):
         check_writable(path)
         if os.path.realpath(path) in used:
             raise InputError(f"cannot write {path}: this command already uses that file")
-        used.add(os.path.realpath(path))
+        if not is_stream(path):
+            used.add(os.path.realpath(path))
 
 
 @contextlib.contextmanager
-def progress_bar() -> Iterator[Callable[[int, int], None]]:
+def progress_bar(label: str = "Playing") -> Iterator[Callable[[int, int], None]]:
     """Shown on a terminal only, and gone when the games are over."""
     from rich.console import Console
     from rich.progress import Progress
@@ -42,7 +49,7 @@ def progress_bar() -> Iterator[Callable[[int, int], None]]:
     hidden = not console.is_terminal
     with Progress(console=console, transient=True, redirect_stdout=False, disable=hidden) as bar:
         console.show_cursor()  # Ctrl-C may end the process before Rich can bring it back
-        task = bar.add_task("Playing", total=None)
+        task = bar.add_task(label, total=None)
         yield lambda done, total: bar.update(task, completed=done, total=total)
 
 

@@ -7,6 +7,7 @@ from rich.text import Text
 
 from war_env.agents.base import Agent
 from war_env.agents.loading import make_agent
+from war_env.arena.chances import by_card
 from war_env.arena.match import seeded_globals
 from war_env.cli.keys import ENTER, read_keys
 from war_env.drawing.account import card_label, shown_names, turn_account
@@ -16,8 +17,6 @@ from war_env.engine.game import Game
 from war_env.engine.rules import Rules
 from war_env.errors import InputError
 from war_env.text import counted, printable
-
-_ONLY_ROW = np.zeros(1, np.int64)
 
 
 class Sitting:
@@ -31,13 +30,13 @@ class Sitting:
 
     def play(self) -> None:
         """Play until the game ends, the person quits or the input runs out."""
-        game, show = self._game, self._terminal.show
+        game, show, rows = self._game, self._terminal.show, np.arange(1)
         show(f"You against {self._names[1]}, with --seed {self._seed}.")
         show(_rules_in_brief(game.rules))
         with seeded_globals(self._seed, self._opponent):
             while not game.over:
                 # The agent chooses first, so that it cannot learn of the person's choice.
-                theirs, self._carry = self._opponent.choose(game.records, _ONLY_ROW, 1, self._carry)
+                theirs, self._carry = self._opponent.choose(game.records, rows, 1, self._carry)
                 slot = self._next_slot()
                 if slot is None:
                     show(f"You left the game after {counted(game.turns, 'turn')}.")
@@ -102,9 +101,7 @@ def hint(game: Game, symbols: bool) -> str:
     except InputError as error:
         return f"No hint: {printable(str(error))}."
     hand = game.hand(0)
-    chances = champion.probabilities(game.observe(0))
-    # An empty slot plays the highest card held.
-    chances = [*chances[: len(hand) - 1], chances[len(hand) - 1 :].sum()]
+    chances = by_card(champion.probabilities(game.observe(0)), game.action_mask(0))[: len(hand)]
     listed = "   ".join(
         f"[{slot + 1}] {card_label(card, symbols)} {chance:.0%}"
         for slot, (card, chance) in enumerate(zip(hand, chances, strict=True))

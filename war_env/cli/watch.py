@@ -7,7 +7,8 @@ import typer
 
 from war_env.cli import agent_options, options
 from war_env.cli.reporting import check_outputs
-from war_env.files import atomic_write
+from war_env.errors import InputError
+from war_env.files import atomic_write, is_stream, write_text
 from war_env.text import counted, printable
 
 
@@ -32,14 +33,26 @@ def watch(
     observation: agent_options.Observation = None,
     normalize: agent_options.Normalize = None,
     ascii_only: Annotated[bool, typer.Option("--ascii", help="Write suits as letters.")] = False,
+    html: Annotated[
+        Path | None,
+        typer.Option("--html", metavar="FILE", help="Write a page for the browser in its place."),
+    ] = None,
+    coach: Annotated[
+        str | None,
+        typer.Option(metavar="AGENT", help="In the page, mark where this agent most disagrees."),
+    ] = None,
 ) -> None:
-    """Show one game turn by turn, as text or as a GIF.
+    """Show one game turn by turn, as text, as a GIF or as a page.
 
     It is game number --index of `war-env evaluate AGENT --against OPPONENT` with the same options,
     seen from AGENT's seat.
     """
     rules = options.rules_from(game, rule)
-    check_outputs(gif, inputs=[agent, opponent])
+    if coach is not None and html is None:
+        raise InputError("--coach marks turns in the page: add --html FILE")
+    others = [opponent] if coach is None else [opponent, coach]
+    loading = agent_options.Loading(deterministic, observation, normalize, allow_other_rules)
+    check_outputs(gif, html, inputs=[agent, *others, *loading.files])
 
     from war_env.arena.replay import replay
     from war_env.drawing.account import result_account, shown_names
@@ -47,28 +60,24 @@ def watch(
     from war_env.drawing.terminal import Terminal
     from war_env.drawing.text import NAME_WIDTH, transcript
 
-    player, other = agent_options.load_entrants(
-        [agent],
-        [opponent],
-        rules,
-        deterministic=deterministic,
-        observation=observation,
-        normalize=normalize,
-        allow_other_rules=allow_other_rules,
-    )
-    played = replay(player, other, games, seed, rules, index=index, reveal=reveal)
+    player, other, *coaches = loading.load([agent], others, rules)
+    adviser = coaches[0] if coaches else None
+    played = replay(player, other, games, seed, rules, index=index, reveal=reveal, coach=adviser)
     terminal = Terminal(ascii_only=ascii_only)
     names = shown_names(played.names, NAME_WIDTH, terminal.symbols)
     seat = played.seat
     title = f"Game {index} of seed {seed}: {names[seat]}, in seat {seat}, against {names[1 - seat]}"
-    if gif is None:
+    if not (files := [path for path in (gif, html) if path]):
         terminal.show(title)
         for turn in transcript(played.scenes, played.names, symbols=terminal.symbols):
             terminal.show(turn)
         return
-    with atomic_write(gif) as file:
-        write_gif(file, played.scenes, played.names)
+    if html:
+        write_text(html, played.to_html())
+    if gif:
+        with atomic_write(gif) as file:
+            write_gif(file, played.scenes, played.names)
     result = result_account(played.scenes[-1], names)
-    wrote = f"Wrote {counted(played.turns, 'turn')} to {printable(str(gif))}"
-    # A GIF that is piped from standard output must not have words after it.
-    typer.echo(f"{title}\n{result}\n{wrote}", err=not gif.is_file())
+    wrote = f"Wrote {counted(played.turns, 'turn')} to {printable(' and '.join(map(str, files)))}"
+    # A file that is piped from standard output must not have words after it.
+    typer.echo(f"{title}\n{result}\n{wrote}", err=any(map(is_stream, files)))

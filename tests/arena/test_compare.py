@@ -1,0 +1,213 @@
+"""`compare`: its figures, how often its intervals hold the truth, and what it takes."""
+
+import csv
+import json
+import shlex
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+import pytest
+from commands import war_env_prints
+
+from war_env import InputError, Rules, compare, evaluate
+from war_env.agents.network import Network
+from war_env.arena.compare import Sample, estimate
+from war_env.arena.intervals import half_width, student_quantile
+from war_env.arena.report_text import comparison_text
+from war_env.engine.layout import observation_size
+
+RULES = Rules.three_wars(max_turns=40)
+METHODS = {"good": ["saver", "steady", "cashier"], "poor": ["random", "lowest"], "lone": "highest"}
+OPPONENTS = ["saver", "random"]
+
+
+@pytest.fixture(scope="module")
+def found():
+    return compare(METHODS, OPPONENTS, 400, 3, RULES)
+
+
+@pytest.fixture
+def sweep(tmp_path, monkeypatch):
+    """A sweep's folder as docs/training.md describes it, with an = and a comma in its name."""
+    monkeypatch.chdir(tmp_path)
+    folder, settings = Path("lr=1,2"), []
+    for label, lean, seeds in (("ppo lr=1", 1, 3), ("ppo lr=2", -1, 2)):
+        runs = [{"folder": f"ppo{lean}/seed-{seed}"} for seed in range(seeds)]
+        for seed, run in enumerate(runs):
+            (folder / run["folder"]).mkdir(parents=True)
+            layer = np.zeros((observation_size(RULES), 3), "f4"), np.array([lean, 0, seed], "f4")
+            network = Network((layer,), "Tanh", "softmax", rules=RULES)
+            network.save(folder / run["folder"] / "agent.npz")
+        settings.append({"label": label, "settings": {"rules": asdict(RULES)}, "runs": runs})
+    (folder / "sweep.json").write_text(json.dumps({"format": 1, "settings": settings}))
+    return folder
+
+
+def test_its_figures_are_means_of_evaluations(found):
+    matches = [[evaluate(a, b, 400, 3, RULES) for b in OPPONENTS] for a in METHODS["good"]]
+    scores = np.array([[match.score for match in run] for run in matches])
+    good, poor = found.methods["good"], found.methods["poor"]
+    assert [list(run) for run in good.matches] == matches
+    assert good.run_scores == pytest.approx(scores.mean(1))
+    assert good.score == pytest.approx(scores.mean())
+    assert (good.worst_score, good.worst_opponent) == (pytest.approx(scores.min(1).mean()), "saver")
+    assert good.against["random"].score == pytest.approx(scores[:, 1].mean())
+    student = 4.3027 * scores.mean(1).std(ddof=1) / 3**0.5
+    assert good.score - good.interval[0] == pytest.approx(student, rel=0.02)
+    ahead, behind = found.differences["good", "poor"], found.differences["poor", "good"]
+    assert ahead.score == pytest.approx(good.score - poor.score) == -behind.score
+    assert ahead.interval == pytest.approx((-behind.interval[1], -behind.interval[0]))
+
+
+def test_one_run_gets_a_score_and_a_reason(found):
+    lone, gap = found.methods["lone"], found.differences["good", "lone"]
+    assert 0 < lone.score < 1
+    assert lone.interval is lone.worst_interval is gap.interval is None
+    assert "One run" in lone.note
+    assert all(lone.note in text for text in (gap.note, comparison_text(found), found.to_latex()))
+    assert found.methods["good"].note is None
+
+
+@pytest.mark.parametrize(
+    ("freedom", "tabled"), [(1, 12.7062), (2, 4.3027), (2.5, 3.5747), (4, 2.7764), (10**4, 1.9602)]
+)
+def test_students_quantiles(freedom, tabled):
+    assert student_quantile(freedom) == pytest.approx(tabled, abs=1e-4)
+
+
+def test_welchs_interval():
+    # Variances of the means 1/3 and 1/3, so 4 degrees of freedom.
+    assert half_width(np.arange(3), np.arange(3)) == pytest.approx(2.7764 * (2 / 3) ** 0.5, 1e-4)
+
+
+def drawn_runs(rng, runs, mean, spread, deals):
+    """Runs that vary by `spread`, each with luck of its own and that of the shared `deals`."""
+    blocks = rng.normal(mean, spread, (runs, 1)) + deals + rng.normal(0, 0.05, (runs, len(deals)))
+    scores = blocks.mean(1)
+    return Sample(scores, (blocks - scores[:, None]) / np.sqrt(len(deals) * (len(deals) - 1)))
+
+
+@pytest.mark.parametrize("runs", [3, 5])
+@pytest.mark.parametrize(
+    ("spread", "other_spread", "shared"), [(0.03, 0.03, 0.02), (0.05, 0.01, 0.02), (0, 0, 0.2)]
+)
+def test_intervals_hold_the_truth_with_few_runs(runs, spread, other_spread, shared):
+    rng, held = np.random.default_rng(0), []
+    for _ in range(3000):
+        deals = rng.normal(0, shared, 100)
+        one = drawn_runs(rng, runs, 0.6, spread, deals)
+        other = drawn_runs(rng, runs, 0.5, other_spread, deals / 2)
+        mean, gap = estimate(one, games=2000), estimate(one, other, games=2000)
+        held.append(
+            [
+                low <= truth <= high
+                for (low, high), truth in ((mean.interval, 0.6), (gap.interval, 0.1))
+            ]
+        )
+    coverage = np.mean(held, 0)
+    assert coverage.min() >= 0.925
+    assert coverage.max() <= 0.98
+
+
+def test_runs_that_play_alike_are_as_uncertain_as_one_match():
+    twins = compare({"a": ["saver"] * 3, "b": ["saver"] * 2}, "steady", 4000, rules=RULES)
+    width = np.ptp(twins.methods["a"].interval)
+    assert width == pytest.approx(np.ptp(twins.methods["a"].matches[0][0].interval), rel=0.3)
+    assert 0 < np.ptp(twins.differences["a", "b"].interval) < width / 5
+
+
+def test_progress_rises_to_the_total():
+    seen = []
+    compare(METHODS, OPPONENTS, 2, rules=RULES, progress=lambda *at: seen.append(at))
+    assert seen == [(games, 24) for games in range(2, 25, 2)]
+
+
+def test_a_sweep_gives_its_methods_and_its_rules(sweep):
+    swept = compare(sweep, OPPONENTS, 20)
+    runs = [sweep / f"ppo1/seed-{seed}" for seed in range(3)]
+    assert (list(swept.methods), swept.rules) == (["ppo lr=1", "ppo lr=2"], RULES)
+    by_hand = compare({"ppo lr=1": runs}, OPPONENTS, 20, rules=RULES)
+    assert swept.methods["ppo lr=1"] == by_hand.methods["ppo lr=1"]
+    mixed = compare({"old": sweep, "base": "saver"}, OPPONENTS, 2)
+    assert list(mixed.methods) == ["old ppo lr=1", "old ppo lr=2", "base"]
+
+
+def test_settings_whose_runs_all_failed_are_left_out(sweep):
+    summary = json.loads((sweep / "sweep.json").read_text())
+    summary["settings"][0]["runs"] = []
+    (sweep / "sweep.json").write_text(json.dumps(summary))
+    with pytest.warns(UserWarning, match="'ppo lr=1' .* has no finished run"):
+        assert list(compare({"ours": sweep}, "saver", 2).methods) == ["ours"]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("{", "JSONDecodeError"),
+        ("[" * 100_000, "RecursionError"),
+        ('{"format": 2}', "it has format 2"),
+        ('{"format": 1, "settings": [3]}', "TypeError"),
+        ('{"format": 1, "settings": []}', "no finished run"),
+    ],
+    ids=range(5),
+)
+def test_a_damaged_sweep_is_named(tmp_path, text, cause):
+    (tmp_path / "sweep.json").write_text(text)
+    with pytest.raises(InputError, match=rf"cannot read .*sweep\.json: .*{cause}"):
+        compare(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"methods": ["saver"]}, "methods must map names"),
+        ({"methods": {}}, "methods must map names"),
+        ({"methods": "x" * 300}, "not a sweep's folder"),
+        ({"methods": {"a": []}}, "the runs of 'a' must be one agent or more"),
+        ({"methods": {"a": {"saver"}}}, "not a set"),
+        ({"methods": {"a": ["nobody"]}}, "unknown agent"),
+        ({"methods": dict.fromkeys(range(201), "saver")}, "limit of 200"),
+        ({"methods": {"a": ["saver"] * 5000}}, "30,000 matchups"),
+        ({"opponents": []}, "opponents must be one agent or more"),
+        ({"games": 10**23}, "games must be"),
+        ({"games": 10**8}, "games in all"),
+    ],
+)
+def test_bad_input_is_refused(options, message):
+    with pytest.raises(InputError, match=message):
+        compare(**{"methods": METHODS, **options})
+
+
+def test_the_command_gives_what_python_gives_and_can_be_repeated(sweep):
+    files = "--json", "out.json", "--csv", "out.csv", "--latex", "out.tex"
+    words = sweep, "base=saver,steady", "random", "--against", "saver", "--games", 20
+    text = war_env_prints("compare", *words, *files)
+    result = compare({"": sweep, "base": ["saver", "steady"], "random": "random"}, "saver", 20)
+    assert text == comparison_text(result) + "\n"
+    assert Path("out.tex").read_text() == result.to_latex()
+    rows = list(csv.DictReader(Path("out.csv").read_text().splitlines()))
+    assert [row["run"] for row in rows if row["method"] == "ppo lr=1"] == ["0", "1", "2"]
+    data = json.loads(Path("out.json").read_text())
+    assert data["methods"][2]["interval"] == list(result.methods["base"].interval)
+    assert data["differences"][0]["score"] == result.differences["ppo lr=1", "ppo lr=2"].score
+    war_env_prints(*shlex.split(data["options"]["command"])[1:], *files)
+    assert json.loads(Path("out.json").read_text()) == data
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("a=saver a=random", "two methods are named 'a'"),
+        ("a=saver,", "NAME=AGENT,AGENT"),
+        ("=saver", "NAME=AGENT,AGENT"),
+        ("lr=1,2 --game arneson", "other rules"),
+        ("lr=1,2 --rule face_down=1", "other rules .face_down=3, not 1.\\."),
+        ("lr=1,2 --json lr=1,2/sweep.json", "already uses that file"),
+        ("old=lr=1,2 --json lr=1,2/sweep.json", "already uses that file"),
+        ("lr=1,2 --csv lr=1,2/ppo1/seed-0/agent.npz", "already uses that file"),
+    ],
+)
+def test_the_commands_mistakes_are_named(sweep, words, message):
+    with pytest.raises(InputError, match=message):
+        war_env_prints("compare", *words.split())
