@@ -1,6 +1,6 @@
 """Checks that ten million recorded rows need at most 1.2 times their arrays, plus 300 MB.
 
-python benchmarks/record_memory.py     (it takes about 7 GB of memory and 0.5 GB of disk)
+python benchmarks/record_memory.py     (it takes about 7 GB of memory and 1.2 GB of disk)
 """
 
 import resource

@@ -5,12 +5,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from war_env.agents.base import Agent, ObservingAgent
+from war_env.agents.base import Agent
+from war_env.agents.loading import make_agent
 from war_env.arena.history import History
 from war_env.arena.match import seeded_globals
 from war_env.engine.game import Game
 from war_env.engine.state import Array
-from war_env.errors import AgentError, InputError
+from war_env.errors import InputError
 
 _BATCH = 1024  # turns asked about at a time
 
@@ -24,27 +25,22 @@ def by_card(chances: Array, masks: Array) -> Array:
 
 def chances_along(history: History, agent: Agent, seat: int) -> Array | None:
     """By [turn, slot], for an agent that has probabilities and a hand to choose from."""
-    ask = getattr(agent, "probabilities", None)
-    if not (ask and isinstance(agent, ObservingAgent) and agent.rules.hand_size):
+    if not (hasattr(agent, "probabilities") and agent.rules.hand_size):
         return None
+    asked = make_agent(agent, seed=0)  # a copy, so that the caller's generator is left alone
+    stateful = getattr(agent, "keeps_rows", False)
     seen = ((game.observe(seat), game.action_mask(seat)) for game in _before_turns(history))
     found: list[Array] = []
     state = None
     with seeded_globals(0, agent):
-        while batch := list(itertools.islice(seen, 1 if agent.keeps_rows else _BATCH)):
+        while batch := list(itertools.islice(seen, 1 if stateful else _BATCH)):
             obs, masks = map(np.array, zip(*batch, strict=True))
             try:
-                chances = ask(obs, state) if agent.keeps_rows else ask(obs)
-            except InputError:
-                raise
-            except Exception as error:
-                raise AgentError(
-                    f"agent {agent.name!r} raised {type(error).__name__}: {error}"
-                ) from error
-            if not np.isfinite(chances).all():
-                raise AgentError(f"agent {agent.name!r} gave probabilities that are not finite")
-            if agent.keeps_rows:
-                state = agent.predict(obs, state, episode_start=not found)[1]
+                chances = asked.probabilities(obs, state)
+            except InputError:  # it can play, but cannot say this from an observation
+                return None
+            if stateful:
+                state = asked.predict(obs, state, episode_start=not found)[1]
             found.append(by_card(chances, masks).astype(np.float32))
     return np.concatenate(found)
 

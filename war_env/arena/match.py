@@ -119,16 +119,15 @@ def play_out(
     drivers = Driver([first], 0), Driver([second], 1)
     turns = 1 if after_turn or drivers[0].asks or drivers[1].asks else TURNS_PER_CALL
     assigned = np.zeros(len(games), np.int64)
-    moves = np.full((len(games) if log else 0, turns, 2), -1, np.int8)
     unfinished = len(games)
     while unfinished and not stop.is_set():
         asked_0, asked_1 = (driver.choose(games, assigned) for driver in drivers)
+        moves = np.full((len(games), turns, 2), -1, np.int8) if log else None
         unfinished = _play_turns(
             games, assigned, first.style, second.style, asked_0, asked_1, turns, moves
         )
-        if log:
+        if log and moves is not None:
             log.add(moves)
-            moves.fill(-1)
         if after_turn:
             after_turn(games)
 
@@ -142,11 +141,11 @@ def _play_turns(
     asked_0: Array,
     asked_1: Array,
     turns: int,
-    moves: Array,
+    moves: Array | None,
 ) -> int:
     """Play up to `turns` turns of each game. Marks the finished ones -1, and counts the rest.
 
-    Unless `moves` is empty, the slots that were played go to its [game, turn, seat].
+    The slots that were played go to `moves[game, turn, seat]`.
     """
     unfinished = 0
     for row in range(len(games)):
@@ -159,7 +158,7 @@ def _play_turns(
             if table.rules.hand_size:  # classic War runs faster without choosing
                 action_0 = action_of(table, game.seats[0], 0, style_0, asked_0[row])
                 action_1 = action_of(table, game.seats[1], 1, style_1, asked_1[row])
-            if len(moves):
+            if moves is not None:  # Numba compiles a version without this branch
                 moves[row, turn, 0] = min(action_0, max(table.held[0] - 1, 0))
                 moves[row, turn, 1] = min(action_1, max(table.held[1] - 1, 0))
             play_turn(game, action_0, action_1)
