@@ -6,7 +6,6 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from own_agents import batch_saver
 from playing import global_generators
 
 from war_env import AgentError, InputError, Rules, evaluate, make_agent, record
@@ -182,7 +181,7 @@ def test_agents_without_probabilities_show_none():
     assert page_data(game)["frames"][0]["chances"] == [None, None]
 
 
-@pytest.mark.parametrize("coach", ["saver", "search", batch_saver])
+@pytest.mark.parametrize("coach", ["saver", "search", lambda obs, masks: masks.sum(1) - 1])
 def test_a_coach_never_disagrees_with_itself(coach):
     game = replay(coach, "random", 2, rules=RULES, coach=coach)
     assert np.array_equal(game.coach_probabilities.argmax(1), game.actions)
