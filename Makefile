@@ -3,13 +3,17 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test lint wheel-check bench install
+.PHONY: demo test browser-test lint wheel-check bench install
 
 demo: .venv/train.installed
 	$(BIN)/war-env demo
 
 test: .venv/dev.installed
 	$(BIN)/python -m pytest --numprocesses 2 --dist worksteal
+
+browser-test: .venv/dev.installed .venv/browser.installed
+	@.ci/install_chromium
+	$(BIN)/python -m pytest tests/browser
 
 lint: .venv/dev.installed
 	$(BIN)/ruff check .

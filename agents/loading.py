@@ -15,6 +15,7 @@ from war_env.agents.counter import Counter
 from war_env.agents.importing import import_attribute, instance_of
 from war_env.agents.network import Network, NetworkAgent, fitting_observation
 from war_env.agents.search import Search
+from war_env.agents.table import HistoryTable, TableAgent
 from war_env.agents.users import BatchFunction, Predictor, ViewFunction
 from war_env.engine.layout import OBSERVATIONS
 from war_env.engine.rules import Rules, RulesLike, resolve_rules
@@ -118,6 +119,8 @@ def _find(spec: Any, rules: Rules) -> Any:
     elif not os.path.isfile(path) and os.path.isfile(f"{path}.zip"):  # noqa: PTH113
         path = Path(f"{path}.zip")  # SB3's `save` adds the suffix unasked
     if os.path.isfile(path):  # noqa: PTH113
+        if HistoryTable.is_in(path):
+            return HistoryTable.load(path)
         return sb3.network_from_zip(path) if path.suffix == ".zip" else Network.load(path)
     if path.suffix in (".npz", ".zip") or not isinstance(spec, str):
         raise InputError(f"no such agent file: {spec}")
@@ -138,10 +141,12 @@ def _champion(name: str, whole_deck: bool) -> Network:
 def _build(
     source: Any, name: str, rules: Rules | None, observation: str | None, allow_other_rules: bool
 ) -> Agent:
-    if isinstance(source, Network):
+    if isinstance(source, Network | HistoryTable):
         rules = rules or source.rules or Rules()
         if source.rules and not allow_other_rules:
             _refuse_other_rules(name, source.rules, rules)
+        if isinstance(source, HistoryTable):
+            return TableAgent(name, rules, source)
         agent = NetworkAgent(name, rules, source)
         _agreed(name, agent.observation, observation)
         return agent

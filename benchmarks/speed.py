@@ -14,6 +14,8 @@ import time
 from pathlib import Path
 from typing import Any
 
+from exact import best_response_row
+
 HERE = Path(__file__).parent
 FIRST_STEP = (
     "import gymnasium; env = gymnasium.make('war_env:ArnesonWar-v0'); env.reset(); env.step(0)"
@@ -78,7 +80,7 @@ def print_rates(peers: str, rounds: int, misses: list[bool]) -> None:
         print(f"| {label} | {figures['observation']} | {rate:,.0f} | {ratio} | {target} |")
 
 
-def print_limits(misses: list[bool]) -> None:
+def print_limits(peers: str, misses: list[bool]) -> None:
     names = ("war-one-thread", "war-one-thread-large", "traffic", "traffic-large")
     # The best of three each, since a difference of two timings is easily lost in the noise.
     taken = [[measure(name) for name in names] for _ in range(3)]
@@ -128,6 +130,7 @@ def print_limits(misses: list[bool]) -> None:
             search >= 200,
         ),
         ("A million classic games", f"{classic:.1f} s", "under 10 s", classic < 10),
+        best_response_row(peers),
     ]
     print("\n| Measure | Result | Target |\n|---|---|---|")
     for label, result, target, met in rows:
@@ -144,7 +147,7 @@ def main() -> None:
         os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
     misses: list[bool] = []
     print_rates(args.peers, args.rounds, misses)
-    print_limits(misses)
+    print_limits(args.peers, misses)
     sys.exit(int(any(misses)))
 
 

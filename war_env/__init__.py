@@ -18,13 +18,19 @@ if TYPE_CHECKING:
     from war_env.agents.loading import make_agent as make_agent
     from war_env.agents.users import heuristic as heuristic
     from war_env.arena.benchmark import benchmark as benchmark
+    from war_env.arena.compare import compare as compare
     from war_env.arena.evaluate import evaluate as evaluate
+    from war_env.arena.record import record as record
+    from war_env.arena.replay import replay as replay
     from war_env.arena.simulate import simulate as simulate
     from war_env.engine.game import Game as Game
     from war_env.engine.layout import decode as decode
     from war_env.engine.rules import Rules as Rules
     from war_env.errors import AgentError as AgentError
     from war_env.errors import InputError as InputError
+    from war_env.exact.best_response import best_response as best_response
+    from war_env.exact.best_response import exact_score as exact_score
+    from war_env.exact.cfr import solve as solve
 
 _HOMES = {
     "SIMPLE": "agents.heuristics",
@@ -33,11 +39,17 @@ _HOMES = {
     "InputError": "errors",
     "Rules": "engine.rules",
     "benchmark": "arena.benchmark",
+    "best_response": "exact.best_response",
+    "compare": "arena.compare",
     "decode": "engine.layout",
     "evaluate": "arena.evaluate",
+    "exact_score": "exact.best_response",
     "heuristic": "agents.users",
     "make_agent": "agents.loading",
+    "record": "arena.record",
+    "replay": "arena.replay",
     "simulate": "arena.simulate",
+    "solve": "exact.cfr",
 }
 __all__ = ["__version__"]
 __all__ += _HOMES

@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import Any, BinaryIO, NoReturn
 
 from war_env.errors import InputError, MissingExtraError
+from war_env.jit.notice import announce_compiling
 from war_env.train.sweep.job import Job, Outcome
 
 # Ctrl-C reaches the whole process group, and it is for the parent to act on.
@@ -72,6 +73,8 @@ def serve() -> NoReturn:
     scratch = Path(sys.argv[1])
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # what an opponent prints must not mix with the replies
+    if sys.stderr.isatty():
+        announce_compiling()
     jobs: queue.SimpleQueue[Job] = queue.SimpleQueue()
 
     def listen() -> None:

@@ -23,6 +23,7 @@ from war_env.cli.exploit import exploit
 from war_env.cli.play import play
 from war_env.cli.record import record
 from war_env.cli.simulate import simulate
+from war_env.cli.solve import solve
 from war_env.cli.sweep import sweep
 from war_env.cli.train import train
 from war_env.cli.watch import watch
@@ -51,6 +52,7 @@ for _command in (
     demo,
     train,
     exploit,
+    solve,
     sweep,
     evaluate,
     benchmark,

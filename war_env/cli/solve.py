@@ -4,11 +4,11 @@ import contextlib
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from war_env.cli.agent_options import load_entrants
+from war_env.cli.agent_options import Loading
 from war_env.cli.options import Game, Rule, rules_from
 from war_env.cli.reporting import Json, check_outputs, deliver, progress_bar, run_record
 from war_env.engine.rules import Rules
@@ -55,19 +55,19 @@ def solve(
 def exploit_exactly(
     agent: str,
     rules: Rules,
-    loading: Mapping[str, Any],
+    loading: Loading,
     out: Path | None,
     json: Path | None,
     training: Mapping[str, object],
 ) -> None:
-    """`exploit --exact`. `loading` is for `load_entrants`; `training` has each flag that trains."""
+    """`exploit --exact`. `training` has each flag that trains."""
     if given := [flag for flag, value in training.items() if value]:
         raise InputError(f"--exact trains nothing and plays no games, so drop {', '.join(given)}")
-    check_outputs(out, json, inputs=[agent])
+    check_outputs(out, json, inputs=[agent, *loading.files])
 
     from war_env.exact.best_response import best_response
 
-    (target,) = load_entrants([agent], [], rules, **loading)
+    (target,) = loading.load([agent], [], rules)
     with progress_bar() as progress:
         response = best_response(target, rules, progress=progress)
     if out:
@@ -79,7 +79,9 @@ def exploit_exactly(
             f"scores {response.score_picking_suits:.6f}."
         )
     data = {
-        "options": run_record("exploit", [agent], rules, {"exact": True, **loading}),
+        "options": run_record(
+            "exploit", [agent], rules, {"exact": True, **loading.applied_to(target)}
+        ),
         "agent": target.name,
         "score": response.score,
         "score_picking_suits": response.score_picking_suits,

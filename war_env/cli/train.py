@@ -31,7 +31,8 @@ def train(
         str | None, typer.Option(metavar="KIND", help="memory or table.")
     ] = None,
     game: Annotated[
-        str | None, typer.Option("--game", metavar="GAME", help="arneson (default) or three-wars.")
+        str | None,
+        typer.Option("--game", metavar="GAME", help="arneson (default), three-wars or tiny."),
     ] = None,
     rule: Rule = None,
     seed: Annotated[int | None, typer.Option(min=0, help="The same seed repeats a run.")] = None,

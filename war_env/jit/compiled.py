@@ -75,6 +75,8 @@ def kernel(function: Function) -> Function:
         function.__qualname__ = f"{function.__name__}_{_digest(function)}"
         with contextlib.suppress(RuntimeError):  # nowhere to keep a cache
             dispatcher.enable_caching()
+        with contextlib.suppress(OSError):  # a full disk: the kernel is compiled, though not kept
+            return compile_for(signature)
         return compile_for(signature)
 
     dispatcher.compile = compile_with_cache
