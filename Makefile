@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test browser-test lint wheel-check bench install
+.PHONY: demo test browser-test lint wheel-check bench bench-learning compat install
 
 demo: .venv/train.installed
 	$(BIN)/war-env demo
@@ -26,6 +26,9 @@ wheel-check: .venv/dev.installed
 
 bench: .venv/train.installed .venv-peers/installed
 	$(BIN)/python benchmarks/speed.py --peers .venv-peers/bin/python
+
+bench-learning: .venv/train.installed
+	$(BIN)/python benchmarks/learning.py
 
 install: .venv/train.installed
 

@@ -1,4 +1,4 @@
-"""Measures war-env and its peers in one run, and prints docs/performance.md's tables.
+"""Measures war-env and its peers in one run, and prints the figures beside their targets.
 
 Run it with `make bench` on an idle machine. It exits with 1 if a target is missed.
 """
@@ -11,6 +11,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +35,10 @@ RATES = {
     "rlcard": ("RLCard Leduc hold'em, one game", True),
 }
 LEAST_RATIOS = {"pgx-leduc": 6, "pgx-kuhn": 2, "cartpole-vector": 0.7, "cartpole-single": 1.5}
+# Rows a second with another opponent, over those with the default ones.
+OPPONENTS = {"self": 1.0, "champion-v0": 0.15}
+
+Row = tuple[str, str, str, bool]  # a label, the result, the target if any, and whether it is met
 
 
 def measure(name: str, peers: str | None = None) -> dict[str, Any]:
@@ -58,6 +63,29 @@ def seconds_to_run(arguments: list[str], repeats: int, **environment: str) -> fl
 def verdict(met: bool, misses: list[bool]) -> str:
     misses.append(not met)
     return "met" if met else "**missed**"
+
+
+def print_rows(rows: Iterable[Row], misses: list[bool]) -> None:
+    print("\n| Measure | Result | Target |\n|---|---|---|")
+    for label, result, target, met in rows:
+        print(
+            f"| {label} | {result} | {target and f'{target}: {verdict(met, misses)}'} |", flush=True
+        )
+
+
+def keep_to_two_cores() -> None:
+    """Every process that is started from here inherits them."""
+    if hasattr(os, "sched_setaffinity"):
+        os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
+
+
+def opponent_rows(rounds: int) -> Iterable[Row]:
+    names = ["war-vector", *(f"war-{opponent}" for opponent in OPPONENTS)]
+    taken = [[measure(name)["rate"] for name in names] for _ in range(rounds)]
+    usual, *rates = map(statistics.median, zip(*taken, strict=True))
+    for (opponent, least), rate in zip(OPPONENTS.items(), rates, strict=True):
+        result = f"{rate:,.0f} rows a second, {rate / usual:.3f}x the default"
+        yield f'`make_vec` with `opponent="{opponent}"`', result, f"{least}x", rate >= least * usual
 
 
 def print_rates(peers: str, rounds: int, misses: list[bool]) -> None:
@@ -131,11 +159,14 @@ def print_limits(peers: str, misses: list[bool]) -> None:
         ),
         ("A million classic games", f"{classic:.1f} s", "under 10 s", classic < 10),
         best_response_row(peers),
+        (
+            "`make_vec`, 65,536 envs",
+            f"{measure('war-large')['rate']:,.0f} steps a second",
+            "",
+            True,
+        ),
     ]
-    print("\n| Measure | Result | Target |\n|---|---|---|")
-    for label, result, target, met in rows:
-        print(f"| {label} | {result} | {target}: {verdict(met, misses)} |")
-    print(f"| `make_vec`, 65,536 envs | {measure('war-large')['rate']:,.0f} steps a second | |")
+    print_rows(rows, misses)
 
 
 def main() -> None:
@@ -143,10 +174,10 @@ def main() -> None:
     parser.add_argument("--peers", required=True, help="the Python that has benchmarks/peers.txt")
     parser.add_argument("--rounds", type=int, default=5)
     args = parser.parse_args()
-    if hasattr(os, "sched_setaffinity"):  # every process started from here inherits two cores
-        os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
+    keep_to_two_cores()
     misses: list[bool] = []
     print_rates(args.peers, args.rounds, misses)
+    print_rows(opponent_rows(args.rounds), misses)
     print_limits(args.peers, misses)
     sys.exit(int(any(misses)))
 

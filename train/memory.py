@@ -20,7 +20,7 @@ def require_room(runs: Sequence[Settings]) -> None:
         os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"),
     )
     if needed > there:
-        raise InputError(f"these settings need {needed / 2**30:,.0f} GiB")
+        raise InputError(f"these settings need {needed / 2**30:,.0f} GiB of memory")
 
 
 def memory_needed(settings: Settings) -> int:

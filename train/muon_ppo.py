@@ -72,6 +72,10 @@ class MuonPPOSettings(PPOSettings):
         alone = {"opponents": "learner", "self_share": MuonPPOSettings.self_share}
         return self.changed(alone | {"init": "", "league": False})
 
+    def torch_threads(self) -> int:
+        """For each of the learner's two halves."""
+        return max(self.threads // 2, 1)
+
     def arithmetic(self) -> dict[str, str]:
         """By the processor's features and never by timing, so that a run can be repeated."""
         has = (binding.get_host_cpu_features() if self.device == "cpu" else {}).get

@@ -94,6 +94,9 @@ class Settings:
 
         return SB3Learner(self, opponents, seed)
 
+    def torch_threads(self) -> int:
+        return self.threads
+
     def arithmetic(self) -> dict[str, str]:
         """What the recipe chooses for this machine, for the run's record."""
         return {}

@@ -55,7 +55,7 @@ def train(
         # Torch takes seconds to import. By now a kill leaves a run that can be resumed.
         from war_env.train.loop import Trainer
 
-        with torch_tuned(settings.threads):
+        with torch_tuned(settings.torch_threads()):
             Trainer(run, settings, agents, progress or (lambda steps, note: None), start).train()
     return run
 

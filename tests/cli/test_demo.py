@@ -7,7 +7,7 @@ from tiny_runs import RULES, contents
 
 import war_env
 from war_env.arena.report_text import benchmark_text
-from war_env.train.ppo import PPOSettings
+from war_env.train.muon_ppo import MuonPPOSettings
 from war_env.train.run_folder import Run
 
 
@@ -18,7 +18,7 @@ def test_it_trains_in_a_new_folder_and_benchmarks_that_agent(tmp_path, monkeypat
     printed = war_env_prints("demo", "--steps", 1, "--games", 20, "--rule", "max_turns=12")
 
     run = Run("runs/demo-2")
-    assert run.settings() == PPOSettings(steps=1, rules=RULES)
+    assert run.settings() == MuonPPOSettings(steps=1, rules=RULES)
     agents = [war_env.make_agent(run.agent, name="trained"), *war_env.SIMPLE]
     assert benchmark_text(war_env.benchmark(agents, 20, 0, RULES)) in printed
     assert printed.endswith("The trained agent is runs/demo-2/agent.npz\n")

@@ -254,3 +254,13 @@ def test_a_scheduler_that_is_not_there_is_refused(form):
         with pytest.raises(InputError, match="cannot reach a Dask scheduler at"):
             war_env_prints(*TINY, "--scheduler", form.format(deaf.getsockname()[1]))
     assert not Path("out").exists()
+
+
+def test_muon_ppo_sweeps_self_play_from_a_saved_start():
+    start = train(tiny(), "start").agent
+    words = ["--algo", "muon-ppo", "--opponent", "self", "--set", f"init={start}", "--steps", 64]
+    war_env_prints(*TINY, *words, "--seeds", 1, "--workers", 1)
+    (setting,) = summary()["settings"]
+    assert tuple(setting["scores"]) == war_env.SIMPLE
+    kept = Network.load(Path("out", setting["runs"][0]["folder"], "agent.npz"))
+    assert (kept.dense[0][0] == Network.load(start).dense[0][0]).all(), "the critic is warming up"

@@ -22,7 +22,7 @@ COMMANDS = [["train"], ["exploit", "saver"], ["sweep"], ["demo"]]
 @pytest.fixture(autouse=True)
 def own_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(app, "_watch_for_interrupt", lambda: None)
+    monkeypatch.setattr(app, "_watch_for_signals", lambda: None)
     monkeypatch.setattr("war_env.train.loop.plot_curves", lambda *_: None)
 
 
@@ -97,7 +97,10 @@ def test_each_module_runs_its_own_recipe(algo, monkeypatch, capsys):
 @pytest.mark.parametrize(
     ("words", "message"),
     [
-        (["--algo", "sarsa"], "algo must be one of ppo, maskable-ppo, dqn, recurrent-ppo"),
+        (
+            ["--algo", "sarsa"],
+            "algo must be one of muon-ppo, ppo, maskable-ppo, dqn, recurrent-ppo",
+        ),
         (["--set", "gamma"], "--set takes FIELD=VALUE"),
         (["--set", "gamma=2"], "gamma must be a number from 0 to 1"),
         (["--set", "warp=9"], "not 'warp'"),

@@ -4,6 +4,8 @@ import io
 import json
 import zipfile
 
+import numpy as np
+
 from war_env import Rules
 from war_env.train.recipes import make_settings
 from war_env.train.run_folder import PROGRESS
@@ -11,6 +13,7 @@ from war_env.train.run_folder import PROGRESS
 RULES = Rules(max_turns=12)
 SMALL = {"num_envs": 8, "layers": 8, "score_points": 1, "score_games": 4}
 _OWN = {
+    "muon-ppo": {"n_steps": 8, "n_epochs": 2},
     "dqn": {"learning_starts": 16, "batch_size": 16, "buffer_size": 512},
     "recurrent-ppo": {"n_steps": 8, "lstm_size": 8},
 }
@@ -45,4 +48,7 @@ def tensors_in(checkpoint, member):
 
 def updates_in(checkpoint):
     """How many steps the optimiser has taken."""
+    with zipfile.ZipFile(checkpoint) as archive:
+        if "war_env/muon.npz" in archive.namelist():
+            return int(np.load(archive.open("war_env/muon.npz"))["steps"][0])
     return int(tensors_in(checkpoint, "policy.optimizer.pth")["state"][0]["step"])

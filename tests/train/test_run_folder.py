@@ -3,10 +3,12 @@
 import json
 import multiprocessing
 import os
+import resource
 import shlex
 import shutil
 import signal
 import sys
+import zipfile
 
 import pytest
 import torch
@@ -16,8 +18,9 @@ from tiny_runs import contents, progress_in, tensors_in, tiny, updates_in
 
 from war_env import InputError, make_agent
 from war_env.agents.loading import make_agents
+from war_env.train.checkpoint import save_model
 from war_env.train.loop import Trainer
-from war_env.train.run_folder import Run
+from war_env.train.run_folder import PROGRESS, Run
 from war_env.train.training import train
 
 LEAGUE = {"league": True, "snapshot_every": 64, "exploiter_every": 128, "exploiter_steps": 64}
@@ -73,7 +76,7 @@ def test_the_folder_holds_the_record_the_logs_and_the_curves(finished):
     assert {(31, 119, 180), (255, 127, 14)} <= colours, "a line for each opponent"
 
 
-@pytest.mark.parametrize("algo", ["ppo", "dqn"])
+@pytest.mark.parametrize("algo", ["ppo", "dqn", "muon-ppo"])
 def test_a_killed_run_goes_on_with_its_optimiser_steps_and_league(algo, tmp_path):
     settings, run = tiny(algo, steps=256, score_points=4, **LEAGUE), Run(tmp_path)
     status = in_child(lambda: train(settings, tmp_path, progress=lambda at, _: at < 192 or die()))
@@ -86,13 +89,17 @@ def test_a_killed_run_goes_on_with_its_optimiser_steps_and_league(algo, tmp_path
     assert sum(member["games"] for member in before["league"]) > 0
 
     restored = Trainer(run, settings, make_agents(settings.opponents, settings.rules), print)
-    policy, league = restored.model.policy, restored.league
-    torch.testing.assert_close(policy.state_dict(), tensors_in(run.checkpoint, "policy.pth"))
-    moments = tensors_in(run.checkpoint, "policy.optimizer.pth")["state"]
-    torch.testing.assert_close(policy.optimizer.state_dict()["state"], moments)
+    league = restored.league
+    save_model(again := tmp_path / "again.zip", restored.learner)
+    for member in ("policy.pth", "policy.optimizer.pth"):
+        saved = [tensors_in(file, member) for file in (again, run.checkpoint)]
+        torch.testing.assert_close(*(each.get("state", each) for each in saved), atol=0, rtol=0)
+    assert updates_in(again) == updates
+    if algo == "muon-ppo":
+        assert restored.learner.actor.state.abs().amax(1).all(), "momentum and squares too"
     assert [member.standing() for member in league.members] == before["league"]
     assert [agent.name for agent in league.agents] == names
-    assert (league.agents[-1].network.dense[0][0] == restored._network().dense[0][0]).all()
+    assert (league.agents[-1].network.dense[0][0] == restored.learner.network().dense[0][0]).all()
 
     seen = []
     train(settings, tmp_path, resume=True, progress=lambda at, _: seen.append(at))
@@ -100,7 +107,7 @@ def test_a_killed_run_goes_on_with_its_optimiser_steps_and_league(algo, tmp_path
     assert (seen[0], seen[-1], after["steps"]) == (192, 256, 256)
     assert after["scores"][:-1] == before["scores"]
     assert [member["name"] for member in after["league"]] == names
-    assert updates_in(run.checkpoint) == updates + {"ppo": 2, "dqn": 6}[algo]
+    assert updates_in(run.checkpoint) == updates + {"ppo": 2, "dqn": 6, "muon-ppo": 2}[algo]
     assert make_agent(run.agent).rules == settings.rules
 
 
@@ -166,6 +173,7 @@ def test_a_run_is_never_overwritten_or_mixed_with_another(run, changes, options,
         ("checkpoint.zip", "PK", "cannot resume from"),
         ("run.json", "{", "cannot read"),
         ("run.json", "[]", "cannot read"),
+        pytest.param("run.json", "[" * 100_000, "cannot read", id="nested"),
         ("run.json", '{"format": 2}', "has format 2"),
         ("run.json", '{"format": 1, "algo": 3, "settings": {}}', "lacks algo, starts"),
     ],
@@ -176,6 +184,70 @@ def test_a_damaged_run_is_refused_and_left_alone(run, file, text, message):
     with pytest.raises(InputError, match=message):
         train(tiny(score_points=2), run.folder, resume=True)
     assert contents(run.folder) == before
+
+
+@pytest.mark.parametrize(
+    ("member", "content"),
+    [
+        ("policy.pth", b""),
+        ("policy.pth", b"not a tensor"),
+        ("policy.optimizer.pth", b"PK"),
+        (PROGRESS, b"[]"),
+        (PROGRESS, b'{"steps": "many", "scores": [], "league": []}'),
+        (PROGRESS, b'{"steps": -5, "scores": [], "league": []}'),
+        (PROGRESS, b'{"steps": 128, "league": []}'),
+        (
+            PROGRESS,
+            b'{"steps": 128, "scores": [{"steps": 1, "scores": {"a": null}}], "league": []}',
+        ),
+        pytest.param(PROGRESS, b"[" * 100_000, id="nested"),
+    ],
+)
+def test_a_checkpoint_with_a_damaged_part_is_refused_and_left_alone(run, member, content):
+    with zipfile.ZipFile(run.checkpoint) as archive:
+        parts = {name: archive.read(name) for name in archive.namelist()} | {member: content}
+    with zipfile.ZipFile(run.checkpoint, "w") as archive:
+        for name, part in parts.items():
+            archive.writestr(name, part)
+    before = contents(run.folder)
+    with pytest.raises(InputError, match="cannot resume from"):
+        train(tiny(score_points=2, steps=256), run.folder, resume=True)
+    assert contents(run.folder) == before
+
+
+def test_a_finished_run_without_its_checkpoint_is_not_started_over(run):
+    run.checkpoint.unlink()
+    before = contents(run.folder)
+    with pytest.raises(InputError, match=r"checkpoint\.zip is missing.*use --init"):
+        train(tiny(score_points=2), run.folder, resume=True)
+    assert contents(run.folder) == before
+
+
+def test_a_start_or_resume_that_fails_leaves_the_folder_as_it_was(run, tmp_path):
+    def saver(obs, masks):
+        raise KeyError("lost my cards")
+
+    before = contents(run.folder)
+    for folder, resume in ((run.folder, True), (tmp_path / "new" / "run", False)):
+        with pytest.raises(InputError, match="lost my cards"):
+            train(
+                tiny(score_points=2, steps=256), folder, resume=resume, opponents=[saver, "random"]
+            )
+    assert contents(run.folder) == before
+    assert list(tmp_path.iterdir()) == [run.folder]
+
+
+@pytest.mark.parametrize("algo", ["ppo", "muon-ppo"])
+@pytest.mark.parametrize("room", [100, 3000])
+def test_a_full_disk_is_one_error_and_leaves_nothing(algo, room, tmp_path):
+    def cramped():
+        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (room, room))
+        with pytest.raises(InputError, match="cannot write"):
+            train(tiny(algo, steps=6400), tmp_path / "run")
+
+    assert in_child(cramped) == 0
+    assert not list(tmp_path.iterdir())
 
 
 @pytest.mark.parametrize("name", ["agent.npz", "essay.draft"])

@@ -57,7 +57,7 @@ class Games:
 
 def divided(settings: Settings, self_rows: int) -> list[Games]:
     """With two threads or more, two halves. Each has its share of the self-play."""
-    size, threads = settings.num_envs, max(settings.threads // 2, 1)
+    size, threads = settings.num_envs, settings.torch_threads()
     if settings.threads == 1 or size < 4:
         return [Games(settings, slice(0, size), self_rows, threads)]
     first_self = self_rows // 4 * 2

@@ -75,7 +75,7 @@ class MuonLearner:
         settings = self.settings
         for games in self.halves:
             games.reset(int(self.random.integers(2**62)))
-        threads = max(settings.threads // 2, 1)
+        threads = settings.torch_threads()
         with (
             torch_tuned(threads),
             ThreadPoolExecutor(1, initializer=_tune_thread, initargs=(threads,)) as pool,
@@ -103,7 +103,7 @@ class MuonLearner:
             masks = np.ones((len(each), settings.rules.action_count), np.bool_)
             for turn in range(settings.n_steps):
                 self.obs[rows, turn] = torch.from_numpy(games.obs)
-                chances = actor.probabilities(games.obs, masks, settings.threads // 2)
+                chances = actor.probabilities(games.obs, masks, settings.torch_threads())
                 with in_turn:
                     actions = self.actions[rows, turn] = pick_actions(chances, luck[turn, rows])
                     if actions.min() < 0:

@@ -1,0 +1,241 @@
+"""`muon-ppo`'s arithmetic, against autograd and torch's own optimisers, and its games."""
+
+import numpy as np
+import pytest
+import torch
+from tiny_runs import RULES, progress_in, tiny
+
+import war_env
+from war_env import InputError, Rules
+from war_env.agents.loading import make_agents
+from war_env.train.learners.games import divided
+from war_env.train.learners.muon import (
+    Perceptron,
+    estimate_advantages,
+    orthogonalized,
+    policy_gradient,
+)
+from war_env.train.learners.products import Products
+from war_env.train.muon_ppo import MuonPPOSettings
+from war_env.train.run_folder import Run
+from war_env.train.training import train
+
+pytestmark = pytest.mark.usefixtures("no_plots")
+
+
+def twins(precision="float32", library="torch"):
+    torch.manual_seed(0)
+    layers = [torch.nn.Linear(*sizes) for sizes in ((20, 12), (12, 30), (30, 3))]
+    plain = torch.nn.Sequential(layers[0], torch.nn.ReLU(), layers[1], torch.nn.ReLU(), layers[2])
+    return Perceptron(layers, Products(precision, library, torch.device("cpu"))), plain
+
+
+def new_learner(settings):
+    others = [name for name in settings.opponents if name != "self"]
+    return settings.learner(make_agents(others, settings.rules) if others else [], 0)
+
+
+def taught(learner, steps):
+    learner.learn(steps, lambda: None, lambda *_: None)
+    return learner
+
+
+@pytest.mark.parametrize(
+    ("precision", "library", "error"),
+    [("float32", "torch", 1e-5), ("float32", "onednn", 1e-5), ("bfloat16", "torch", 0.1)],
+)
+def test_the_written_out_gradients_are_autograds(precision, library, error):
+    if library == "onednn" and not torch.backends.mkldnn.is_available():
+        pytest.skip("this torch has no oneDNN")
+    ours, plain = twins(precision, library)
+    obs, pull = torch.rand(2000, 20), torch.rand(3, 2000)
+    outputs = ours.forward(obs.to(ours.products.dtype))
+    ours.backward(pull.numpy())
+    (plain(obs).T * pull).sum().backward()
+    pairs = [(torch.from_numpy(outputs), plain(obs).T)]
+    for layer, (weights, biases) in zip(plain[::2], ours.gradients, strict=True):
+        pairs += [(weights, layer.weight.grad.T), (biases, layer.bias.grad)]
+    assert max(((found - true).norm() / true.norm()).item() for found, true in pairs) < error
+
+
+def test_the_policy_gradient_is_that_of_ppos_loss():
+    rng = np.random.default_rng(0)
+    logits = rng.normal(size=(3, 40 * 6)).astype(np.float32)
+    actions, before = rng.integers(3, size=(40, 6)), rng.uniform(0.1, 0.6, (40, 6))
+    advantages = rng.normal(0.5, 2, (40, 6)).astype(np.float32)
+    advantages[:, -1] = 0
+    found = np.zeros_like(logits)
+    entropy = policy_gradient(
+        logits, actions, before.astype(np.float32), advantages, 0.2, 0.3, found
+    )
+
+    leaf = torch.tensor(logits, requires_grad=True)
+    policy = torch.distributions.Categorical(logits=leaf.T.reshape(40, 6, 3)[:, :-1])
+    ratio = policy.log_prob(torch.tensor(actions[:, :-1])).exp() / torch.tensor(before[:, :-1])
+    used = advantages[:, :-1]
+    scaled = torch.tensor((used - used.mean()) / used.std())
+    gain = torch.minimum(ratio * scaled, ratio.clamp(0.8, 1.2) * scaled)
+    (-gain.mean() - 0.3 * policy.entropy().mean()).backward()
+    assert 0.2 < (gain != ratio * scaled).float().mean() < 0.8, "some are clipped and some are not"
+    np.testing.assert_allclose(found, leaf.grad, atol=1e-7)
+    assert entropy == pytest.approx(policy.entropy().mean().item(), abs=1e-5)
+
+
+def test_advantages_stop_at_a_games_end_and_lean_on_the_last_value():
+    values, rewards = np.float32([[1, 2, 4, 8]]), np.float32([[1, 0, 1, 99]])
+    found = np.zeros_like(values)
+    estimate_advantages(values, rewards, np.array([[False, True, False, False]]), 0.5, 0.5, found)
+    assert found.tolist() == [[1 + 1 - 1 + 0.25 * -2, 0 - 2, 1 + 4 - 4, 0]]
+
+
+@pytest.mark.parametrize("shape", [(20, 50), (50, 20)])
+def test_orthogonalising_keeps_the_directions_and_evens_their_sizes(shape):
+    torch.manual_seed(0)
+    left, _, right = torch.linalg.svd(torch.randn(shape), full_matrices=False)
+    sizes = left.T @ orthogonalized(left * torch.linspace(1, 20, 20) @ right) @ right.T
+    torch.testing.assert_close(sizes, sizes.diag().diag(), atol=1e-3, rtol=0)
+    assert 0.6 < sizes.diag().min() < sizes.diag().max() < 1.3
+
+
+def test_a_step_is_muon_on_the_hidden_matrices_and_adam_on_the_rest():
+    ours, plain = twins()
+    hidden = [plain[0].weight, plain[2].weight]
+    adam = torch.optim.Adam([plain[0].bias, plain[2].bias, *plain[4].parameters()], 0.01)
+    momenta = [torch.zeros_like(weights) for weights in hidden]
+    for _ in range(3):
+        for layer, (weights, biases) in zip(plain[::2], ours.gradients, strict=True):
+            layer.weight.grad, layer.bias.grad = (
+                weights.normal_().T.clone(),
+                biases.normal_().clone(),
+            )
+        ours.step(0.03, 0.01, 0.5)
+        adam.step()
+        for weights, momentum in zip(hidden, momenta, strict=True):
+            ahead = weights.grad + 0.9 * momentum.mul_(0.9).add_(weights.grad)
+            rate = 0.03 * max(weights.shape[0] / weights.shape[1], 1) ** 0.5
+            weights.data = (1 - 0.03 * 0.5) * weights.data - rate * orthogonalized(ahead)
+    for layer, (weights, biases) in zip(plain[::2], ours.layers, strict=True):
+        torch.testing.assert_close(
+            [weights.T, biases], [layer.weight, layer.bias], atol=1e-4, rtol=0
+        )
+
+
+def test_the_result_is_the_average_of_the_weights():
+    learner, weights = new_learner(tiny("muon-ppo", average_rate=0.8)), []
+    learner.learn(64 * 6, lambda: None, lambda *_: weights.append(learner.actor.weights.clone()))
+    average = weights[0]
+    for share, newest in zip([10 / 11, 10 / 12, 0.8, 0.8, 0.8], weights[1:], strict=True):
+        average = average + share * (newest - average)
+    expected = learner.actor.split(average)[0][0]
+    np.testing.assert_allclose(learner.network().dense[0][0], expected, atol=1e-6)
+    assert (average - weights[-1]).abs().max() > 1e-4
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+@pytest.mark.parametrize(
+    ("changes", "rows"),
+    [
+        ({"opponents": "saver"}, 0),
+        ({"opponents": "self"}, 22),
+        ({"opponents": "saver,self", "self_share": 0.45}, 10),
+        ({"opponents": "self", "league": True, "self_share": 0.999}, 20),
+    ],
+)
+def test_self_play_has_its_share_of_the_rows(changes, rows, threads):
+    settings = tiny("muon-ppo", num_envs=22, threads=threads, **changes)
+    halves = divided(settings, settings.self_rows())
+    cores = [core for games in halves for _, core in games._cores]
+    assert len(halves) == threads
+    assert [row for games in halves for row in range(22)[games.rows]] == list(range(22))
+    assert sum(core.size for core in cores if core.seats == 2) == rows
+    assert sum(core.size for core in cores) == 22
+
+
+def test_the_limit_penalty_comes_off_either_seats_wins_by_the_limit():
+    plain, taxed = (
+        taught(new_learner(tiny("muon-ppo", opponents="self", num_envs=64, n_steps=12, **cost)), 1)
+        for cost in ({}, {"limit_penalty": 0.25})
+    )
+    won = plain.rewards[:, :-1].sum(1) > 0.5
+    assert min(won[0::2].sum(), won[1::2].sum()) > 2
+    np.testing.assert_allclose((plain.rewards - taxed.rewards).sum(1), 0.25 * won, atol=1e-6)
+
+
+@pytest.mark.parametrize("opponents", ["saver", "self"])
+def test_it_learns(opponents):
+    rules = Rules.three_wars()
+    settings = MuonPPOSettings(
+        rules=rules, opponents=opponents, num_envs=512, batch_size=1024, layers=32, critic_layers=32
+    )
+    agent = taught(new_learner(settings), 400_000).network()
+    assert war_env.evaluate(agent, "random", 1000, rules=rules).score > 0.8
+
+
+@pytest.mark.parametrize("league", [False, True])
+def test_self_play_alone_is_scored_against_the_heuristics(league, tmp_path):
+    schedule = {"league": league, "snapshot_every": 64, "exploiter_every": 64, "exploiter_steps": 1}
+    run = train(tiny("muon-ppo", opponents="self", **schedule), tmp_path)
+    progress = progress_in(run.checkpoint)
+    assert tuple(progress["scores"][-1]["scores"]) == war_env.SIMPLE
+    assert any(member["kind"] == "exploiter" for member in progress["league"]) == league
+    assert run.settings().opponents == ("self",)
+
+
+def test_a_users_opponent_is_called_from_one_thread(tmp_path):
+    import threading
+
+    callers = set()
+
+    def mine(obs, masks):
+        callers.add(threading.current_thread())
+        return masks.argmax(1)
+
+    run = train(tiny("muon-ppo"), tmp_path, opponents=[mine, "self"])
+    assert callers == {threading.current_thread()}
+    assert run.settings().opponents == ("mine", "self")
+
+
+@pytest.mark.parametrize(
+    ("features", "changes", "chosen"),
+    [
+        ("sse4a", {}, ("float32", "torch")),
+        ("avx512f", {}, ("float32", "torch")),
+        ("avx512f avx512bf16 sse4a", {}, ("bfloat16", "torch")),
+        ("avx512f avx512bf16 sse4a", {"precision": "float32"}, ("float32", "onednn")),
+        ("avx512f avx512bf16", {"device": "cuda"}, ("float32", "torch")),
+        ("", {"precision": "bfloat16", "library": "onednn"}, ("bfloat16", "onednn")),
+    ],
+)
+def test_the_arithmetic_follows_the_processor_unless_forced(features, changes, chosen, monkeypatch):
+    found = dict.fromkeys(features.split(), True)
+    monkeypatch.setattr("llvmlite.binding.get_host_cpu_features", lambda: found)
+    assert tuple(MuonPPOSettings(**changes).arithmetic().values()) == chosen
+
+
+def test_a_forced_precision_is_used_and_recorded(tmp_path):
+    runs = {
+        precision: train(
+            tiny("muon-ppo", precision=precision, library="torch"), tmp_path / precision
+        )
+        for precision in ("float32", "bfloat16")
+    }
+    assert runs["float32"].agent.read_bytes() != runs["bfloat16"].agent.read_bytes()
+    for precision in runs:
+        (start,) = Run(tmp_path / precision).read_record()["starts"]
+        assert (start["precision"], start["library"]) == (precision, "torch")
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"opponents": "self", "num_envs": 7}, "must be even: use 8"),
+        ({"opponents": "self,saver", "num_envs": 2}, "num_envs of 3 or more"),
+        ({"self_share": 0.5}, "give --opponent self beside another"),
+        ({"opponents": "self", "self_share": 0.5}, "give --opponent self beside another"),
+        ({"precision": "half"}, "precision must be one of"),
+        ({"library": "mine"}, "library must be one of"),
+    ],
+)
+def test_bad_settings_are_refused(changes, message):
+    with pytest.raises(InputError, match=message):
+        MuonPPOSettings(rules=RULES).changed(changes)

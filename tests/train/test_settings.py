@@ -1,0 +1,93 @@
+"""A user's own settings class, and sizes that no machine could hold."""
+
+from dataclasses import dataclass
+
+import pytest
+from tiny_runs import RULES, SMALL, tiny
+
+from war_env import InputError, make_agent
+from war_env.train.settings import Settings
+from war_env.train.sweep import sweep
+from war_env.train.sweep.kept import folder_name
+from war_env.train.sweep_grid import grid
+from war_env.train.training import train
+
+pytestmark = pytest.mark.usefixtures("no_plots")
+
+
+@dataclass(frozen=True)
+class Mine(Settings):
+    algo = "mine"
+
+    turns: "int" = 4  # as under `from __future__ import annotations`
+
+    def build(self, env):
+        from stable_baselines3 import A2C
+
+        rate = self.falling_rate()
+        return A2C("MlpPolicy", env, rate, self.turns, policy_kwargs=self.network(), device="cpu")
+
+
+def test_a_users_recipe_trains_and_resumes_in_a_league(tmp_path):
+    settings = Mine(steps=64, rules=RULES, league=True, snapshot_every=32, **SMALL)
+    train(settings, tmp_path)
+    run = train(settings.changed({"steps": 128}), tmp_path, resume=True)
+    assert (run.steps_taken(), make_agent(run.agent).rules) == (128, RULES)
+
+
+def test_a_kept_run_is_found_after_its_recipe_gains_a_setting(tmp_path):
+    @dataclass(frozen=True)
+    class Grown(Mine):
+        extra: float = 0.5
+
+    options = {"steps": 32, "rules": RULES, **SMALL}
+    name = folder_name(Mine(**options), [b"opponent"])
+    train(Mine(**options), tmp_path / name / "seed-0")
+    assert folder_name(Grown(**options), [b"opponent"]) != name
+    assert folder_name(Grown(**options, seed=7), [b"opponent"], tmp_path) == name
+    assert folder_name(Grown(**options, extra=0.6), [b"opponent"], tmp_path) != name
+    assert folder_name(Grown(**options), [b"retrained opponent"], tmp_path) != name
+
+
+@pytest.mark.parametrize("kind", [dict, int | None, tuple, tuple[int, str], list[dict]])
+def test_a_setting_of_an_unknown_type_fails_when_its_class_is_defined(kind):
+    with pytest.raises(TypeError, match=r"Odd\.size has the type"):
+
+        class Odd(Settings):
+            size: kind = None
+
+
+@pytest.mark.parametrize(
+    ("algo", "changes", "message"),
+    [
+        ("ppo", {"layers": "1000000,1000000"}, "memory"),
+        ("muon-ppo", {"critic_layers": "1000000,1000000"}, "memory"),
+        ("dqn", {"buffer_size": 1e12}, "memory"),
+        ("dqn", {"batch_size": 1e12}, "memory"),
+        ("ppo", {"num_envs": 10**10}, "memory"),
+        ("ppo", {"num_envs": 10**5, "n_steps": 10**5}, "memory"),
+        ("recurrent-ppo", {"lstm_size": 10**6}, "memory"),
+        ("ppo", {"layers": [8] * 5000}, "at most 1,000 values"),
+        ("muon-ppo", {"n_epochs": 10**12}, "n_epochs must be"),
+        ("ppo", {"steps": 1e23}, "steps must be at most"),
+        ("ppo", {"score_games": 10**12}, "games"),
+    ],
+)
+def test_a_run_that_is_too_large_is_refused_before_a_folder_is_made(
+    algo, changes, message, tmp_path
+):
+    for start in (train, lambda settings, out: sweep([settings], out)):
+        with pytest.raises(InputError, match=message):
+            start(tiny(algo, **changes), tmp_path / "out")
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_sweep_that_is_too_large_is_refused(tmp_path):
+    for seeds in (range(100_000), range(10**30)):
+        with pytest.raises(InputError, match="at most 10,000 runs"):
+            sweep([tiny()], tmp_path / "out", seeds)
+    with pytest.raises(InputError, match="at most 10,000 runs"):
+        grid(["ppo"], dict.fromkeys(["steps", "num_envs", "n_epochs"], range(1, 1000)))
+    with pytest.raises(InputError, match="memory"):
+        sweep([tiny(buffer_size=10**7, algo="dqn")], tmp_path / "out", range(5000), workers=5000)
+    assert not list(tmp_path.iterdir())

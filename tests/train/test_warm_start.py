@@ -1,0 +1,90 @@
+"""Starting a recipe from a saved network."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from commands import war_env_prints
+from models import new_network
+from tiny_runs import RULES, tiny
+
+from war_env import Game, InputError, make_agent
+from war_env.train.run_folder import Run
+from war_env.train.training import train
+
+pytestmark = pytest.mark.usefixtures("no_plots")
+
+OBS = np.array([Game(RULES, seed=seed).observe(0) for seed in range(20)])
+BRIEF = ["--steps", 64, "--rule", "max_turns=12", "--set", "num_envs=8", "--set", "n_steps=8"]
+
+
+@pytest.fixture(autouse=True)
+def starts(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    kinds = {
+        "plain": {},
+        "table": {"observation": "table"},
+        "greedy": {"head": "greedy"},
+        "lstm": {"observation": "table", "recurrent": True},
+    }
+    for name, options in kinds.items():
+        replace(new_network(RULES, **options), activation="ReLU").save(f"{name}.npz")
+    new_network(RULES).save("tanh.npz")
+
+
+@pytest.mark.parametrize(
+    ("algo", "init"),
+    [
+        ("ppo", "champion-v0"),
+        ("muon-ppo", "champion-v0"),
+        ("maskable-ppo", "table.npz"),
+        ("recurrent-ppo", "lstm.npz"),
+    ],
+)
+def test_a_run_that_learns_nothing_plays_as_its_start(algo, init):
+    still = ["--set", "learning_rate=0", "--set", "score_games=2"]
+    war_env_prints("train", "--out", "run", "--algo", algo, "--init", init, *BRIEF, *still)
+    expected = make_agent(init).probabilities(OBS)
+    np.testing.assert_allclose(make_agent("run").probabilities(OBS), expected, atol=1e-5)
+    assert Run("run").settings().init == init
+
+
+@pytest.mark.parametrize(("warmup", "moves"), [(2, False), (1, True)])
+def test_the_actor_waits_for_its_new_critic(warmup, moves):
+    run = train(tiny("muon-ppo", init="plain.npz", critic_warmup=warmup), "run")
+    before, after = (make_agent(spec).network.dense[0][0] for spec in ("plain.npz", run.agent))
+    assert (np.abs(after - before).max() > 1e-5) == moves
+
+
+def test_a_run_resumes_without_the_file_that_it_started_from(tmp_path):
+    train(tiny(init="plain.npz"), "run")
+    (tmp_path / "plain.npz").unlink()
+    war_env_prints("train", "--out", "run", "--resume", "--steps", 192, "--init", "plain.npz")
+    assert Run("run").steps_taken() == 192
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("--init champion-v0 --set layers=64,64", "use --set layers=128,128"),
+        ("--init table.npz --observation memory", "use --set observation=table"),
+        ("--init plain.npz --algo dqn", "only the PPO recipes can"),
+        ("--init saver", "not a plain saved network"),
+        ("--init tanh.npz", "hidden ReLU layers"),
+        ("--init greedy.npz", "not a policy"),
+        ("--init lstm.npz", "use --algo recurrent-ppo"),
+        ("--init plain.npz --algo recurrent-ppo", "use --algo muon-ppo"),
+        ("--init plain.npz --rule hand_size=2", "do not fit"),
+        ("--init gone.npz", "no such agent file"),
+        ("--opponent self", "ppo cannot play itself: use --algo muon-ppo"),
+    ],
+)
+def test_a_start_that_does_not_fit_is_refused_before_a_folder_is_made(words, message, tmp_path):
+    with pytest.raises(InputError, match=message):
+        war_env_prints("train", "--out", "run", *words.split())
+    assert not (tmp_path / "run").exists()
+
+
+def test_settings_in_python_are_never_changed_to_fit():
+    with pytest.raises(InputError, match="use --set layers=128,128"):
+        train(tiny(init="champion-v0"), "run")
