@@ -17,7 +17,7 @@ from war_env.envs.sb3 import WarVecEnv
 from war_env.train.learners.sb3 import TrainingEnv
 from war_env.train.ppo import PPOSettings
 from war_env.train.recipes import RECIPES, make_settings, recipe_named
-from war_env.train.settings import Settings
+from war_env.train.settings import spelt
 from war_env.train.training import train
 
 pytestmark = pytest.mark.usefixtures("no_plots")
@@ -149,12 +149,12 @@ def test_settings_take_what_a_command_line_or_json_gives():
 
 
 @pytest.mark.parametrize("algo", RECIPES)
-def test_the_manual_lists_each_recipes_settings(algo):
+def test_the_manual_gives_each_recipes_settings_and_defaults(algo):
     page = (Path(__file__).parents[2] / "docs" / "training.md").read_text()
     section = page.partition("## Settings\n")[2].partition("\n## ")[0]
-    rows = re.findall(r"^\| `(\w+)` \| (.*?) \|", section, re.MULTILINE)
-    listed = [name for name, takers in rows if takers == "all" or f"`{algo}`" in takers]
-    assert sorted(listed) == sorted(field.name for field in dataclasses.fields(RECIPES[algo]))
-    assert {field.name for field in dataclasses.fields(Settings)} == {
-        name for name, takers in rows if takers == "all"
-    }
+    head, _, *rows = (line.split("|") for line in re.findall(r"^\|.*", section, re.MULTILINE))
+    (column,) = (index for index, title in enumerate(head) if f"`{algo}`" in title)
+    listed = {row[1].strip(" `"): cell for row in rows if (cell := row[column].strip())}
+    defaults = {name: spelt(value).lower() for name, value in vars(RECIPES[algo]()).items()}
+    words = {"simple": ",".join(war_env.SIMPLE), "none": ""}
+    assert {name: words.get(cell, cell.replace("_", "")) for name, cell in listed.items()} == defaults
