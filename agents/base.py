@@ -1,19 +1,24 @@
 """What the rest of the project expects of an agent."""
 
+import contextlib
+import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from war_env.engine.actions import check_actions
 from war_env.engine.batch import observe_rows
-from war_env.engine.layout import action_masks, as_observations, observation_size
+from war_env.engine.layout import action_masks, as_observations, could_come_from, observation_size
 from war_env.engine.rules import Rules
 from war_env.engine.state import Array
 from war_env.errors import AgentError, InputError
 from war_env.jit.compiled import inline, kernel
+
+if TYPE_CHECKING:
+    from torch.nn import Module
 
 ASKED = -1  # the style of an agent that is asked from Python, not compiled into the step
 
@@ -43,6 +48,21 @@ class Agent(ABC):
         """The same choice, from an agent that may share the work among this many threads."""
         return self.choose(games, rows, seat, carry)
 
+    if TYPE_CHECKING:  # each is on the agents that docs/agents.md names, and absent from the rest
+
+        def predict(
+            self,
+            observation: ArrayLike,
+            state: Any = None,
+            episode_start: ArrayLike | None = None,
+            deterministic: bool | None = None,
+            action_masks: ArrayLike | None = None,
+        ) -> tuple[Array, Any]: ...
+
+        def probabilities(self, observation: ArrayLike, state: Any = None) -> Array: ...
+
+        def to_torch(self) -> Module: ...
+
 
 class Given(NamedTuple):
     """All that an observing agent is told, one row per game."""
@@ -57,6 +77,7 @@ class ObservingAgent(Agent):
     """An agent that plays from observations alone, so it offers SB3's `predict`."""
 
     keeps_rows = False  # if so it is given every row on every turn, and its state is carried
+    depends_on_rules = False  # if so it plays worse from another game's observations
     deterministic = False
     normalize: Callable[[Array], Array] | None = None
 
@@ -95,6 +116,12 @@ class ObservingAgent(Agent):
         values = as_observations(observation, self.rules)
         if values.shape[-1] < self.observation_size:
             raise InputError(f"agent {self.name!r} needs 'memory' observations, not 'table'")
+        if self.depends_on_rules and not could_come_from(values, self.rules):
+            warnings.warn(
+                f"agent {self.name!r} was made for other rules than these observations come "
+                "from, so it plays them wrongly: make it with env.unwrapped.make_agent",
+                stacklevel=3,
+            )
         obs = values.reshape(-1, values.shape[-1])[:, : self.observation_size].copy()
         starts = np.zeros(len(obs), np.bool_)
         if episode_start is not None:
@@ -132,16 +159,21 @@ class ObservingAgent(Agent):
     ) -> tuple[Array, Any]:
         if self.normalize is not None:
             given = given._replace(obs=self.normalize(given.obs))
-        try:
+        with self._blamed():
             actions, state = self.act(given, state, deterministic)
-        except Exception as error:
-            raise AgentError(
-                f"agent {self.name!r} raised {type(error).__name__}: {error}"
-            ) from error
         try:
             return check_actions(actions, len(given.obs), self.rules.action_count, rows), state
         except InputError as error:
             raise AgentError(f"agent {self.name!r} returned a bad action: {error}") from None
+
+    @contextlib.contextmanager
+    def _blamed(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            raise AgentError(
+                f"agent {self.name!r} raised {type(error).__name__}: {error}"
+            ) from error
 
 
 class PolicyAgent(ObservingAgent):
@@ -152,9 +184,7 @@ class PolicyAgent(ObservingAgent):
         """The probabilities for each row, and the new state."""
 
     def act(self, given: Given, state: Any, deterministic: bool) -> tuple[Any, Any]:
-        chances, state = self.distribution(given, state)
-        if not np.isfinite(chances).all():
-            raise ValueError("its probabilities are not finite")
+        chances, state = self._checked_distribution(given, state)
         return pick_actions(chances, given.luck, deterministic), state
 
     def probabilities(self, observation: ArrayLike, state: Any = None) -> Array:
@@ -162,7 +192,26 @@ class PolicyAgent(ObservingAgent):
         given, batch_shape = self.read(observation)
         if self.normalize is not None:
             given = given._replace(obs=self.normalize(given.obs))
-        return self.distribution(given, state)[0].reshape(*batch_shape, self.rules.action_count)
+        with self._blamed():
+            chances, _ = self._checked_distribution(given, state)
+        return chances.reshape(*batch_shape, self.rules.action_count)
+
+    def _checked_distribution(self, given: Given, state: Any) -> tuple[Array, Any]:
+        chances, state = self.distribution(given, state)
+        if not np.isfinite(chances).all():
+            raise ValueError("its probabilities are not finite")
+        return chances, state
+
+
+class RuleAgent(PolicyAgent):
+    """An agent that works out its one action, and so gives that all the probability."""
+
+    @abstractmethod
+    def act(self, given: Given, state: Any, deterministic: bool) -> tuple[Any, Any]: ...
+
+    def distribution(self, given: Given, state: Any) -> tuple[Array, Any]:
+        actions, state = self.act(given, state, True)
+        return np.eye(self.rules.action_count)[actions], state
 
 
 def pick_actions(chances: Array, luck: Array, likeliest: bool = False) -> Array:

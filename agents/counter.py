@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from war_env.agents.base import Given, ObservingAgent
+from war_env.agents.base import Given, RuleAgent
 from war_env.engine import layout
 from war_env.engine.layout import RANK_COUNT
 from war_env.engine.rules import Rules
@@ -142,7 +142,9 @@ def _stake_value(known: Array, side: int, face_down: int, weights: CounterWeight
     return float(weights.war + weights.stake * face_down * each)
 
 
-class Counter(ObservingAgent):
+class Counter(RuleAgent):
+    depends_on_rules = True
+
     def __init__(self, name: str, rules: Rules, weights: CounterWeights | None = None) -> None:
         super().__init__(name, rules, "memory")
         self.weights = weights or (WHOLE_DECK if rules.wars_to_win is None else WAR_COUNT)

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from war_env.agents.base import ASKED, Given, ObservingAgent
+from war_env.agents.base import ASKED, Given, RuleAgent
 from war_env.engine.batch import turn_luck
 from war_env.engine.chance import as_draw, below
-from war_env.engine.layout import decode
+from war_env.engine.layout import view_of
 from war_env.engine.rules import Rules
 from war_env.engine.state import Array, Record
 from war_env.jit.bits import either, lowest
@@ -56,13 +56,20 @@ def _simple_slots(style: int, hands: Array, at_war: Array, luck: Array, slots: A
         slots[row] = simple_slot(style, held, second_rank, at_war[row], as_draw(luck[row]))
 
 
-class SimpleHeuristic(ObservingAgent):
+class SimpleHeuristic(RuleAgent):
     def __init__(self, name: str, rules: Rules) -> None:
         super().__init__(name, rules, "table")
         self.style = SIMPLE.index(name)
 
     def act(self, given: Given, state: Any, deterministic: bool) -> tuple[Any, Any]:
-        view = decode(given.obs, self.rules)
+        view = view_of(given.obs, self.rules)
         slots = np.empty(len(given.obs), np.int64)
         _simple_slots(self.style, view.hand, view.at_war, given.luck, slots)
         return slots, state
+
+    def distribution(self, given: Given, state: Any) -> tuple[Array, Any]:
+        if self.style != _RANDOM:
+            return super().distribution(given, state)
+        playable = given.masks.copy()
+        playable[:, 0] = True  # a finished game may leave no card
+        return playable / playable.sum(1, keepdims=True), state

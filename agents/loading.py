@@ -5,7 +5,7 @@ import functools
 import os
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
@@ -13,8 +13,10 @@ from war_env.agents import heuristics, sb3
 from war_env.agents.base import Agent, ObservingAgent
 from war_env.agents.counter import Counter
 from war_env.agents.importing import import_attribute, instance_of
+from war_env.agents.logits import Logits, LogitsAgent
 from war_env.agents.network import Network, NetworkAgent, fitting_observation
 from war_env.agents.search import Search
+from war_env.agents.specs import AgentOptions
 from war_env.agents.table import HistoryTable, TableAgent
 from war_env.agents.users import BatchFunction, Predictor, ViewFunction
 from war_env.engine.layout import OBSERVATIONS
@@ -36,7 +38,7 @@ _HEURISTICS: dict[str, Callable[[str, Rules], Agent]] = {
     "counter": Counter,
     "search": Search,
 }
-_MODELS = (NetworkAgent, sb3.LivePolicy, Predictor, BatchFunction)
+_MODELS = (NetworkAgent, LogitsAgent, sb3.LivePolicy, Predictor, BatchFunction)
 
 
 def make_agent(
@@ -89,6 +91,27 @@ def make_agent(
         if normalize is None and isinstance(agent, sb3.LivePolicy):
             normalize = getattr(source, "get_vec_normalize_env", lambda: None)()
     return _with_options(agent, seed, deterministic, normalize, name)
+
+
+def policy(
+    network: Callable[..., object],
+    rules: RulesLike = None,
+    seed: int | None = None,
+    *,
+    masked: bool = False,
+    **options: Unpack[AgentOptions],
+) -> Agent:
+    """An agent from a torch module or a function: `obs[n, size]` to `logits[n, hand_size]`.
+
+    With `masked`, empty slots get no probability. The other options are `make_agent`'s.
+    """
+    if not callable(network) or isinstance(network, type):
+        raise InputError(f"policy takes a torch module or a function, not {network!r:.80}")
+    options["name"] = options.get("name") or _name_of(network)
+    if getattr(network, "is_greedy", None) is True and options.get("deterministic") is None:
+        options["deterministic"] = True  # action values from `to_torch`
+    agent: Agent = make_agent(Logits(network, bool(masked)), rules, seed, **options)
+    return agent
 
 
 def make_agents(specs: Any, rules: Rules) -> list[Agent]:
@@ -153,6 +176,8 @@ def _build(
     rules = rules or Rules()
     if isinstance(source, str):
         return _HEURISTICS[source](source, rules)
+    if isinstance(source, Logits):
+        return LogitsAgent(name, rules, observation or source.likely_observation(rules), source)
     if getattr(source, "is_war_heuristic", False):
         return ViewFunction(name, rules, "table", source)
     kind = _agreed(name, _declared_observation(source, name, rules), observation)

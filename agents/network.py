@@ -3,19 +3,23 @@
 import json
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
-from typing import Any, BinaryIO, cast
+from typing import TYPE_CHECKING, Any, BinaryIO, cast
 
 import numpy as np
 
 from war_env.agents.base import Given, PolicyAgent
 from war_env.agents.dense import HEADS, Dense
 from war_env.agents.dense import Layer as Layer
+from war_env.agents.inputs import Normalizer
 from war_env.engine.layout import observation_kind
 from war_env.engine.rules import Rules
 from war_env.engine.state import Array
-from war_env.errors import InputError, one_of
+from war_env.errors import InputError, one_of, require_extra
 from war_env.files import PathLike, atomic_write
 from war_env.version import VERSION
+
+if TYPE_CHECKING:
+    from torch.nn import Module
 
 FORMAT = 1
 
@@ -157,7 +161,21 @@ class NetworkAgent(PolicyAgent):
         super().__init__(name, rules, kind)
         self.network = network
         self.keeps_rows = bool(network.lstm)
+        self.depends_on_rules = network.rules is not None
         self._dense = Dense(network.dense, network.activation, network.head)
+
+    def to_torch(self) -> "Module":
+        """A trainable copy, from the env's observations to logits."""
+        require_extra("train", "torch")
+        from torch.nn import Identity
+
+        from war_env.agents.torch_network import Scaling, TorchNetwork
+
+        front: Module = Identity()
+        if isinstance(scale := self.normalize, Normalizer):
+            spread = np.sqrt(scale.statistics.var + scale.epsilon)
+            front = Scaling(scale.statistics.mean, spread, scale.limit)
+        return TorchNetwork(self.network, self.rules.hand_size, self.observation_size, front)
 
     def distribution(self, given: Given, state: Any) -> tuple[Array, Any]:
         values = given.obs

@@ -8,13 +8,13 @@ import re
 import sys
 import zipfile
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from war_env.agents.base import Given, PolicyAgent
+from war_env.agents.inputs import Normalizer as Normalizer
 from war_env.agents.network import ACTIVATIONS, Layer, Network
 from war_env.engine.rules import Rules
 from war_env.engine.state import Array
@@ -153,19 +153,6 @@ class LivePolicy(PolicyAgent):
         else:
             chosen = policy.get_distribution(tensor(given.obs))
         return chosen.distribution.probs.cpu().numpy(), state
-
-
-@dataclass(frozen=True, eq=False)
-class Normalizer:
-    """The observation statistics of a `VecNormalize`."""
-
-    statistics: Any
-    epsilon: float
-    limit: float
-
-    def __call__(self, obs: Array) -> Array:
-        scaled = (obs - self.statistics.mean) / np.sqrt(self.statistics.var + self.epsilon)
-        return np.asarray(np.clip(scaled, -self.limit, self.limit), np.float32)
 
 
 def load_normalizer(source: Any, size: int) -> Normalizer | None:

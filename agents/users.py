@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from war_env.agents.base import Given, ObservingAgent
 from war_env.engine.actions import check_action
-from war_env.engine.layout import View, decode
+from war_env.engine.layout import View, view_of
 from war_env.engine.rules import Rules
 
 Heuristic = TypeVar("Heuristic", bound=Callable[[View], Any])
@@ -34,8 +34,10 @@ class BatchFunction(ObservingAgent):
 class ViewFunction(BatchFunction):
     """`function(view) -> slot`, called once for each game."""
 
+    depends_on_rules = True
+
     def act(self, given: Given, state: Any, deterministic: bool) -> tuple[Any, Any]:
-        views = decode(given.obs, self.rules)
+        views = view_of(given.obs, self.rules)
         slots = (self.function(views.row(row)) for row in range(len(given.obs)))
         return [check_action(slot, self.rules.action_count) for slot in slots], state
 

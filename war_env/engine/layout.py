@@ -1,6 +1,8 @@
 """Where each field lies in an observation, and `decode`, which reads the table's fields back."""
 
 import functools
+import warnings
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -95,9 +97,10 @@ def lower_bounds(rules: Rules, observation: str) -> NDArray[np.float32]:
 
 def as_observations(obs: ArrayLike, rules: Rules) -> NDArray[np.float32]:
     """`obs` as float32, refused unless its last axis is an observation under these rules."""
+    given: Any = obs.get("observation", obs) if isinstance(obs, Mapping) else obs
     try:
-        values = np.asarray(obs, np.float32)
-    except (TypeError, ValueError) as error:
+        values = np.asarray(given, np.float32)
+    except (TypeError, ValueError, RuntimeError) as error:
         raise InputError(f"an observation is an array of numbers: {error}") from error
     if values.ndim == 0 or observation_kind(values.shape[-1], rules) is None:
         sizes = " or ".join(f"{_size(rules, kind)} ({kind})" for kind in OBSERVATIONS)
@@ -105,7 +108,37 @@ def as_observations(obs: ArrayLike, rules: Rules) -> NDArray[np.float32]:
             f"with hand_size={rules.hand_size} an observation has {sizes} values, "
             f"but this one has shape {values.shape}"
         )
+    if not np.isfinite(values).all():
+        raise InputError("an observation holds finite numbers, but this one has NaN or infinity")
     return values
+
+
+def could_come_from(obs: NDArray[np.float32], rules: Rules) -> bool:
+    """False where these rules cannot give the counts shown. First turns look alike in any game."""
+    rest = obs[..., RANK_COUNT * rules.hand_size :]
+    shown = rest[..., :LAST_CARDS].reshape(-1, LAST_CARDS)
+    scales = _scales(rules)
+    counts = shown * scales
+    if (np.abs(counts - np.rint(counts)) > 0.01 + 1e-6 * scales).any():
+        return False
+    left = counts[:, TURNS_LEFT] if rules.max_turns else np.inf
+    slack = 0.01 + 1e-6 * scales[TURNS_LEFT]
+    if (np.abs(counts[:, ENDGAME] - np.maximum(ENDGAME_TURNS - left, 0)) > slack).any():
+        return False
+    played = scales[TURNS_LEFT] - left if rules.max_turns else np.inf
+    return bool((counts[:, WARS_WON] + counts[:, WARS_WON + 1] <= played / 2 + slack).all())
+
+
+@functools.cache
+def _scales(rules: Rules) -> NDArray[np.float64]:
+    """What each count of the table part is divided by."""
+    scales = np.ones(LAST_CARDS)
+    scales[POT:THEIR_HAND_SIZE] = rules.deck_size
+    scales[THEIR_HAND_SIZE] = rules.action_count
+    scales[WARS_WON:TURNS_LEFT] = min(rules.wars_to_win or rules.max_turns or COUNT_CAP, COUNT_CAP)
+    scales[TURNS_LEFT] = min(rules.max_turns or 1, 2**62)
+    scales[ENDGAME] = ENDGAME_TURNS
+    return scales
 
 
 def action_masks(obs: NDArray[np.float32], rules: Rules) -> NDArray[np.bool_]:
@@ -137,27 +170,36 @@ def decode(obs: ArrayLike, rules: RulesLike = None) -> View:
     """Read one observation or a batch, of either kind, made under `rules`."""
     rules = resolve_rules(rules)
     values = as_observations(obs, rules)
-    spans = fields(rules, "table")
+    if not could_come_from(values, rules):
+        warnings.warn(
+            "these observations were made under other rules than decode was given, so its counts "
+            "are wrong: use env.unwrapped.decode(obs), or pass the rules",
+            stacklevel=2,
+        )
+    return view_of(values, rules)
 
-    def counts(name: str, scale: int) -> NDArray[np.int64]:
+
+def view_of(values: NDArray[np.float32], rules: Rules) -> View:
+    """`decode`, for observations that need no check."""
+    spans, scales = fields(rules, "table"), _scales(rules)
+
+    def counts(name: str, scale: float) -> NDArray[np.int64]:
         return np.rint(values[..., spans[name]].astype(np.float64) * scale).astype(np.int64)
 
     def ranks(heights: NDArray[np.int64]) -> NDArray[np.int64]:
         return np.where(heights > 0, heights + 1, 0)
 
     batch = values.shape[:-1]
-    turns = rules.max_turns
-    if turns is None:
+    if rules.max_turns is None:
         turns_left: NDArray[Any] = np.full(batch, np.inf)
     else:
-        turns_left = counts("turns_left", min(turns, 2**62))[..., 0]
-    war_scale = min(rules.wars_to_win or turns or COUNT_CAP, COUNT_CAP)
+        turns_left = counts("turns_left", scales[TURNS_LEFT])[..., 0]
     return View(
         hand=ranks(counts("hand", 1).reshape(*batch, rules.hand_size, RANK_COUNT).sum(-1)),
         at_war=_plain(counts("at_war", 1)[..., 0] > 0),
         last_cards=ranks(counts("last_cards", RANK_COUNT)),
         pile_sizes=counts("pile_sizes", rules.deck_size),
-        wars_won=counts("wars_won", war_scale),
+        wars_won=counts("wars_won", scales[WARS_WON]),
         pot=_plain(counts("pot", rules.deck_size)[..., 0]),
         turns_left=_plain(turns_left),
         their_hand_size=_plain(counts("their_hand_size", rules.action_count)[..., 0]),

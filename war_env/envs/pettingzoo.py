@@ -12,6 +12,7 @@ from war_env.engine.game import Game
 from war_env.engine.layout import RANK_COUNT
 from war_env.engine.rules import RulesLike, resolve_rules
 from war_env.engine.state import PLACES, Array
+from war_env.envs.common import UnderRules
 from war_env.envs.core import Core, ResetNeededError, info_row
 from war_env.envs.rendering import Renderer, render_metadata
 from war_env.errors import InputError, require_extra
@@ -27,7 +28,7 @@ PLAYERS = ("player_0", "player_1")
 ByPlayer = dict[str, Any]
 
 
-class WarParallelEnv(pettingzoo.ParallelEnv):  # type: ignore[misc]
+class WarParallelEnv(UnderRules, pettingzoo.ParallelEnv):  # type: ignore[misc]
     """Both players choose at once. It takes `WarEnv`'s options, apart from the opponent.
 
     With `dict_observation`, each observation is {"observation": ..., "action_mask": ...}.
@@ -124,8 +125,12 @@ class WarParallelEnv(pettingzoo.ParallelEnv):  # type: ignore[misc]
         return spaces.Dict(observation=box, action_mask=mask) if self._dict_observation else box
 
 
-class WarAECEnv(parallel_to_aec_wrapper):  # type: ignore[misc]
+class WarAECEnv(UnderRules, parallel_to_aec_wrapper):  # type: ignore[misc]
     """Players choose in turn, but no card is played or shown until both have chosen."""
+
+    def __init__(self, parallel_env: WarParallelEnv) -> None:
+        super().__init__(parallel_env)
+        self.rules = parallel_env.rules
 
     def step(self, action: Any) -> None:
         if not self.terminations[self.agent_selection]:

@@ -9,6 +9,7 @@ import numpy as np
 from war_env.agents.heuristics import SIMPLE
 from war_env.engine.rules import RulesLike, resolve_rules
 from war_env.engine.state import Array
+from war_env.envs.common import UnderRules
 from war_env.envs.core import Core, info_row, is_self
 from war_env.envs.rendering import Renderer
 from war_env.errors import InputError, require_extra
@@ -23,7 +24,7 @@ from stable_baselines3.common.vec_env.base_vec_env import (  # noqa: E402
 )
 
 
-class WarVecEnv(VecEnv):
+class WarVecEnv(UnderRules, VecEnv):
     """Many games in one compiled step, with `WarEnv`'s options.
 
     An info is empty until its game ends, because SB3 reads every info on every step.

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from war_env.agents.heuristics import SIMPLE
 from war_env.engine.game import Game
 from war_env.engine.rules import RulesLike, resolve_rules
+from war_env.envs.common import UnderRules
 from war_env.envs.core import Core, ResetNeededError, info_row
 from war_env.envs.rendering import Renderer, render_metadata
 from war_env.errors import whole_number
@@ -17,7 +18,7 @@ from war_env.errors import whole_number
 Observation = NDArray[np.float32]
 
 
-class WarEnv(gymnasium.Env[Observation, Any]):
+class WarEnv(UnderRules, gymnasium.Env[Observation, Any]):
     """One game at a time from seat 0, against an opponent drawn for each game.
 
     `game` names the rules that a mapping in `rules` is laid over. See docs/envs.md.

@@ -11,12 +11,13 @@ from war_env.agents.heuristics import SIMPLE
 from war_env.engine.game import Game
 from war_env.engine.rules import RulesLike, resolve_rules
 from war_env.engine.state import Array
+from war_env.envs.common import UnderRules
 from war_env.envs.core import Core, is_self
 from war_env.envs.rendering import Renderer, render_metadata
 from war_env.errors import InputError, one_of, whole_number
 
 
-class WarVectorEnv(VectorEnv[Array, Any, Array]):
+class WarVectorEnv(UnderRules, VectorEnv[Array, Any, Array]):
     """Many games in one compiled step. Row `i` after `reset(seed=s)` is `WarEnv`'s with `s + i`.
 
     It takes `WarEnv`'s options. `num_threads` changes the speed and never the games.

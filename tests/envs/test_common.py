@@ -1,0 +1,95 @@
+"""What every env class offers, and the warnings for those who go round it."""
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from playing import IDS, positions
+
+from war_env import Game, InputError, Rules, decode, heuristic, make_agent
+from war_env.agents.loading import BUILT_IN
+from war_env.envs import pettingzoo
+from war_env.envs.sb3 import WarVecEnv
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+ENVS = {
+    "single": lambda **options: gym.make(IDS[1], **options).unwrapped,
+    "vector": lambda **options: gym.make_vec(IDS[1], 2, **options),
+    "sb3": lambda **options: WarVecEnv(2, game="three-wars", **options),
+    "parallel": lambda **options: pettingzoo.parallel_env(game="three-wars", **options),
+    "aec": lambda **options: pettingzoo.env(game="three-wars", **options),
+}
+each_env = pytest.mark.parametrize("make", ENVS.values(), ids=ENVS)
+
+
+def observations(rules):
+    return np.array([game.observe(0) for game in positions(rules, 0, 120)])
+
+
+@each_env
+def test_an_env_makes_agents_and_decodes_under_its_own_rules(make):
+    env, obs = make(), observations(Rules.three_wars())
+    wars_won = [list(game.wars_won) for game in positions(Rules.three_wars(), 0, 60)][-1]
+    assert sum(wars_won) > 0
+    expected = make_agent("champion", Rules.three_wars()).probabilities(obs)
+    assert np.array_equal(env.make_agent("champion").probabilities(obs), expected)
+    assert env.make_agent("saver", name="mine").name == "mine"
+    assert env.decode(obs[60]).wars_won.tolist() == wars_won
+    assert env.decode({"observation": obs[1], "action_mask": None}).turns_left == 299
+
+
+@pytest.mark.parametrize(
+    ("made_for", "played"),
+    [
+        (Rules(), Rules.three_wars()),
+        (Rules.three_wars(), Rules()),
+        (Rules(), Rules(suits=3, ranks=12)),
+    ],
+)
+def test_observations_of_another_game_are_warned_of(made_for, played):
+    obs = observations(played)
+    with pytest.warns(UserWarning, match=r"other rules.*env\.unwrapped\.decode"):
+        decode(obs, made_for)
+    for spec in ("champion", "counter", heuristic(lambda view: 0)):
+        with pytest.warns(UserWarning, match=r"other rules.*env\.unwrapped\.make_agent"):
+            make_agent(spec, made_for).predict(obs)
+    make_agent("saver", made_for).predict(obs)  # it plays any game alike
+
+
+@pytest.mark.parametrize(
+    "rules",
+    [
+        Rules(),
+        Rules.three_wars(),
+        Rules.classic(),
+        Rules(max_turns=None),
+        Rules(max_turns=1),
+        Rules(max_turns=10**9, wars_to_win=10**8),
+        Rules(max_turns=10**30),
+        Rules(hand_size=5, ranks=5, max_turns=7),
+        Rules(hand_size=1, face_down=0, wars_to_win=7, max_turns=None),
+    ],
+    ids=range(9),
+)
+def test_a_games_own_observations_never_are(rules):
+    obs = observations(rules)
+    assert decode(obs, rules).pot[0] == 0
+    assert make_agent("counter", rules).predict(obs)[0].shape == (len(obs),)
+
+
+@pytest.mark.parametrize("name", [name for name in BUILT_IN if name != "search"])
+def test_built_in_agents_play_by_their_probabilities(name):
+    obs = np.array([*observations(Rules())[:40], Game(deal=(["2C", "3C"], ["4C"])).observe(0)])
+    agent = make_agent(name, seed=0)
+    actions = agent.predict(np.tile(obs, (1000, 1, 1)))[0]
+    np.testing.assert_allclose(np.eye(3)[actions].mean(0), agent.probabilities(obs), atol=0.09)
+    assert agent.probabilities(obs[0]).shape == (3,)
+
+
+@pytest.mark.parametrize("bad", [np.nan, np.inf])
+def test_an_observation_that_is_not_finite_is_refused(bad):
+    obs = Game(seed=0).observe(0)
+    obs[100] = bad
+    for call in (decode, make_agent("saver").predict, make_agent("champion").probabilities):
+        with pytest.raises(InputError, match="NaN or infinity"):
+            call(obs)
