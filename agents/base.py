@@ -1,14 +1,16 @@
 """What the rest of the project expects of an agent."""
 
 import contextlib
+import copy
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from war_env.agents.inputs import MASK, Inputs, Transform, looks_raw, stacked
 from war_env.engine.actions import check_actions
 from war_env.engine.batch import observe_rows
 from war_env.engine.layout import action_masks, as_observations, could_come_from, observation_size
@@ -23,13 +25,24 @@ if TYPE_CHECKING:
 ASKED = -1  # the style of an agent that is asked from Python, not compiled into the step
 
 
+class Origin(NamedTuple):
+    """What `make_agent` built an agent from, so that it can do so again under other rules."""
+
+    source: object
+    observation: str | None
+    allow_other_rules: bool
+
+
 class Agent(ABC):
     """A player under one set of rules. It keeps nothing about the games that it plays."""
 
     style = ASKED
     reads_memory = True
     runs_user_code = False  # if so it is called from one thread, and never shown a game record
-    remake: Callable[..., "Agent"] | None = None  # set by `make_agent`
+    deterministic = False
+    can_be_deterministic = False  # whether it takes its likeliest action when told to
+    bytes_per_game = 0  # roughly, what it keeps from turn to turn for each row of a batch
+    origin: Origin | None = None
 
     def __init__(self, name: str, rules: Rules) -> None:
         self.name = name
@@ -59,7 +72,9 @@ class Agent(ABC):
             action_masks: ArrayLike | None = None,
         ) -> tuple[Array, Any]: ...
 
-        def probabilities(self, observation: ArrayLike, state: Any = None) -> Array: ...
+        def probabilities(
+            self, observation: ArrayLike, state: Any = None, episode_start: ArrayLike | None = None
+        ) -> Array: ...
 
         def to_torch(self) -> Module: ...
 
@@ -67,7 +82,7 @@ class Agent(ABC):
 class Given(NamedTuple):
     """All that an observing agent is told, one row per game."""
 
-    obs: Array
+    obs: Any  # an array, or a dict of them for a model that takes one
     masks: Array
     luck: Array  # a number in [0, 1) to sample by
     starts: Array  # True where the row has a new game
@@ -78,15 +93,27 @@ class ObservingAgent(Agent):
 
     keeps_rows = False  # if so it is given every row on every turn, and its state is carried
     depends_on_rules = False  # if so it plays worse from another game's observations
-    deterministic = False
-    normalize: Callable[[Array], Array] | None = None
+    can_be_deterministic = True
+    normalize: Transform | None = None
+    normalize_stack: Transform | None = None  # applied after the frames are stacked
+    # What is known to be amiss with a trained model.
+    misfit: str | None = None
+    unknown_wrappers: tuple[str, ...] = ()
+    trained_elsewhere = False
 
     def __init__(self, name: str, rules: Rules, observation: str = "memory") -> None:
         super().__init__(name, rules)
         self.observation = observation
+        self.inputs = Inputs(observation)
         self.observation_size = observation_size(rules, observation)
         self.reads_memory = observation == "memory"
         self.generator = np.random.default_rng()  # for `predict`; games bring their own luck
+
+    def take(self, inputs: Inputs) -> None:
+        """Be shown observations in this form."""
+        self.inputs = inputs
+        self.keeps_rows |= inputs.frames > 1
+        self.bytes_per_game += 16 * inputs.size(self.rules) * self.keeps_rows  # four copies
 
     @abstractmethod
     def act(self, given: Given, state: Any, deterministic: bool) -> tuple[Any, Any]:
@@ -105,6 +132,8 @@ class ObservingAgent(Agent):
         `action_masks` is accepted and not needed, since an observation shows the hand.
         """
         given, batch_shape = self.read(observation, episode_start)
+        if deterministic and not self.can_be_deterministic:
+            warn_not_deterministic(self)
         likeliest = self.deterministic if deterministic is None else deterministic
         actions, state = self._checked_act(given, state, likeliest)
         return actions.reshape(batch_shape), state
@@ -123,6 +152,8 @@ class ObservingAgent(Agent):
                 stacklevel=3,
             )
         obs = values.reshape(-1, values.shape[-1])[:, : self.observation_size].copy()
+        if self.misfit and looks_raw(obs, self.rules):
+            warnings.warn(f"agent {self.name!r} plays wrongly: {self.misfit}", stacklevel=3)
         starts = np.zeros(len(obs), np.bool_)
         if episode_start is not None:
             flags = np.ravel(episode_start)
@@ -157,14 +188,29 @@ class ObservingAgent(Agent):
     def _checked_act(
         self, given: Given, state: Any, deterministic: bool, rows: Array | None = None
     ) -> tuple[Array, Any]:
-        if self.normalize is not None:
-            given = given._replace(obs=self.normalize(given.obs))
         with self._blamed():
+            given, stack, state = self._as_inputs(given, state)
             actions, state = self.act(given, state, deterministic)
+        state = state if stack is None else (stack, state)
         try:
-            return check_actions(actions, len(given.obs), self.rules.action_count, rows), state
+            return check_actions(actions, len(given.luck), self.rules.action_count, rows), state
         except InputError as error:
             raise AgentError(f"agent {self.name!r} returned a bad action: {error}") from None
+
+    def _as_inputs(self, given: Given, state: Any) -> tuple[Given, Any, Any]:
+        """What the model is shown, the stack of frames to carry if any, and its own state."""
+        obs, stack = given.obs, None
+        if keys := self.inputs.keys:
+            obs = {key: given.masks.astype(np.int8) if key == MASK else obs for key in keys}
+        if self.normalize is not None:
+            obs = self.normalize(obs)
+        if self.inputs.frames > 1:
+            earlier, state = (None, None) if state is None else state
+            stack = stacked(obs, earlier, given.starts, self.inputs.frames)
+            obs = copy.deepcopy(stack)
+        if self.normalize_stack is not None:
+            obs = self.normalize_stack(obs)
+        return given._replace(obs=obs), stack, state
 
     @contextlib.contextmanager
     def _blamed(self) -> Iterator[None]:
@@ -187,12 +233,13 @@ class PolicyAgent(ObservingAgent):
         chances, state = self._checked_distribution(given, state)
         return pick_actions(chances, given.luck, deterministic), state
 
-    def probabilities(self, observation: ArrayLike, state: Any = None) -> Array:
+    def probabilities(
+        self, observation: ArrayLike, state: Any = None, episode_start: ArrayLike | None = None
+    ) -> Array:
         """Each action's probability, for one observation or a batch."""
-        given, batch_shape = self.read(observation)
-        if self.normalize is not None:
-            given = given._replace(obs=self.normalize(given.obs))
+        given, batch_shape = self.read(observation, episode_start)
         with self._blamed():
+            given, _, state = self._as_inputs(given, state)
             chances, _ = self._checked_distribution(given, state)
         return chances.reshape(*batch_shape, self.rules.action_count)
 
@@ -212,6 +259,14 @@ class RuleAgent(PolicyAgent):
     def distribution(self, given: Given, state: Any) -> tuple[Array, Any]:
         actions, state = self.act(given, state, True)
         return np.eye(self.rules.action_count)[actions], state
+
+
+def warn_not_deterministic(agent: Agent) -> None:
+    warnings.warn(
+        f"deterministic=True does nothing for agent {agent.name!r}, which has no likeliest action "
+        "to take: it plays as it would without",
+        stacklevel=3,
+    )
 
 
 def pick_actions(chances: Array, luck: Array, likeliest: bool = False) -> Array:

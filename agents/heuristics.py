@@ -60,6 +60,7 @@ class SimpleHeuristic(RuleAgent):
     def __init__(self, name: str, rules: Rules) -> None:
         super().__init__(name, rules, "table")
         self.style = SIMPLE.index(name)
+        self.can_be_deterministic = self.style != _RANDOM
 
     def act(self, given: Given, state: Any, deterministic: bool) -> tuple[Any, Any]:
         view = view_of(given.obs, self.rules)

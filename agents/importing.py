@@ -5,15 +5,13 @@ import hashlib
 import importlib
 import importlib.util
 import operator
-import random
 import sys
 from collections.abc import Iterator
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-import numpy as np
-
+from war_env.agents.generators import kept_generators
 from war_env.errors import InputError
 
 
@@ -27,17 +25,6 @@ def import_attribute(spec: str) -> Any:
 def instance_of(agent_class: type) -> Any:
     with _users_code(agent_class.__name__):
         return agent_class()
-
-
-@contextlib.contextmanager
-def kept_generators() -> Iterator[None]:
-    """Put the global generators of Python, NumPy and torch back as they were."""
-    with contextlib.ExitStack() as restore:
-        restore.callback(random.setstate, random.getstate())
-        restore.callback(np.random.set_state, np.random.get_state())
-        if torch := sys.modules.get("torch"):
-            restore.callback(torch.set_rng_state, torch.get_rng_state())
-        yield
 
 
 @contextlib.contextmanager

@@ -2,21 +2,23 @@
 
 import copy
 import functools
+import inspect
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, Unpack
 
 import numpy as np
 
-from war_env.agents import heuristics, sb3
-from war_env.agents.base import Agent, ObservingAgent
+from war_env.agents import heuristics, models, sb3
+from war_env.agents.archives import member_names
+from war_env.agents.base import Agent, ObservingAgent, Origin, warn_not_deterministic
 from war_env.agents.counter import Counter
 from war_env.agents.importing import import_attribute, instance_of
 from war_env.agents.logits import Logits, LogitsAgent
-from war_env.agents.network import Network, NetworkAgent, fitting_observation
+from war_env.agents.network import Network, NetworkAgent
 from war_env.agents.search import Search
-from war_env.agents.specs import AgentOptions
+from war_env.agents.specs import AgentOptions, AgentSpec, NormalizeSpec, Opponents
 from war_env.agents.table import HistoryTable, TableAgent
 from war_env.agents.users import BatchFunction, Predictor, ViewFunction
 from war_env.engine.layout import OBSERVATIONS
@@ -39,29 +41,38 @@ _HEURISTICS: dict[str, Callable[[str, Rules], Agent]] = {
     "search": Search,
 }
 _MODELS = (NetworkAgent, LogitsAgent, sb3.LivePolicy, Predictor, BatchFunction)
+_KEPT_OPTIONS = {
+    "name",
+    "generator",
+    "deterministic",
+    "normalize",
+    "normalize_stack",
+    "misfit",
+    "unknown_wrappers",
+}
 
 
 def make_agent(
-    spec: Any,
+    spec: AgentSpec | Logits,
     rules: RulesLike = None,
     seed: int | None = None,
     *,
     observation: str | None = None,
     deterministic: bool | None = None,
-    normalize: Any = None,
+    normalize: NormalizeSpec | None = None,
     allow_other_rules: bool = False,
     name: str | None = None,
-) -> Any:
-    """Make an agent from any of the kinds in docs/agents.md.
+) -> Agent:
+    """Make an agent from any of the kinds in docs/agents.md, or remake one with other options.
 
     Args:
         spec: a built-in name, a path to a saved agent or an SB3 zip, "module:attribute", a
             callable, a function under `@heuristic`, an object with `predict`, or an agent.
-        rules: the rules to play under. By default a saved agent's own, and else `Rules()`.
+        rules: the rules to play under. By default a trained agent's own, and else `Rules()`.
         seed: seeds `predict`. In an env or an evaluation the game's seed decides instead.
         observation: "memory" or "table", for an agent that does not declare its spaces.
         deterministic: take the likeliest action instead of sampling.
-        normalize: a `VecNormalize`, or its file, to apply to the observations.
+        normalize: a `VecNormalize`, its file or a function, to apply to the observations.
         allow_other_rules: let a saved agent play rules that it was not trained on.
         name: what reports and errors call it.
     """
@@ -74,23 +85,22 @@ def make_agent(
         raise InputError(f"deterministic must be True, False or None, not {deterministic!r}")
     source = _find(spec, wanted or Rules())
     if isinstance(source, Agent):
-        agent = _under_rules(source, wanted, allow_other_rules)
-        if isinstance(agent, _MODELS):
-            _agreed(agent.name, agent.observation, observation)
+        agent = _remade(source, wanted, observation, allow_other_rules)
         name = name or (None if source is spec else _name_of(spec))
     else:
         name = name or _name_of(spec)
         agent = _build(source, name, wanted, observation, allow_other_rules)
-        agent.remake = functools.partial(
-            make_agent,
-            source,
-            observation=observation,
-            allow_other_rules=allow_other_rules,
-            name=name,
+        agent.origin = Origin(source, observation, allow_other_rules)
+    if isinstance(agent, _MODELS) and observation not in (None, agent.observation):
+        raise InputError(
+            f"agent {agent.name!r} takes {agent.observation!r} observations, not {observation!r}"
         )
-        if normalize is None and isinstance(agent, sb3.LivePolicy):
-            normalize = getattr(source, "get_vec_normalize_env", lambda: None)()
-    return _with_options(agent, seed, deterministic, normalize, name)
+    agent = _with_options(agent, seed, deterministic, normalize, name)
+    if isinstance(agent, _MODELS):
+        allowed = allow_other_rules or bool(agent.origin and agent.origin.allow_other_rules)
+        # Given no rules, it may be meant for `predict` on the observations that it knows.
+        models.check_fit(agent, to_play=wanted is not None, allow_other_rules=allowed)
+    return agent
 
 
 def policy(
@@ -110,13 +120,12 @@ def policy(
     options["name"] = options.get("name") or _name_of(network)
     if getattr(network, "is_greedy", None) is True and options.get("deterministic") is None:
         options["deterministic"] = True  # action values from `to_torch`
-    agent: Agent = make_agent(Logits(network, bool(masked)), rules, seed, **options)
-    return agent
+    return make_agent(Logits(network, bool(masked)), rules, seed, **options)
 
 
-def make_agents(specs: Any, rules: Rules) -> list[Agent]:
+def make_agents(specs: Opponents, rules: Rules) -> list[Agent]:
     """Agents from one spec, or from a list or tuple of them."""
-    listed = specs if isinstance(specs, list | tuple) else [specs]
+    listed: Sequence[Any] = specs if isinstance(specs, list | tuple) else [specs]
     if not listed:
         raise InputError("the list of agents is empty")
     return [make_agent(spec, rules) for spec in listed]
@@ -132,6 +141,8 @@ def _find(spec: Any, rules: Rules) -> Any:
     """Follow a name or a path to a heuristic's name, a `Network` or a user's object."""
     if isinstance(spec, type):
         return instance_of(spec)
+    if inspect.ismethod(spec) and spec.__name__ == "predict" and sb3.policy_of(spec.__self__):
+        return spec.__self__
     if not isinstance(spec, str | os.PathLike) or spec in _HEURISTICS:
         return spec
     if spec == "champion" or spec in CHAMPIONS:
@@ -144,7 +155,7 @@ def _find(spec: Any, rules: Rules) -> Any:
     if os.path.isfile(path):  # noqa: PTH113
         if HistoryTable.is_in(path):
             return HistoryTable.load(path)
-        return sb3.network_from_zip(path) if path.suffix == ".zip" else Network.load(path)
+        return _network_in(path)
     if path.suffix in (".npz", ".zip") or not isinstance(spec, str):
         raise InputError(f"no such agent file: {spec}")
     if ":" in spec:
@@ -153,6 +164,15 @@ def _find(spec: Any, rules: Rules) -> Any:
         f"unknown agent {spec!r}. The built-in agents are {', '.join(BUILT_IN)}; "
         "or give a saved agent's path, or module:attribute"
     )
+
+
+def _network_in(path: Path) -> Network:
+    """A file is known by its members. Its suffix only words the error if it is damaged."""
+    names = member_names(path)
+    if any(name.endswith("/data.pkl") for name in names):
+        raise InputError(f"{path} is a torch file: load it, and pass war_env.policy(module)")
+    is_sb3 = "policy.pth" in names or (path.suffix == ".zip" and "about.npy" not in names)
+    return sb3.network_from_zip(path) if is_sb3 else Network.load(path)
 
 
 @functools.cache
@@ -171,41 +191,16 @@ def _build(
         if isinstance(source, HistoryTable):
             return TableAgent(name, rules, source)
         agent = NetworkAgent(name, rules, source)
-        _agreed(name, agent.observation, observation)
+        models.judge_last_seen(agent)
         return agent
-    rules = rules or Rules()
     if isinstance(source, str):
-        return _HEURISTICS[source](source, rules)
+        return _HEURISTICS[source](source, rules or Rules())
     if isinstance(source, Logits):
+        rules = rules or Rules()
         return LogitsAgent(name, rules, observation or source.likely_observation(rules), source)
     if getattr(source, "is_war_heuristic", False):
-        return ViewFunction(name, rules, "table", source)
-    kind = _agreed(name, _declared_observation(source, name, rules), observation)
-    if policy := sb3.policy_of(source):
-        return sb3.LivePolicy(name, rules, kind, policy)
-    if callable(getattr(source, "predict", None)):
-        return Predictor(name, rules, kind, source)
-    if callable(source):
-        return BatchFunction(name, rules, kind, source)
-    raise InputError(
-        f"{source!r:.80} is not an agent: give a name, a path, a function or an object with predict"
-    )
-
-
-def _declared_observation(model: Any, name: str, rules: Rules) -> str | None:
-    space: Any = getattr(model, "observation_space", None)
-    if not hasattr(space, "shape"):
-        return None
-    size = space.shape[0] if len(space.shape or ()) == 1 else 0
-    actions = getattr(model, "action_space", None)
-    count = rules.action_count if actions is None else int(getattr(actions, "n", 0))
-    return fitting_observation(name, size, count, rules)
-
-
-def _agreed(name: str, declared: str | None, asked: str | None) -> str:
-    if declared and asked and declared != asked:
-        raise InputError(f"agent {name!r} takes {declared!r} observations, not {asked!r}")
-    return declared or asked or "memory"
+        return ViewFunction(name, rules or Rules(), "table", source)
+    return models.model_agent(source, name, rules, observation)
 
 
 def _refuse_other_rules(name: str, own: Rules, rules: Rules) -> None:
@@ -219,23 +214,32 @@ def _refuse_other_rules(name: str, own: Rules, rules: Rules) -> None:
         )
 
 
-def _under_rules(agent: Agent, rules: Rules | None, allow_other_rules: bool) -> Agent:
-    """The same agent, options included, made again if it is to play under other rules."""
-    if rules is None or rules == agent.rules:
-        return agent
-    if agent.remake is None:
-        _refuse_other_rules(agent.name, agent.rules, rules)
-        return agent
-    remade = agent.remake(rules, **({"allow_other_rules": True} if allow_other_rules else {}))
-    remade.name = agent.name
-    if isinstance(agent, ObservingAgent) and isinstance(remade, ObservingAgent):
-        remade.deterministic, remade.normalize = agent.deterministic, agent.normalize
-        remade.generator = agent.generator
-    return remade
+def _remade(
+    old: Agent, rules: Rules | None, observation: str | None, allow_other_rules: bool
+) -> Agent:
+    """The same agent, options included, built again if it is to play or to see something else."""
+    rules = rules or old.rules
+    kind = old.observation if isinstance(old, _MODELS) else observation
+    if rules == old.rules and observation in (None, kind):
+        return old
+    if old.origin is None:
+        _refuse_other_rules(old.name, old.rules, rules)
+        return old
+    source, asked, allowed = old.origin
+    origin = Origin(source, observation or asked, allow_other_rules or allowed)
+    new = _build(source, old.name, rules, origin.observation, origin.allow_other_rules)
+    new.origin = origin
+    for option in vars(old).keys() & _KEPT_OPTIONS:
+        setattr(new, option, getattr(old, option))
+    return new
 
 
 def _with_options(
-    agent: Agent, seed: int | None, deterministic: bool | None, normalize: Any, name: str | None
+    agent: Agent,
+    seed: int | None,
+    deterministic: bool | None,
+    normalize: NormalizeSpec | None,
+    name: str | None,
 ) -> Agent:
     if all(option is None for option in (seed, deterministic, normalize, name)):
         return agent
@@ -244,10 +248,11 @@ def _with_options(
     if normalize is not None:
         if not isinstance(agent, _MODELS) or isinstance(agent, ViewFunction):
             raise InputError(f"agent {agent.name!r} is not a model, so it cannot be normalised")
-        agent.normalize = sb3.load_normalizer(normalize, agent.observation_size)
-    if isinstance(agent, ObservingAgent):
-        if seed is not None:
-            agent.generator = np.random.default_rng(seed)
-        if deterministic is not None:
-            agent.deterministic = deterministic
+        models.set_normalizer(agent, normalize)
+    if seed is not None and isinstance(agent, ObservingAgent):
+        agent.generator = np.random.default_rng(seed)
+    if deterministic and not agent.can_be_deterministic:
+        warn_not_deterministic(agent)
+    elif deterministic is not None:
+        agent.deterministic = bool(deterministic)
     return agent

@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Any, BinaryIO, cast
 
 import numpy as np
 
+from war_env.agents.archives import check_archive
 from war_env.agents.base import Given, PolicyAgent
 from war_env.agents.dense import HEADS, Dense
 from war_env.agents.dense import Layer as Layer
-from war_env.agents.inputs import Normalizer
+from war_env.agents.inputs import OBSERVATION, Inputs, Normalizer, hands_for
 from war_env.engine.layout import observation_kind
 from war_env.engine.rules import Rules
 from war_env.engine.state import Array
@@ -22,6 +23,8 @@ if TYPE_CHECKING:
     from torch.nn import Module
 
 FORMAT = 1
+MAX_LAYERS = 128
+MAX_LAYER_WIDTH = 65_536
 
 
 def _sigmoid(values: Array) -> Array:
@@ -47,15 +50,20 @@ class Network:
     head: str
     lstm: tuple[Layer, ...] = ()  # over [input, hidden]; gates in torch's order
     rules: Rules | None = None  # what it was trained on, where that is known
+    inputs: Inputs | None = None  # by default, the one observation that is as wide as its input
 
     def __post_init__(self) -> None:
         one_of("the activation", self.activation, ACTIVATIONS)
         one_of("the head", self.head, HEADS)
         if not self.dense:
             raise InputError("a network needs a dense layer")
+        if len(self.dense) + len(self.lstm) > MAX_LAYERS:
+            raise InputError(f"a network may have at most {MAX_LAYERS} layers")
         width = self.input_size
         for index, (weights, biases) in enumerate((*self.lstm, *self.dense)):
             hidden = len(biases) // 4 if index < len(self.lstm) else 0
+            if max(weights.shape, default=0) > MAX_LAYER_WIDTH:
+                raise InputError(f"layer {index} is wider than the limit of {MAX_LAYER_WIDTH:,}")
             if weights.shape != (width + hidden, *biases.shape):
                 raise InputError(f"layer {index} does not fit the layer before it")
             if not (np.isfinite(weights).all() and np.isfinite(biases).all()):
@@ -71,6 +79,14 @@ class Network:
     @property
     def action_count(self) -> int:
         return len(self.dense[-1][1])
+
+    @property
+    def observation(self) -> str | None:
+        """The kind that it takes, or None if it fits no hand size."""
+        if self.inputs:
+            return self.inputs.observation
+        kinds = (observation_kind(self.input_size, rules) for rules in hands_for(self.action_count))
+        return next(filter(None, kinds), None)
 
     def forward(self, obs: Array, state: Any, starts: Array) -> tuple[Array, Any]:
         """The outputs, and the LSTM's (hidden, cell), each [layer, row, unit] as in SB3."""
@@ -102,6 +118,9 @@ class Network:
             "format": FORMAT,
             "version": VERSION,
             "rules": self.rules and asdict(self.rules),
+            "observation": self.observation,
+            "frames": self.inputs.frames if self.inputs else 1,
+            "keys": self.inputs.keys if self.inputs else (),
             "activation": self.activation,
             "head": self.head,
             "dense": len(self.dense),
@@ -116,6 +135,7 @@ class Network:
 
     @classmethod
     def load(cls, source: PathLike | BinaryIO) -> "Network":
+        check_archive(source)
         try:
             # Not np.load, which calls any other file a pickle. NpzFile takes paths too.
             with np.lib.npyio.NpzFile(cast(BinaryIO, source), allow_pickle=False) as arrays:
@@ -141,26 +161,40 @@ class Network:
             )
 
         rules = None if about["rules"] is None else Rules().changed(about["rules"])
-        return cls(layers("dense"), about["activation"], about["head"], layers("lstm"), rules)
+        inputs = None
+        if kind := about.get("observation"):  # the first release did not record it
+            inputs = Inputs(kind, about.get("frames", 1), tuple(about.get("keys", ())))
+        return cls(
+            layers("dense"), about["activation"], about["head"], layers("lstm"), rules, inputs
+        )
 
 
 def fitting_observation(name: str, size: int, action_count: int, rules: Rules) -> str:
     """The kind of observation that an agent of these spaces takes, if they fit the rules."""
     kind = observation_kind(size, rules)
     if kind is None or action_count != rules.action_count:
-        raise InputError(
-            f"the spaces of agent {name!r} do not fit a game with hand_size={rules.hand_size}: "
-            f"it takes {size} values and has {action_count} actions"
-        )
+        raise _misfit(name, f"{size} values", action_count, rules)
     return kind
+
+
+def _misfit(name: str, takes: str, action_count: int, rules: Rules) -> InputError:
+    return InputError(
+        f"the spaces of agent {name!r} do not fit a game with hand_size={rules.hand_size}: "
+        f"it takes {takes} and has {action_count} actions"
+    )
 
 
 class NetworkAgent(PolicyAgent):
     def __init__(self, name: str, rules: Rules, network: Network) -> None:
-        kind = fitting_observation(name, network.input_size, network.action_count, rules)
-        super().__init__(name, rules, kind)
+        size, count = network.input_size, network.action_count
+        inputs = network.inputs or Inputs(fitting_observation(name, size, count, rules))
+        if (size, count) != (inputs.size(rules), rules.action_count):
+            raise _misfit(name, f"{size} values of {inputs.observation!r}", count, rules)
+        super().__init__(name, rules, inputs.observation)
         self.network = network
         self.keeps_rows = bool(network.lstm)
+        self.bytes_per_game = sum(16 * len(biases) for _, biases in network.lstm)
+        self.take(inputs)
         self.depends_on_rules = network.rules is not None
         self._dense = Dense(network.dense, network.activation, network.head)
 
@@ -172,13 +206,20 @@ class NetworkAgent(PolicyAgent):
         from war_env.agents.torch_network import Scaling, TorchNetwork
 
         front: Module = Identity()
-        if isinstance(scale := self.normalize, Normalizer):
-            spread = np.sqrt(scale.statistics.var + scale.epsilon)
-            front = Scaling(scale.statistics.mean, spread, scale.limit)
+        scale = self.normalize
+        if not (self.inputs.is_plain and isinstance(scale, Normalizer | None)):
+            raise InputError(
+                f"agent {self.name!r} takes a dict, a stack or a function of the observations, "
+                "which a module of one observation cannot: use its algorithm's load()"
+            )
+        if scale and (known := scale.of(OBSERVATION)):
+            front = Scaling(known.mean, np.sqrt(known.var + scale.epsilon), scale.limit)
         return TorchNetwork(self.network, self.rules.hand_size, self.observation_size, front)
 
     def distribution(self, given: Given, state: Any) -> tuple[Array, Any]:
         values = given.obs
+        if keys := self.inputs.keys:
+            values = np.concatenate([values[key] for key in keys], 1)
         if self.network.lstm:
             values, state = self.network.recur(values, state, given.starts)
         return self._dense.probabilities(values, given.masks), state
@@ -186,7 +227,8 @@ class NetworkAgent(PolicyAgent):
     def choose_on(
         self, threads: int, games: Array, rows: Array, seat: int, carry: Any
     ) -> tuple[Array, Any]:
-        if type(self) is NetworkAgent and not self.keeps_rows and self.normalize is None:
+        sees_raw = self.inputs.is_plain and self.normalize is None
+        if type(self) is NetworkAgent and sees_raw and not self.keeps_rows:
             actions = self._dense.choose(games, rows, seat, bool(self.deterministic), threads)
             if actions.min(initial=0) >= 0:  # or the plain way words the error
                 return actions, None

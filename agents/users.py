@@ -22,8 +22,11 @@ class BatchFunction(ObservingAgent):
     """`function(obs, masks) -> actions`, called with the games that it has to play."""
 
     runs_user_code = True
+    can_be_deterministic = False
 
-    def __init__(self, name: str, rules: Rules, observation: str, function: Any) -> None:
+    def __init__(
+        self, name: str, rules: Rules, observation: str, function: Callable[..., Any]
+    ) -> None:
         super().__init__(name, rules, observation)
         self.function = function
 
@@ -51,16 +54,15 @@ class Predictor(ObservingAgent):
     def __init__(self, name: str, rules: Rules, observation: str, model: Any) -> None:
         super().__init__(name, rules, observation)
         self.model = model
-        parameters = inspect.signature(model.predict).parameters
-        self._takes = set(parameters)
-        if any(each.kind is each.VAR_KEYWORD for each in parameters.values()):
-            self._takes |= {"state", "episode_start", "deterministic"}
+        self._takes = _keywords_of(model)
+        self.can_be_deterministic = "deterministic" in self._takes
+        self._never_explores = hasattr(model, "exploration_schedule")  # SB3's DQN family
 
     def act(self, given: Given, state: Any, deterministic: bool) -> tuple[Any, Any]:
         offered = {
             "state": state,
             "episode_start": given.starts,
-            "deterministic": deterministic,
+            "deterministic": deterministic or self._never_explores,
             "action_masks": given.masks,
         }
         taken = {name: value for name, value in offered.items() if name in self._takes}
@@ -68,3 +70,15 @@ class Predictor(ObservingAgent):
         if not isinstance(answer, tuple) or len(answer) != 2:
             raise TypeError("predict must return the pair (actions, state)")
         return answer[0], answer[1]
+
+
+def _keywords_of(model: Any) -> set[str]:
+    parameters = inspect.signature(model.predict).parameters
+    takes = set(parameters)
+    if any(each.kind is each.VAR_KEYWORD for each in parameters.values()):
+        takes |= {"state", "episode_start", "deterministic"}
+        # An override passes them on to its base class or its policy, which may want the masks.
+        for inner in (*type(model).__mro__, getattr(model, "policy", None)):
+            if callable(predict := getattr(inner, "predict", None)):
+                takes |= {"action_masks"} & set(inspect.signature(predict).parameters)
+    return takes

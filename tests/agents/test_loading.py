@@ -1,6 +1,8 @@
 """`make_agent`, with names, paths and users' own code."""
 
 import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import own_agents
@@ -99,10 +101,53 @@ def test_an_agent_passes_through_and_options_make_a_copy():
 
 
 def test_an_agent_is_made_again_for_other_rules_with_its_options():
-    agent = make_agent(own_agents.view_saver, name="mine", deterministic=True)
+    agent = make_agent("saver", name="mine", deterministic=True)
     remade = make_agent(agent, {"hand_size": 5})
     assert (remade.name, remade.deterministic, remade.rules.hand_size) == ("mine", True, 5)
     assert remade.predict(Game({"hand_size": 5}).observe(0))[0] == 0
+
+
+def test_an_agent_is_made_again_for_another_observation():
+    agent = make_agent(make_agent(own_agents.batch_saver, name="mine"), observation="table")
+    assert (agent.name, make_agent(agent, {"hand_size": 2}).observation_size) == ("mine", 37)
+
+
+class Unbending:
+    def predict(self, obs):
+        return [0] * len(obs), None
+
+
+@pytest.mark.parametrize(
+    "spec", [own_agents.batch_saver, own_agents.view_saver, Unbending, "random", "search"]
+)
+def test_deterministic_is_warned_of_and_not_recorded_where_it_can_do_nothing(spec):
+    with pytest.warns(UserWarning, match="deterministic=True does nothing for agent 'mine'"):
+        agent = make_agent(spec, deterministic=True, name="mine")
+    assert agent.deterministic is False
+    if spec != "search":
+        with pytest.warns(UserWarning, match="does nothing"):
+            agent.predict(Game(seed=0).observe(0), deterministic=True)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("spec", [own_agents.PredictingSaver, "champion", "saver", "counter"])
+def test_deterministic_is_recorded_where_it_holds(spec):
+    assert make_agent(spec, deterministic=True).deterministic is True
+
+
+def test_evaluations_on_several_threads_repeat_when_agents_use_the_global_generators():
+    def sampler(obs, masks):
+        time.sleep(1e-4)  # so that the threads interleave
+        return np.random.randint(3, size=len(obs))
+
+    def turns(seed):
+        rules = {"ranks": 3, "max_turns": 20}
+        return war_env.evaluate(sampler, "saver", 20, seed, rules, per_game=True).turns.tolist()
+
+    before = global_generators()
+    with ThreadPoolExecutor(3) as pool:
+        assert list(pool.map(turns, range(6))) == list(map(turns, range(6)))
+    assert global_generators() == before
 
 
 class TestOwnFolder:

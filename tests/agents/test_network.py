@@ -80,6 +80,9 @@ def test_loading_and_playing_leave_the_global_generators_alone(saved):
     [
         ({"format": 2}, {}, "upgrade war-env"),
         ({"activation": "Mish"}, {}, "activation"),
+        ({"observation": "pixels"}, {}, "memory, table"),
+        ({"observation": "table"}, {}, "135 values of 'table'"),
+        ({}, {"dense_1_weights": np.zeros((8, 70_000), np.int8)}, "wider than the limit"),
         ({"dense": 0}, {}, "needs a dense layer"),
         ({"dense": 3}, {}, "dense_2_weights"),
         ({"rules": {"jokers": 2}}, {}, "jokers"),
@@ -95,6 +98,27 @@ def test_a_file_with_wrong_contents_is_refused(saved, about, arrays, cause):
     np.savez(saved, **arrays)
     with pytest.raises(InputError, match=rf"agent\.npz.*{cause}"):
         make_agent(saved)
+
+
+@pytest.mark.parametrize("observation", ["memory", "table"])
+def test_the_file_records_its_observation_and_opens_without(observation, saved):
+    new_network(observation=observation).save(saved)
+    with np.load(saved) as file:
+        arrays, about = dict(file), json.loads(str(file["about"]))
+    assert [about.pop(key) for key in ("observation", "frames", "keys")] == [observation, 1, []]
+    np.savez(saved, **arrays | {"about": json.dumps(about)})
+    assert make_agent(saved).observation == observation
+
+
+def test_a_file_that_inflates_is_refused_and_one_that_is_large_is_not(saved, monkeypatch):
+    monkeypatch.setattr("war_env.agents.archives.MAX_UNPACKED_BYTES", 1000)
+    assert make_agent(saved).network.input_size == 135
+    with np.load(saved) as file:
+        arrays = dict(file)
+    np.savez_compressed(saved, **arrays, padding=np.zeros(2**18))
+    for source in (saved, io.BytesIO(saved.read_bytes())):
+        with pytest.raises(InputError, match="would inflate to 2 MiB"):
+            Network.load(source)
 
 
 def test_a_cut_file_is_refused(saved):

@@ -21,6 +21,9 @@ from war_env.agents.network import ACTIVATIONS
 from war_env.agents.sb3 import network_from_policy
 from war_env.envs.sb3 import WarVecEnv
 
+# These models meet the short hands of other rules on purpose.
+pytestmark = pytest.mark.filterwarnings("ignore:.*other rules")
+
 
 @pytest.fixture(scope="module")
 def turns():
@@ -152,7 +155,8 @@ class TestNormalize:
         wrapper, obs, path = model.get_env(), turns[3][0], zipped(model, tmp_path)
         wrapper.save(tmp_path / "stats.pkl")
         expected = torch_probabilities(model, wrapper.normalize_obs(obs))
-        assert np.abs(make_agent(path).probabilities(obs) - expected).max() > 0.05
+        with pytest.warns(UserWarning, match="plays wrongly"):
+            assert np.abs(make_agent(path).probabilities(obs) - expected).max() > 0.05
         before = global_generators()
         from_file = make_agent(path, normalize=tmp_path / "stats.pkl")
         remade = make_agent(from_file, Rules.three_wars())

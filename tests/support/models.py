@@ -26,7 +26,8 @@ def new_model(name, env, **policy):
     policy = {"net_arch": [16, 16], **policy}
     if name == "RecurrentPPO":
         policy = {"lstm_hidden_size": 8, **policy}
-    kind = "MlpLstmPolicy" if name == "RecurrentPPO" else "MlpPolicy"
+    kind = "MultiInput" if hasattr(env.observation_space, "spaces") else "Mlp"
+    kind += "LstmPolicy" if name == "RecurrentPPO" else "Policy"
     return algorithm(name)(kind, env, policy_kwargs=policy, seed=0, device="cpu", **settings)
 
 
