@@ -1,8 +1,11 @@
 """What every env class offers, and the warnings for those who go round it."""
 
+import functools
+
 import gymnasium as gym
 import numpy as np
 import pytest
+from models import new_network
 from playing import IDS, positions
 
 from war_env import Game, InputError, Rules, decode, heuristic, make_agent
@@ -93,3 +96,68 @@ def test_an_observation_that_is_not_finite_is_refused(bad):
     for call in (decode, make_agent("saver").predict, make_agent("champion").probabilities):
         with pytest.raises(InputError, match="NaN or infinity"):
             call(obs)
+
+
+@each_env
+@pytest.mark.parametrize(
+    "option",
+    [
+        {"opponent": "highest"},
+        {"rules": Rules()},
+        {"game": "classic"},
+        {"observation": "table"},
+        {"reward": "outcome"},
+        {"dict_observation": True},
+        {"num_envs": 4},
+        {"num_threads": 3},
+        {"max_episode_steps": 5},
+    ],
+    ids=lambda option: next(iter(option)),
+)
+def test_an_option_that_cannot_be_applied_is_refused(make, option):
+    ((name, value),) = option.items()
+    env = make()
+    for target in (env, env.unwrapped):
+        with pytest.raises(InputError, match=f"{name} cannot be set"):
+            setattr(target, name, value)
+    env.rules = Rules.three_wars()
+
+
+def test_setting_through_gymnasiums_wrappers_is_refused_too():
+    env = gym.make(IDS[0], opponent="saver")
+    assert [agent.name for agent in env.get_wrapper_attr("opponent")] == ["saver"]
+    for name, value in (("opponent", "highest"), ("reward", "outcome"), ("observation", "table")):
+        with pytest.raises(InputError, match="cannot be set"):
+            env.set_wrapper_attr(name, value)
+
+
+@each_env
+def test_a_render_mode_that_is_set_is_applied(make):
+    env = make()
+    env.reset()
+    env.render_mode = "ansi"
+    with pytest.raises(InputError, match="render_mode must be one of"):
+        env.render_mode = "svg"
+    assert env.render_mode == env.unwrapped.render_mode == "ansi"
+    frames = env.env_method("render") if isinstance(env, WarVecEnv) else env.render()
+    assert "Turn 0 of 300" in "".join(frames)
+
+
+def test_an_autoreset_mode_that_is_set_is_applied():
+    env = gym.make_vec(IDS[0], 2, rules={"max_turns": 1}, opponent="highest")
+    env.autoreset_mode = "SameStep"
+    env.reset(seed=0)
+    assert "final_obs" in env.step([0, 0])[4]
+    assert env.metadata["autoreset_mode"] is gym.vector.AutoresetMode.SAME_STEP
+
+
+@pytest.mark.parametrize("make", [functools.partial(gym.make_vec, IDS[0]), WarVecEnv])
+def test_sizes_past_the_limits_are_refused_at_once(make):
+    for count in (10**7, 10**10, 10**30):
+        with pytest.raises(InputError, match=r"num_envs.*16 GiB.*the limit is 3,"):
+            make(count)
+    with pytest.raises(InputError, match="num_threads must be a whole number from 1 to 512"):
+        make(2, num_threads=4096)
+    env = make(10_000)
+    with pytest.raises(InputError, match="16 GiB"):  # each is given every row
+        env.set_opponent([make_agent(new_network(recurrent=True))] * 1000)

@@ -200,6 +200,24 @@ def test_frames_stack_and_our_agents_pass_for_models():
     assert mean > 0.7
 
 
+def test_reset_infos_are_those_of_single_envs():
+    ours, theirs = started(native()), started(dummy())
+    assert plain(ours.reset_infos) == plain(theirs.reset_infos)
+    for _ in zip(steps(ours, 40), steps(theirs, 40), strict=True):
+        assert plain(ours.reset_infos) == plain(theirs.reset_infos)
+    assert ours.reset_infos[0]["opponent_action"] == -1
+
+
+def test_human_mode_shows_each_turn_and_videos_know_the_pace(monkeypatch, capsys):
+    monkeypatch.setenv("SDL_VIDEODRIVER", "absent")
+    env = started(native(render_mode="human"))
+    env.step(np.zeros(4, int))
+    env.render()
+    shown = capsys.readouterr().out
+    assert (shown.count("Turn 0 of 15"), shown.count("Turn 1 of 15")) == (1, 2)
+    assert env.metadata["render_fps"] == dummy().metadata["render_fps"] == 2
+
+
 def test_images_are_tiled():
     env = started(native(render_mode="rgb_array"))
     height, width, _ = env.get_images()[0].shape

@@ -87,6 +87,40 @@ def test_the_thread_count_changes_no_game(mode):
     assert others == [one] * 3
 
 
+def test_rows_named_by_env_id_step_and_reset_as_single_envs_do():
+    pool = ["random", "counter"]
+    env = native(opponent=pool)
+    singles = [gym.make(IDS[0], rules=SHORT, opponent=pool) for _ in range(len(env))]
+    env.reset(seed=0)
+    for seed, single in enumerate(singles):
+        single.reset(seed=seed)
+    rng, resets = np.random.default_rng(0), 0
+    for _ in range(60):
+        rows = rng.permutation(5)[: rng.integers(1, 6)]
+        obs, rewards, over, _, info = env.step(rows % 3, rows)
+        expected = [singles[row].step(row % 3) for row in rows]
+        assert plain(list(zip(obs, rewards, over, strict=True))) == plain([e[:3] for e in expected])
+        assert info["_result"].shape == rows.shape
+        if over.any():
+            obs, _ = env.reset(env_id=rows[over])
+            assert plain(obs) == plain([singles[row].reset()[0] for row in rows[over]])
+            resets += 1
+    assert resets > 5
+
+
+def test_env_id_is_refused_where_it_cannot_work():
+    for env, rows, cause in [
+        (started(), [0, 0], "distinct rows"),
+        (started(), [0, 5], "distinct rows"),
+        (started(), [True, False], "distinct rows"),
+        (started("SameStep"), [0, 1], "NextStep"),
+        (started(num_envs=4, opponent="self"), [1, 2], "one game"),
+        (started(opponent=new_network(recurrent=True)), [0, 1], "carries state"),
+    ]:
+        with pytest.raises(InputError, match=cause):
+            env.step([0, 0], rows)
+
+
 @each_mode
 def test_episode_statistics_agree_with_a_manual_count(mode):
     env = RecordEpisodeStatistics(native(mode))

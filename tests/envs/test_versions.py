@@ -10,8 +10,6 @@ import gymnasium as gym
 import numpy as np
 import pytest
 
-from war_env import decode
-
 IDS = ["war_env:ArnesonWar-v0", "war_env:ArnesonThreeWars-v0"]
 PINNED = Path(__file__).with_name("v0_trace.json")
 GAMES, STEPS = 12, 600
@@ -24,7 +22,7 @@ def trace(env_id):
     first, totals, paid, endings = obs[0].tolist(), np.zeros(obs.shape[1]), 0.0, []
     for step in range(STEPS):
         # Mostly as `saver` plays, which makes for long games.
-        actions = np.where(decode(obs).at_war, 2, (np.arange(GAMES) + step) % 7 // 6)
+        actions = np.where(env.decode(obs).at_war, 2, (np.arange(GAMES) + step) % 7 // 6)
         obs, rewards, terminated, _, info = env.step(actions)
         weights = 1 + (np.arange(GAMES) + 3 * step) % 5
         totals += weights @ obs.astype(np.float64)

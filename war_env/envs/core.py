@@ -1,6 +1,7 @@
 """A batch of episodes against a pool of opponents. Every env is an adapter over this."""
 
 import itertools
+import threading
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -10,13 +11,14 @@ from gymnasium import error, spaces
 from war_env.agents.base import ASKED, Agent
 from war_env.agents.driver import Driver
 from war_env.agents.loading import make_agents
+from war_env.agents.specs import Opponents
 from war_env.engine import batch, layout
 from war_env.engine.actions import check_action, check_actions
 from war_env.engine.cards import Piles, parse_deal
 from war_env.engine.chance import seed_key
 from war_env.engine.game import Game
 from war_env.engine.rules import Rules
-from war_env.engine.state import NO_LIMIT, Array, new_games
+from war_env.engine.state import GAME, NO_LIMIT, Array, new_games
 from war_env.envs import episodes
 from war_env.envs.buffers import Buffers
 from war_env.envs.episodes import (
@@ -32,6 +34,8 @@ from war_env.jit.threads import share_rows, thread_count
 
 REWARDS = ("lead", "outcome")
 SELF = "self"  # the opponent that gives the caller both seats
+MAX_BATCH_BYTES = 16 * 2**30  # for an env's games, observations and opponents' states together
+_OBSERVATION_COPIES = 7  # the buffers, a reset's own, and the bounds of a batched space
 _GAMES_PER_THREAD = 1024  # with fewer, waking a thread costs more than it saves
 
 
@@ -75,6 +79,7 @@ class Core:
     """Each row is seat 0 of a game. Until `set_opponent` is called, the caller plays seat 1 too.
 
     With `both_seats`, rows 2i and 2i + 1 are seats 0 and 1 of game i.
+    Threads take turns by `lock`, which an adapter holds too if it makes several calls.
     """
 
     def __init__(
@@ -98,6 +103,9 @@ class Core:
         self.observation = observation
         self.observation_size = layout.observation_size(rules, observation)
         self.action_count = rules.action_count
+        self._require_room([])
+        threads = thread_count(num_threads)
+        self.lock = threading.RLock()
         self.games = new_games(size // self.seats, rules)
         self.episodes = np.zeros(len(self.games), episodes.EPISODE)
         self.episodes["pays_lead"] = one_of("reward", reward, REWARDS) == "lead"
@@ -107,11 +115,18 @@ class Core:
         self.rows = np.arange(size)
         self.started = False
         self._buffers = Buffers((size, self.observation_size))
-        threads = thread_count(num_threads)
         self._driver = Driver([], 1, threads)
         self._pool = np.array([(1.0, ASKED)], episodes.POOL)
         useful = size // _GAMES_PER_THREAD if num_threads is None else len(self.games)
         self._threads = max(min(threads, useful), 1)
+
+    def __getstate__(self) -> dict[str, Any]:
+        with self.lock:  # so that a copy taken from another thread has whole games
+            whole = {"games": self.games.copy(), "episodes": self.episodes.copy()}
+            return vars(self) | whole | {"lock": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, lock=threading.RLock())
 
     def observation_space(self) -> spaces.Box:
         return spaces.Box(layout.lower_bounds(self.rules, self.observation), 1, dtype=np.float32)
@@ -123,7 +138,7 @@ class Core:
     def opponents(self) -> tuple[Agent, ...]:
         return self._driver.agents
 
-    def set_opponent(self, opponent: Any, weights: Sequence[float] | None = None) -> None:
+    def set_opponent(self, opponent: Opponents, weights: Sequence[float] | None = None) -> None:
         """Swap the pool now. A game under way keeps its opponent only if that very agent stays."""
         if self.seats == 2:
             if is_self(opponent) and weights is None:
@@ -138,18 +153,20 @@ class Core:
                 "For both seats of one game, use the PettingZoo env"
             )
         agents = make_agents(opponent, self.rules)
+        self._require_room(agents)
         driver = Driver(agents, 1, self._driver.threads)
         pool = np.zeros(len(agents), episodes.POOL)
         pool["style"], pool["up_to"] = driver.styles, _running_shares(weights, len(agents))
-        staying = [
-            index
-            for index, (old, new) in enumerate(zip(self.opponents, agents, strict=False))
-            if old is new
-        ]
-        self._driver, self._pool = driver, pool
-        if self.started:
-            unseated = np.flatnonzero(~np.isin(self.episodes["opponent"], staying))
-            episodes.seat_opponents(self.episodes, pool, unseated)
+        with self.lock:
+            staying = [
+                index
+                for index, (old, new) in enumerate(zip(self.opponents, agents, strict=False))
+                if old is new
+            ]
+            self._driver, self._pool = driver, pool
+            if self.started:
+                unseated = np.flatnonzero(~np.isin(self.episodes["opponent"], staying))
+                episodes.seat_opponents(self.episodes, pool, unseated)
 
     def game(self, row: int) -> Game:
         """A live view of a row's game."""
@@ -182,18 +199,18 @@ class Core:
         """
         if not self.started and len(rows) < self.size:
             raise ResetNeededError("the first reset must cover every game")
-        if self.seats == 2 and not np.array_equal(rows[::2] ^ 1, rows[1::2]):
-            raise InputError("rows 2i and 2i + 1 are one game: reset both of them, or neither")
+        self._require_whole_games(rows)
         games = rows[:: self.seats] // self.seats
-        if seeds is not None or not self.started:
-            seeds = [None] * len(games) if seeds is None else seeds[:: self.seats]
-            new = [not self.started or seed is not None for seed in seeds]
-            keys = [seed_key(seed) for seed in itertools.compress(seeds, new)]
-            self.episodes["stream"][games[new]] = keys
-            self.episodes["number"][games[new]] = 0
-        episodes.begin_games(self.games, self.episodes, self._pool, games)
-        self.redeal(rows, piles)
-        self.started = True
+        with self.lock:
+            if seeds is not None or not self.started:
+                seeds = [None] * len(games) if seeds is None else seeds[:: self.seats]
+                new = [not self.started or seed is not None for seed in seeds]
+                keys = [seed_key(seed) for seed in itertools.compress(seeds, new)]
+                self.episodes["stream"][games[new]] = keys
+                self.episodes["number"][games[new]] = 0
+            episodes.begin_games(self.games, self.episodes, self._pool, games)
+            self.redeal(rows, piles)
+            self.started = True
 
     def redeal(self, rows: Array, piles: Piles | None) -> None:
         """Give games that have just been reset these piles, if any, in place of their own."""
@@ -203,10 +220,11 @@ class Core:
     def observe(self, rows: Array, seat: int = 0) -> tuple[Array, dict[str, Array]]:
         """The observations and infos of these rows, as a reset gives them."""
         games, sizes = rows // self.seats, (self.observation_size, self.action_count)
-        obs, masks, _ = batch.observe_rows(self.games, games, seat, *sizes)
-        if self.seats == 2:
-            odd = rows % 2 == 1
-            obs[odd], masks[odd], _ = batch.observe_rows(self.games, games[odd], 1, *sizes)
+        with self.lock:
+            obs, masks, _ = batch.observe_rows(self.games, games, seat, *sizes)
+            if self.seats == 2:
+                odd = rows % 2 == 1
+                obs[odd], masks[odd], _ = batch.observe_rows(self.games, games[odd], 1, *sizes)
         return obs, _info(
             masks.astype(np.int8),
             self.episodes["opponent"][games].astype(np.int64),
@@ -220,17 +238,22 @@ class Core:
         self.require_started()
         size = self.size
         actions = check_actions(actions, size, self.action_count)
-        asked = self._ask() if self._driver.asks else actions  # unread if nobody is asked
-        obs = self._buffers.fresh()
-        masks = np.empty((size, self.action_count), np.int8)
-        rewards = np.empty(size)
-        flags, numbers = np.empty((3, size), np.bool_), np.empty((3, size), np.int64)
-        state = self.games, self.episodes, self._pool
-        outputs, count = (obs, masks, rewards, flags, numbers), len(self.games)
-        if self.seats == 2:
-            share_rows(episodes.step_both_seats, (*state, actions, *outputs), count, self._threads)
-        else:
-            share_rows(episodes.step_many, (*state, actions, asked, *outputs), count, self._threads)
+        with self.lock:
+            asked = self._ask() if self._driver.asks else actions  # unread if nobody is asked
+            obs = self._buffers.fresh()
+            masks = np.empty((size, self.action_count), np.int8)
+            rewards = np.empty(size)
+            flags, numbers = np.empty((3, size), np.bool_), np.empty((3, size), np.int64)
+            state = self.games, self.episodes, self._pool
+            outputs, count = (obs, masks, rewards, flags, numbers), len(self.games)
+            if self.seats == 2:
+                share_rows(
+                    episodes.step_both_seats, (*state, actions, *outputs), count, self._threads
+                )
+            else:
+                share_rows(
+                    episodes.step_many, (*state, actions, asked, *outputs), count, self._threads
+                )
         info = _info(
             masks,
             numbers[OPPONENT_INDEX],
@@ -242,22 +265,23 @@ class Core:
 
     def step_and_reset(self, actions: Any) -> ResettingStep:
         """`step`, with finished games replaced at once."""
-        step = self.step(actions)
-        rows = np.flatnonzero(step.terminated | step.truncated)
-        last_obs = step.obs[rows]
-        last_info = {key: values[rows] for key, values in step.info.items()}
-        games, seats = np.divmod(rows, self.seats)
-        returns = self.episodes["paid"][games] * (1 - 2 * seats)
-        totals = np.stack([returns, self.games["table"]["turns"][games]], 1)
-        if len(rows):
-            self.reset(rows)
-            step.obs[rows], first_info = self.observe(rows)
-            for key, values in first_info.items():
-                step.info[key][rows] = values
+        with self.lock:
+            step = self.step(actions)
+            rows = np.flatnonzero(step.terminated | step.truncated)
+            last_obs = step.obs[rows]
+            last_info = {key: values[rows] for key, values in step.info.items()}
+            games, seats = np.divmod(rows, self.seats)
+            returns = self.episodes["paid"][games] * (1 - 2 * seats)
+            totals = np.stack([returns, self.games["table"]["turns"][games]], 1)
+            if len(rows):
+                self.reset(rows)
+                step.obs[rows], first_info = self.observe(rows)
+                for key, values in first_info.items():
+                    step.info[key][rows] = values
         return ResettingStep(step, rows, last_obs, last_info, totals)
 
     def step_one(self, action: Any, theirs: Any = 0) -> tuple[Array, float, bool, dict[str, Any]]:
-        """`step` for a batch of one, in plain values. The caller knows if the game is over."""
+        """`step` for a batch of one, in plain values. The caller holds the lock."""
         count = self.action_count
         action = check_action(action, count)
         theirs = int(self._ask()[0]) if self._driver.asks else check_action(theirs, count)
@@ -266,6 +290,42 @@ class Core:
             self.games, self.episodes, action, theirs, obs, mask
         )
         return obs, reward, over, _info(mask, index, theirs, result, at_limit)
+
+    def step_rows(self, actions: Any, rows: Array) -> Step:
+        """`step` for these rows alone. The other games wait as they are."""
+        self.require_started()
+        self._require_whole_games(rows)
+        if any(getattr(agent, "keeps_rows", False) for agent in self.opponents):
+            raise InputError("against an opponent that carries state, every game steps at once")
+        spread = np.zeros(self.size, np.int64)
+        spread[rows] = check_actions(actions, len(rows), self.action_count)
+        waiting = np.setdiff1d(self.rows // self.seats, rows // self.seats)
+        with self.lock:
+            kept = self.games[waiting], self.episodes[waiting]
+            try:
+                self.episodes["done"][waiting] = True  # so no opponent is asked about them
+                step = self.step(spread)
+            finally:
+                self.games[waiting], self.episodes[waiting] = kept
+        info = {key: values[rows] for key, values in step.info.items()}
+        return Step(
+            step.obs[rows], step.rewards[rows], step.terminated[rows], step.truncated[rows], info
+        )
+
+    def _require_whole_games(self, rows: Array) -> None:
+        if self.seats == 2 and not np.array_equal(rows[::2] ^ 1, rows[1::2]):
+            raise InputError(
+                "rows 2i and 2i + 1 are one game: step or reset both of them, or neither"
+            )
+
+    def _require_room(self, opponents: Sequence[Agent]) -> None:
+        per_row = GAME.itemsize // self.seats + 4 * _OBSERVATION_COPIES * self.observation_size
+        per_row += sum(agent.bytes_per_game for agent in opponents)
+        if self.size * per_row > MAX_BATCH_BYTES:
+            raise InputError(
+                f"num_envs={self.size:,} would need over {MAX_BATCH_BYTES // 2**30} GiB of memory: "
+                f"with these settings the limit is {MAX_BATCH_BYTES // per_row:,}"
+            )
 
     def _ask(self) -> Array:
         assigned = np.where(self.episodes["done"], -1, self.episodes["opponent"])
@@ -278,10 +338,13 @@ def is_self(opponent: object) -> bool:
 
 def info_row(info: Mapping[str, Array], row: int) -> dict[str, Any]:
     """One game's info, out of a batch."""
-    return {
-        key: values[row].copy() if values.ndim > 1 else values[row].item()
-        for key, values in info.items()
-    }
+    return info_rows(info, np.array([row]))[0]
+
+
+def info_rows(info: Mapping[str, Array], rows: Array) -> list[dict[str, Any]]:
+    """`info_row` for many games at once."""
+    columns = (list(each[rows]) if each.ndim > 1 else each[rows].tolist() for each in info.values())
+    return [dict(zip(info, values, strict=True)) for values in zip(*columns, strict=True)]
 
 
 def _info(mask: Any, index: Any, action: Any, result: Any, at_limit: Any) -> dict[str, Any]:

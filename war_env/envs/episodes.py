@@ -102,7 +102,9 @@ def step_one(
     """A batch of one, answering in scalars: arrays would cost more than the turn."""
     game = games[0]
     table = game.table
-    reward, theirs = _play(game, episodes[0], action, asked)
+    reward, theirs = 0.0, -1
+    if table.ending == PLAYING:  # Ctrl-C can keep a caller from hearing of the end
+        reward, theirs = _play(game, episodes[0], action, asked)
     observe(table, 0, game.seats[0].hand, obs)
     write_mask(table, 0, mask)
     over, at_limit = table.ending != PLAYING, table.ending == BY_LIMIT

@@ -7,14 +7,15 @@ import numpy as np
 from gymnasium import spaces
 
 from war_env.engine.actions import check_action
+from war_env.engine.batch import observe_rows
 from war_env.engine.cards import parse_card
 from war_env.engine.game import Game
 from war_env.engine.layout import RANK_COUNT
 from war_env.engine.rules import RulesLike, resolve_rules
 from war_env.engine.state import PLACES, Array
-from war_env.envs.common import UnderRules
+from war_env.envs.common import OPTIONS, WarBase
 from war_env.envs.core import Core, ResetNeededError, info_row
-from war_env.envs.rendering import Renderer, render_metadata
+from war_env.envs.rendering import render_metadata
 from war_env.errors import InputError, require_extra
 
 require_extra("pettingzoo", "pettingzoo")
@@ -28,13 +29,14 @@ PLAYERS = ("player_0", "player_1")
 ByPlayer = dict[str, Any]
 
 
-class WarParallelEnv(UnderRules, pettingzoo.ParallelEnv):  # type: ignore[misc]
+class WarParallelEnv(WarBase, pettingzoo.ParallelEnv):  # type: ignore[misc]
     """Both players choose at once. It takes `WarEnv`'s options, apart from the opponent.
 
     With `dict_observation`, each observation is {"observation": ..., "action_mask": ...}.
     """
 
     metadata = {**render_metadata(), "name": "arneson_war_v0", "is_parallelizable": True}  # noqa: RUF012
+    dict_observation: bool
 
     def __init__(
         self,
@@ -45,10 +47,8 @@ class WarParallelEnv(UnderRules, pettingzoo.ParallelEnv):  # type: ignore[misc]
         game: str = "arneson",
         dict_observation: bool = False,
     ) -> None:
-        self.rules = resolve_rules(rules, game)
-        self._core = core = Core(1, self.rules, observation, reward)
-        self._renderer = Renderer(render_mode)
-        self._dict_observation = dict_observation
+        core = Core(1, resolve_rules(rules, game), observation, reward)
+        self._adopt(core, reward=reward, dict_observation=dict_observation)
         self.render_mode = render_mode
         self.possible_agents = list(PLAYERS)
         self.agents: list[str] = []
@@ -73,24 +73,35 @@ class WarParallelEnv(UnderRules, pettingzoo.ParallelEnv):  # type: ignore[misc]
     def reset(
         self, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[ByPlayer, ByPlayer]:
-        self._core.reset(self._core.rows, [seed], self._core.piles_in(options))
-        self.agents = list(PLAYERS)
-        return self._given({}, {})
+        core = self._core
+        with core.lock:
+            core.reset(core.rows, [seed], core.piles_in(options))
+            self.agents = list(PLAYERS)
+            obs, info = core.observe(core.rows)
+            return self._given(obs[0], info_row(info, 0), -1)
 
     def step(self, actions: ByPlayer) -> tuple[ByPlayer, ByPlayer, ByPlayer, ByPlayer, ByPlayer]:
-        self._core.require_started()
-        if not self.agents:
-            raise ResetNeededError("the game is over: call reset() before the next step")
-        if not isinstance(actions, Mapping) or set(actions) != set(PLAYERS):
-            raise InputError(f"expected one action each for {' and '.join(PLAYERS)}: {actions!r}")
-        first, second = (check_action(actions[each], self._core.action_count) for each in PLAYERS)
-        _, reward, over, info = self._core.step_one(first, second)
-        if over:
-            self.agents = []
-        del info["action_mask"]
-        obs, infos = self._given(info, info | {"opponent_action": first, "result": -info["result"]})
+        with self._core.lock:
+            if not self.agents:
+                self._core.require_started()
+                raise ResetNeededError("the game is over: call reset() before the next step")
+            if not isinstance(actions, Mapping) or set(actions) != set(PLAYERS):
+                raise InputError(
+                    f"expected one action each for {' and '.join(PLAYERS)}: {actions!r}"
+                )
+            first, second = (actions[player] for player in PLAYERS)
+            obs, reward, over, info = self._core.step_one(first, second)
+            if over:
+                self.agents = []
+            observations, infos = self._given(obs, info, int(first))
         rewards = dict(zip(PLAYERS, (reward, -reward), strict=True))
-        return obs, rewards, dict.fromkeys(PLAYERS, over), dict.fromkeys(PLAYERS, False), infos
+        return (
+            observations,
+            rewards,
+            dict.fromkeys(PLAYERS, over),
+            dict.fromkeys(PLAYERS, False),
+            infos,
+        )
 
     def state(self) -> Array:
         """For centralised critics: both observations, then the ranks in both piles and the pot."""
@@ -107,14 +118,23 @@ class WarParallelEnv(UnderRules, pettingzoo.ParallelEnv):  # type: ignore[misc]
     def close(self) -> None:
         self._renderer.close()
 
-    def _given(self, *news: dict[str, Any]) -> tuple[ByPlayer, ByPlayer]:
-        """Each player's observation and info, with its `news` of the turn laid over the info."""
-        observations, infos = {}, {}
-        for seat, player in enumerate(PLAYERS):
-            obs, info = self._core.observe(self._core.rows, seat)
-            infos[player] = info_row(info, 0) | news[seat]
-            masked = {"observation": obs[0], "action_mask": info["action_mask"][0]}
-            observations[player] = masked if self._dict_observation else obs[0]
+    def _given(self, obs: Array, info: dict[str, Any], action: int) -> tuple[ByPlayer, ByPlayer]:
+        """Both players' observations and infos, from seat 0's and the action that it took."""
+        core = self._core
+        seen, masks, _ = observe_rows(core.games, core.rows, 1, len(obs), core.action_count)
+        turned = {
+            "action_mask": masks[0].astype(np.int8),
+            "opponent_action": action,
+            "result": -info["result"],
+        }
+        infos = dict(zip(PLAYERS, (info, info | turned), strict=True))
+        observations: ByPlayer = dict(zip(PLAYERS, (obs, seen[0]), strict=True))
+        if self.dict_observation:
+            for player, values in observations.items():
+                observations[player] = {
+                    "observation": values,
+                    "action_mask": infos[player]["action_mask"].copy(),
+                }
         if self.render_mode == "human":
             self.render()
         return observations, infos
@@ -122,15 +142,28 @@ class WarParallelEnv(UnderRules, pettingzoo.ParallelEnv):  # type: ignore[misc]
     def _new_observation_space(self) -> spaces.Space[Any]:
         box = self._core.observation_space()
         mask = spaces.Box(0, 1, (self._core.action_count,), np.int8)
-        return spaces.Dict(observation=box, action_mask=mask) if self._dict_observation else box
+        return spaces.Dict(observation=box, action_mask=mask) if self.dict_observation else box
 
 
-class WarAECEnv(UnderRules, parallel_to_aec_wrapper):  # type: ignore[misc]
+class _PassesOptionsOn:
+    """PettingZoo's wrappers would keep an option that is set on them to themselves."""
+
+    env: Any
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in OPTIONS and "env" in vars(self):
+            setattr(self.env, name, value)
+        else:
+            super().__setattr__(name, value)
+
+    def __getattr__(self, name: str) -> Any:
+        if name in OPTIONS or name in ("make_agent", "decode"):
+            return getattr(self.env, name)
+        raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+
+
+class WarAECEnv(_PassesOptionsOn, parallel_to_aec_wrapper):  # type: ignore[misc]
     """Players choose in turn, but no card is played or shown until both have chosen."""
-
-    def __init__(self, parallel_env: WarParallelEnv) -> None:
-        super().__init__(parallel_env)
-        self.rules = parallel_env.rules
 
     def step(self, action: Any) -> None:
         if not self.terminations[self.agent_selection]:
@@ -141,12 +174,17 @@ class WarAECEnv(UnderRules, parallel_to_aec_wrapper):  # type: ignore[misc]
         super().step(action)
 
 
+class _InOrder(OrderEnforcingWrapper, _PassesOptionsOn):  # type: ignore[misc]
+    def __str__(self) -> str:
+        return str(self.env)
+
+
 def parallel_env(**options: Any) -> WarParallelEnv:
     return WarParallelEnv(**options)
 
 
 def env(**options: Any) -> Any:
-    return OrderEnforcingWrapper(WarAECEnv(WarParallelEnv(**options)))
+    return _InOrder(WarAECEnv(WarParallelEnv(**options)))
 
 
 for _id, _game in (("war_env/arneson_war-v0", "arneson"), ("war_env/three_wars-v0", "three-wars")):

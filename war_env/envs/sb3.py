@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 
 from war_env.agents.heuristics import SIMPLE
+from war_env.agents.specs import Opponents
 from war_env.engine.rules import RulesLike, resolve_rules
 from war_env.engine.state import Array
-from war_env.envs.common import UnderRules
-from war_env.envs.core import Core, info_row, is_self
-from war_env.envs.rendering import Renderer
+from war_env.envs.common import WithOpponent
+from war_env.envs.core import Core, info_rows, is_self
+from war_env.envs.rendering import Renderer, render_metadata
 from war_env.errors import InputError, require_extra
 
 require_extra("train", "stable_baselines3")
@@ -24,16 +25,17 @@ from stable_baselines3.common.vec_env.base_vec_env import (  # noqa: E402
 )
 
 
-class WarVecEnv(UnderRules, VecEnv):
+class WarVecEnv(WithOpponent, VecEnv):
     """Many games in one compiled step, with `WarEnv`'s options.
 
     An info is empty until its game ends, because SB3 reads every info on every step.
+    The "human" render mode shows the first game.
     """
 
     def __init__(
         self,
         num_envs: int,
-        opponent: Any = SIMPLE,
+        opponent: Opponents = SIMPLE,
         rules: RulesLike = None,
         observation: str = "memory",
         reward: str = "lead",
@@ -41,22 +43,22 @@ class WarVecEnv(UnderRules, VecEnv):
         game: str = "arneson",
         num_threads: int | None = None,
     ) -> None:
-        self.rules = resolve_rules(rules, game)
-        self._core = core = Core(
-            num_envs, self.rules, observation, reward, num_threads, both_seats=is_self(opponent)
+        core = Core(
+            num_envs,
+            resolve_rules(rules, game),
+            observation,
+            reward,
+            num_threads,
+            both_seats=is_self(opponent),
         )
         core.set_opponent(opponent)
-        # SB3 shows "human" frames itself, tiled, from the images.
-        self._renderer = Renderer("rgb_array" if render_mode == "human" else render_mode)
+        self._adopt(core, num_envs=core.size, game=game, reward=reward, num_threads=num_threads)
         self._actions: Any = None
         self._masks = np.ones((core.size, core.action_count), np.int8)
         self._start_time = time.time()
         self.render_mode = render_mode
         super().__init__(core.size, core.observation_space(), core.action_space())
-
-    def set_opponent(self, opponent: Any, weights: Sequence[float] | None = None) -> None:
-        """Play this agent, or this list of agents, from the next turn on."""
-        self._core.set_opponent(opponent, weights)
+        self.metadata = render_metadata()
 
     def action_masks(self) -> Array:
         return self._masks.astype(np.bool_)
@@ -67,14 +69,21 @@ class WarVecEnv(UnderRules, VecEnv):
         pairs = zip(deals[::2], deals[1::2], strict=True) if core.seats == 2 else ()
         if any(first and second and first != second for first, second in pairs):
             raise InputError("rows 2i and 2i + 1 are one game, so they cannot have different deals")
-        core.reset(core.rows, self._seeds)
-        for row, piles in enumerate(deals):
-            core.redeal(core.rows[row : row + 1], piles)
+        with core.lock:
+            core.reset(core.rows, self._seeds)
+            for row, piles in enumerate(deals):
+                core.redeal(core.rows[row : row + 1], piles)
         self._reset_seeds()
         self._reset_options()
         obs, info = core.observe(core.rows)
         self._masks = info["action_mask"]
+        self.reset_infos = info_rows(info, core.rows)
+        self._show()
         return obs
+
+    def step(self, actions: Array) -> VecEnvStepReturn:
+        with self._core.lock:
+            return super().step(actions)
 
     def step_async(self, actions: Array) -> None:
         self._actions = actions
@@ -84,12 +93,15 @@ class WarVecEnv(UnderRules, VecEnv):
         self._masks = step.info["action_mask"]
         infos: list[dict[str, Any]] = [{} for _ in range(self.num_envs)]
         elapsed = round(time.time() - self._start_time, 6)
+        last, first = info_rows(last_info, np.arange(len(rows))), info_rows(step.info, rows)
         for index, (row, (paid, turns)) in enumerate(zip(rows, totals.tolist(), strict=True)):
-            infos[row] = info_row(last_info, index) | {
+            self.reset_infos[row] = first[index]
+            infos[row] = last[index] | {
                 "terminal_observation": last_obs[index],
                 "TimeLimit.truncated": False,  # the turn limit is a rule, with a result
                 "episode": {"r": round(paid, 6), "l": int(turns), "t": elapsed},
             }
+        self._show()
         return step.obs, step.rewards.astype(np.float32), step.terminated, infos
 
     def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
@@ -99,8 +111,6 @@ class WarVecEnv(UnderRules, VecEnv):
         return [getattr(self, attr_name) for _ in rows]
 
     def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
-        if attr_name in ("opponent", "rules"):
-            raise InputError(f"{attr_name} cannot be set: call set_opponent, or make a new env")
         self._require_all(attr_name, indices)
         setattr(self, attr_name, value)
 
@@ -111,9 +121,8 @@ class WarVecEnv(UnderRules, VecEnv):
         if method_name == "action_masks":
             return list(self.action_masks()[rows])
         if method_name == "render":
-            return [
-                self._renderer.render(self._core.game(row), row % self._core.seats) for row in rows
-            ]
+            shown = rows[:1] if self.render_mode == "human" else rows
+            return self._frames(self._renderer, shown) + [None] * (len(rows) - len(shown))
         self._require_all(method_name, indices)
         return [getattr(self, method_name)(*args, **kwargs)] * len(rows)
 
@@ -122,10 +131,17 @@ class WarVecEnv(UnderRules, VecEnv):
         return [wrapper_class is Monitor for _ in self._rows(indices)]
 
     def get_images(self) -> Sequence[Array | None]:
-        return self.env_method("render")
+        return self._frames(Renderer(self.render_mode and "rgb_array"), self._rows(None))
 
     def close(self) -> None:
         self._renderer.close()
+
+    def _frames(self, renderer: Renderer, rows: list[int]) -> list[Any]:
+        return [renderer.render(self._core.game(row), row % self._core.seats) for row in rows]
+
+    def _show(self) -> None:
+        if self.render_mode == "human":
+            self._frames(self._renderer, [0])
 
     def _rows(self, indices: VecEnvIndices) -> list[int]:
         """Indices as a list of envs would take them: from the end if negative, or IndexError."""

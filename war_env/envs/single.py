@@ -1,6 +1,5 @@
 """The Gymnasium env."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import gymnasium
@@ -8,17 +7,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from war_env.agents.heuristics import SIMPLE
+from war_env.agents.specs import Opponents
 from war_env.engine.game import Game
 from war_env.engine.rules import RulesLike, resolve_rules
-from war_env.envs.common import UnderRules
+from war_env.envs.common import WithOpponent
 from war_env.envs.core import Core, ResetNeededError, info_row
-from war_env.envs.rendering import Renderer, render_metadata
+from war_env.envs.rendering import render_metadata
 from war_env.errors import whole_number
 
 Observation = NDArray[np.float32]
 
 
-class WarEnv(UnderRules, gymnasium.Env[Observation, Any]):
+class WarEnv(WithOpponent, gymnasium.Env[Observation, Any]):
     """One game at a time from seat 0, against an opponent drawn for each game.
 
     `game` names the rules that a mapping in `rules` is laid over. See docs/envs.md.
@@ -28,17 +28,15 @@ class WarEnv(UnderRules, gymnasium.Env[Observation, Any]):
 
     def __init__(
         self,
-        opponent: Any = SIMPLE,
+        opponent: Opponents = SIMPLE,
         rules: RulesLike = None,
         observation: str = "memory",
         reward: str = "lead",
         render_mode: str | None = None,
         game: str = "arneson",
     ) -> None:
-        self.rules = resolve_rules(rules, game)
-        self._core = Core(1, self.rules, observation, reward)
+        self._adopt(Core(1, resolve_rules(rules, game), observation, reward), reward=reward)
         self._core.set_opponent(opponent)
-        self._renderer = Renderer(render_mode)
         self._playing = False
         self._seeded_with: np.random.Generator | None = None
         self.render_mode = render_mode
@@ -49,10 +47,6 @@ class WarEnv(UnderRules, gymnasium.Env[Observation, Any]):
     def game(self) -> Game:
         """The game under way, hidden cards included. Copy it before stepping it."""
         return self._core.game(0)
-
-    def set_opponent(self, opponent: Any, weights: Sequence[float] | None = None) -> None:
-        """Play this agent, or this list of agents, from the next turn on."""
-        self._core.set_opponent(opponent, weights)
 
     def action_masks(self) -> NDArray[np.bool_]:
         """The slots that hold a card, under the name that MaskablePPO looks for."""
@@ -66,20 +60,22 @@ class WarEnv(UnderRules, gymnasium.Env[Observation, Any]):
         if seed is None and self.np_random is not self._seeded_with:  # unseeded, or replaced
             seed = int(self.np_random.integers(2**63))
         self._seeded_with = self.np_random
-        self._core.reset(self._core.rows, None if seed is None else [seed], piles)
-        self._playing = True
-        obs, info = self._core.observe(self._core.rows)
+        with self._core.lock:
+            self._core.reset(self._core.rows, None if seed is None else [seed], piles)
+            self._playing = True
+            obs, info = self._core.observe(self._core.rows)
         if self.render_mode == "human":
             self.render()
         return obs[0], info_row(info, 0)
 
     def step(self, action: Any) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
-        if not self._playing:
-            self._core.require_started()
-            raise ResetNeededError("the game is over: call reset() before the next step")
-        obs, reward, over, info = self._core.step_one(action)
-        if over:
-            self._playing = False
+        with self._core.lock:
+            if not self._playing:
+                self._core.require_started()
+                raise ResetNeededError("the game is over: call reset() before the next step")
+            obs, reward, over, info = self._core.step_one(action)
+            if over:
+                self._playing = False
         if self.render_mode == "human":
             self.render()
         return obs, reward, over, False, info

@@ -6,22 +6,25 @@ from typing import Any
 import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
+from numpy.typing import ArrayLike
 
 from war_env.agents.heuristics import SIMPLE
+from war_env.agents.specs import Opponents
 from war_env.engine.game import Game
 from war_env.engine.rules import RulesLike, resolve_rules
 from war_env.engine.state import Array
-from war_env.envs.common import UnderRules
+from war_env.envs.common import WithOpponent
 from war_env.envs.core import Core, is_self
-from war_env.envs.rendering import Renderer, render_metadata
+from war_env.envs.rendering import render_metadata
 from war_env.errors import InputError, one_of, whole_number
 
 
-class WarVectorEnv(UnderRules, VectorEnv[Array, Any, Array]):
+class WarVectorEnv(WithOpponent, VectorEnv[Array, Any, Array]):
     """Many games in one compiled step. Row `i` after `reset(seed=s)` is `WarEnv`'s with `s + i`.
 
     It takes `WarEnv`'s options. `num_threads` changes the speed and never the games.
     With `opponent="self"`, rows `2i` and `2i + 1` are the two seats of game `i`.
+    `len`, `is_async` and `env_id` are what Tianshou's collector asks of a vector env.
     """
 
     metadata: dict[str, Any] = {  # noqa: RUF012 (Gymnasium reads it from the class)
@@ -30,10 +33,12 @@ class WarVectorEnv(UnderRules, VectorEnv[Array, Any, Array]):
         "autoreset_mode": AutoresetMode.NEXT_STEP,
     }
 
+    is_async = False
+
     def __init__(
         self,
         num_envs: int = 1,
-        opponent: Any = SIMPLE,
+        opponent: Opponents = SIMPLE,
         rules: RulesLike = None,
         observation: str = "memory",
         reward: str = "lead",
@@ -43,71 +48,90 @@ class WarVectorEnv(UnderRules, VectorEnv[Array, Any, Array]):
         num_threads: int | None = None,
         max_episode_steps: int | None = None,
     ) -> None:
-        modes = {name: mode for mode in AutoresetMode for name in (mode.value, mode.name)}
-        if not isinstance(autoreset_mode, AutoresetMode):
-            autoreset_mode = modes[one_of("autoreset_mode", autoreset_mode, modes)]
-        if render_mode is not None:
-            one_of("render_mode", render_mode, self.metadata["render_modes"])
         self.autoreset_mode = autoreset_mode
-        self.metadata = {**self.metadata, "autoreset_mode": autoreset_mode}
-        self.rules = resolve_rules(rules, game)
-        self._core = Core(
-            num_envs,
-            self.rules,
-            observation,
-            reward,
-            num_threads,
-            max_episode_steps,
-            is_self(opponent),
-        )
-        self._core.set_opponent(opponent)
-        self._renderer = Renderer(render_mode)
         self.render_mode = render_mode
-        self.num_envs = self._core.size
+        limits = num_threads, max_episode_steps
+        core = Core(
+            num_envs, resolve_rules(rules, game), observation, reward, *limits, is_self(opponent)
+        )
+        core.set_opponent(opponent)
+        self._adopt(
+            core,
+            num_envs=core.size,
+            game=game,
+            reward=reward,
+            num_threads=num_threads,
+            max_episode_steps=max_episode_steps,
+        )
         self._everyone = np.ones(self.num_envs, np.bool_)
         self.single_observation_space = self._core.observation_space()
         self.single_action_space = self._core.action_space()
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
 
+    def __len__(self) -> int:
+        return self.num_envs
+
+    @property
+    def autoreset_mode(self) -> AutoresetMode:
+        mode: AutoresetMode = self.metadata["autoreset_mode"]
+        return mode
+
+    @autoreset_mode.setter
+    def autoreset_mode(self, mode: AutoresetMode | str) -> None:
+        modes = {name: each for each in AutoresetMode for name in (each.value, each.name)}
+        if not isinstance(mode, AutoresetMode):
+            mode = modes[one_of("autoreset_mode", mode, modes)]
+        self.metadata = {**self.metadata, "autoreset_mode": mode}
+
     @property
     def games(self) -> list[Game]:
         """The games under way, hidden cards included. Copy one before stepping it."""
         return [self._core.game(row) for row in range(0, self.num_envs, self._core.seats)]
-
-    def set_opponent(self, opponent: Any, weights: Sequence[float] | None = None) -> None:
-        """Play this agent, or this list of agents, from the next turn on."""
-        self._core.set_opponent(opponent, weights)
 
     def reset(
         self,
         *,
         seed: int | Sequence[int | None] | None = None,
         options: dict[str, Any] | None = None,
+        env_id: ArrayLike | None = None,
     ) -> tuple[Array, dict[str, Any]]:
         piles = self._core.piles_in(options)
-        chosen = self._reset_mask(options)
+        named = None if env_id is None else self._rows_named(env_id)
+        chosen = self._reset_mask(options) if named is None else np.isin(self._core.rows, named)
         rows = np.flatnonzero(chosen)
         seeds = self._seeds(seed)
-        self._core.reset(rows, [seeds[row] for row in rows.tolist()], piles)
+        with self._core.lock:
+            self._core.reset(rows, [seeds[row] for row in rows.tolist()], piles)
+            obs, info = self._core.observe(self._core.rows if named is None else named)
         if isinstance(seeds, range):
             super().reset(seed=seeds.start)
-        obs, info = self._core.observe(self._core.rows)
+        if named is not None:
+            return obs, _with_masks(info, chosen[named])
         for values in info.values():
             values[~chosen] = 0
         return obs, _with_masks(info, chosen)
 
-    def step(self, actions: Any) -> tuple[Array, Array, Array, Array, dict[str, Any]]:
+    def step(
+        self, actions: Any, env_id: ArrayLike | None = None
+    ) -> tuple[Array, Array, Array, Array, dict[str, Any]]:
         final: dict[str, Any] = {}
-        if self.autoreset_mode is AutoresetMode.SAME_STEP:
+        mode = self.autoreset_mode
+        if env_id is not None and mode is not AutoresetMode.NEXT_STEP:
+            raise InputError("a step with env_id needs the default autoreset_mode, NextStep")
+        if env_id is not None and not np.array_equal(env_id, self._core.rows):
+            step = self._core.step_rows(actions, self._rows_named(env_id))
+        elif mode is AutoresetMode.SAME_STEP:
             step, rows, last_obs, last_info, _ = self._core.step_and_reset(actions)
             if len(rows):
                 final = self._final(rows, last_obs, last_info)
-        else:
-            if self.autoreset_mode is AutoresetMode.DISABLED:
+        elif mode is AutoresetMode.DISABLED:
+            with self._core.lock:
                 self._core.require_unfinished()
+                step = self._core.step(actions)
+        else:
             step = self._core.step(actions)
-        info = _with_masks(step.info, self._everyone) | final
+        info = _with_masks(step.info, self._everyone[: len(step.obs)]) | final
         return step.obs, step.rewards, step.terminated, step.truncated, info
 
     def render(self) -> Any:
@@ -115,6 +139,20 @@ class WarVectorEnv(UnderRules, VectorEnv[Array, Any, Array]):
             return None
         seats = range(self._core.seats)
         return tuple(self._renderer.render(game, seat) for game in self.games for seat in seats)
+
+    def _set_render_mode(self, mode: str | None) -> None:
+        if mode is not None:
+            one_of("render_mode", mode, self.metadata["render_modes"])
+        super()._set_render_mode(mode)
+
+    def _rows_named(self, env_id: ArrayLike) -> Array:
+        rows = np.atleast_1d(env_id)
+        known = rows.ndim == 1 and rows.dtype.kind in "iu" and np.isin(rows, self._core.rows).all()
+        if not known or len(np.unique(rows)) < len(rows):
+            raise InputError(
+                f"env_id must be distinct rows from 0 to {self.num_envs - 1}, not {env_id}"
+            )
+        return rows.astype(np.int64)
 
     def _final(self, rows: Array, obs: Array, info: dict[str, Array]) -> dict[str, Any]:
         finished = np.zeros(self.num_envs, np.bool_)

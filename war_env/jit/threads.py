@@ -23,23 +23,29 @@ from war_env.jit.compiled import inline
 Array = NDArray[np.int64]
 
 BLOCK = 32  # rows claimed at a time
+MAX_THREADS = 512
 _TIGHT_LOOP_SECONDS = 2e-4
 _SPINS = 400_000  # roughly as long
 
 # A job's counters, on cache lines of their own. Each thread's count of claimed rows follows.
 _LINE = 8
-_THREADS, _TICKET, _PATIENCE, _FINISHED, _CLAIMED = 0, 1, 2, _LINE, 2 * _LINE
+_THREADS, _TICKET, _PATIENCE, _CLOSED, _FINISHED, _CLAIMED = 0, 1, 2, 3, _LINE, 2 * _LINE
+
+
+class _Inbox(queue.SimpleQueue[Any]):
+    def __init__(self) -> None:
+        self.working = threading.Lock()  # held by its helper during a job
 
 
 class _Helpers:
     def __init__(self) -> None:
-        self.inboxes: list[queue.SimpleQueue[Any]] = []
+        self.inboxes: list[_Inbox] = []
         self.bell = np.zeros(_LINE, np.int64)  # counts the jobs begun
         self.idle_since = 0.0
 
     def send(self, work: Callable[..., None], arguments: tuple[Any, ...], count: int) -> None:
         while len(self.inboxes) < count:
-            inbox: queue.SimpleQueue[Any] = queue.SimpleQueue()
+            inbox = _Inbox()
             threading.Thread(target=_help, args=(inbox,), name="war-env", daemon=True).start()
             self.inboxes.append(inbox)
         for thread, inbox in enumerate(self.inboxes[:count], 1):
@@ -47,10 +53,11 @@ class _Helpers:
                 inbox.put((work, (*arguments, thread)))
 
 
-def _help(inbox: "queue.SimpleQueue[Any]") -> None:
+def _help(inbox: _Inbox) -> None:
     while True:
         work, arguments = inbox.get()
-        with contextlib.suppress(Exception):  # the caller does the rows, or meets the same error
+        # After an error, the caller does the rows or meets the same one.
+        with inbox.working, contextlib.suppress(Exception):
             work(*arguments)
         del arguments
 
@@ -63,10 +70,10 @@ if hasattr(os, "register_at_fork"):  # a child inherits no threads
 def thread_count(num_threads: int | None) -> int:
     """The number asked for, or for None the number of cores that this process may use."""
     if num_threads is not None:
-        return whole_number("num_threads", num_threads, 1)
+        return whole_number("num_threads", num_threads, 1, MAX_THREADS)
     if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+        return min(len(os.sched_getaffinity(0)), MAX_THREADS)
+    return min(os.cpu_count() or 1, MAX_THREADS)
 
 
 def share_rows(
@@ -75,18 +82,41 @@ def share_rows(
     """Run the kernel `work(*arguments, job, bell, thread)` on threads, until all rows are done.
 
     The kernel calls `join_job`, then `claim_rows` until none is left, then `leave_job`.
+    When this raises, Ctrl-C included, no thread is at work on the rows or ever will be.
     """
     job = np.zeros(_CLAIMED + _LINE * threads, np.int64)
     job[_THREADS] = threads
     arguments = (*arguments, job, _helpers.bell)
-    if threads > 1 and work.signatures:  # type: ignore[attr-defined]  # compile on this thread
-        job[_TICKET] = _helpers.bell[0] + 1
-        job[_PATIENCE] = _SPINS * (time.perf_counter() - _helpers.idle_since < _TIGHT_LOOP_SECONDS)
+    # The first call compiles on this thread, and without the compiler there is nothing to gain.
+    if threads == 1 or not getattr(work, "signatures", None):
+        work(*arguments, 0)
+        return
+    job[_TICKET] = _helpers.bell[0] + 1
+    job[_PATIENCE] = _SPINS * (time.perf_counter() - _helpers.idle_since < _TIGHT_LOOP_SECONDS)
+    try:
         _helpers.send(work, arguments, threads - 1)
-    work(*arguments, 0)
-    while job[_FINISHED] < rows:  # a helper lost its core in the middle of a block
-        time.sleep(1e-5)
+        work(*arguments, 0)
+        while job[_FINISHED] < rows:  # a helper lost its core in the middle of a block
+            time.sleep(1e-5)
+    except BaseException:
+        while True:
+            with contextlib.suppress(KeyboardInterrupt, SystemExit):  # one is on its way already
+                _wind_up(work, arguments, job, rows)
+                break
+        raise
     _helpers.idle_since = time.perf_counter()
+
+
+def _wind_up(work: Callable[..., None], arguments: tuple[Any, ...], job: Array, rows: int) -> None:
+    """Do the rows that are left if that can be done, close the job, and wait for the helpers."""
+    if not job[_CLOSED]:
+        job[_CLOSED] = True
+        with contextlib.suppress(Exception):
+            work(*arguments, 0)
+    job[_CLAIMED::_LINE] = rows
+    for inbox in _helpers.inboxes[: job[_THREADS] - 1]:
+        with inbox.working:
+            pass
 
 
 def _address(context: Any, builder: Any, array_type: Any, args: Any) -> Any:
