@@ -5,7 +5,6 @@ The policy is a table with one row for peace and one for war. Needs the `petting
 
 import numpy as np
 
-import war_env
 from war_env.envs.pettingzoo import parallel_env
 
 env = parallel_env(rules={"wars_to_win": 1}, observation="table")
@@ -24,7 +23,7 @@ for seed in range(300):
     while env.agents:
         actions = {}
         for player, obs in observations.items():
-            at_war = int(war_env.decode(obs, env.rules).at_war)
+            at_war = int(env.decode(obs).at_war)
             actions[player] = rng.choice(3, p=chances(at_war))
             gradients[player][at_war] += np.eye(3)[actions[player]] - chances(at_war)
         observations, rewards, terminations, truncations, infos = env.step(actions)

@@ -2,8 +2,6 @@
 
 import gymnasium as gym
 
-import war_env
-
 env = gym.make("war_env:ArnesonThreeWars-v0", opponent="saver")
 env.action_space.seed(0)
 obs, info = env.reset(seed=0)
@@ -13,7 +11,7 @@ while not terminated:  # the turn limit is a rule of the game, so nothing is eve
     action = env.action_space.sample(info["action_mask"])
     obs, reward, terminated, truncated, info = env.step(action)
     total += float(reward)
-    view = war_env.decode(obs, env.unwrapped.rules)
+    view = env.unwrapped.decode(obs)
     if view.at_war:
         print(f"A tie on rank {view.last_cards[0]}. My hand is {view.hand}.")
 
