@@ -70,7 +70,7 @@ def inputs_of(space: Any, rules: Rules, last_obs: Any = None) -> Inputs | None:
             return None
         if MASK in keys and tuple(space.spaces[MASK].shape) != (frames * rules.action_count,):
             return None
-        seen = last_obs.get(OBSERVATION) if isinstance(last_obs, Mapping) else last_obs
+        seen: Any = last_obs.get(OBSERVATION) if isinstance(last_obs, Mapping) else last_obs
         known = isinstance(seen, np.ndarray) and seen.shape[1:] == (frames * size,)
         return Inputs(
             kind, frames, keys, np.array(seen[:64, -size:], np.float32) if known else None

@@ -6,7 +6,7 @@ import inspect
 import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any, TypeGuard, Unpack
 
 import numpy as np
 
@@ -91,12 +91,12 @@ def make_agent(
         name = name or _name_of(spec)
         agent = _build(source, name, wanted, observation, allow_other_rules)
         agent.origin = Origin(source, observation, allow_other_rules)
-    if isinstance(agent, _MODELS) and observation not in (None, agent.observation):
+    if _is_model(agent) and observation not in (None, agent.observation):
         raise InputError(
             f"agent {agent.name!r} takes {agent.observation!r} observations, not {observation!r}"
         )
     agent = _with_options(agent, seed, deterministic, normalize, name)
-    if isinstance(agent, _MODELS):
+    if _is_model(agent):
         allowed = allow_other_rules or bool(agent.origin and agent.origin.allow_other_rules)
         # Given no rules, it may be meant for `predict` on the observations that it knows.
         models.check_fit(agent, to_play=wanted is not None, allow_other_rules=allowed)
@@ -129,6 +129,11 @@ def make_agents(specs: Opponents, rules: Rules) -> list[Agent]:
     if not listed:
         raise InputError("the list of agents is empty")
     return [make_agent(spec, rules) for spec in listed]
+
+
+def _is_model(agent: Agent) -> TypeGuard[ObservingAgent]:
+    """Whether it was trained or written for one kind of observation, as an array."""
+    return isinstance(agent, _MODELS) and not isinstance(agent, ViewFunction)
 
 
 def _name_of(spec: Any) -> str:
@@ -219,7 +224,7 @@ def _remade(
 ) -> Agent:
     """The same agent, options included, built again if it is to play or to see something else."""
     rules = rules or old.rules
-    kind = old.observation if isinstance(old, _MODELS) else observation
+    kind = old.observation if _is_model(old) else observation
     if rules == old.rules and observation in (None, kind):
         return old
     if old.origin is None:
@@ -246,7 +251,7 @@ def _with_options(
     agent = copy.copy(agent)
     agent.name = name or agent.name
     if normalize is not None:
-        if not isinstance(agent, _MODELS) or isinstance(agent, ViewFunction):
+        if not _is_model(agent):
             raise InputError(f"agent {agent.name!r} is not a model, so it cannot be normalised")
         models.set_normalizer(agent, normalize)
     if seed is not None and isinstance(agent, ObservingAgent):

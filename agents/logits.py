@@ -74,7 +74,7 @@ class LogitsAgent(PolicyAgent):
             self._takes_tensors = with_tensor
             return answer
 
-        with evaluating(modules), torch.no_grad():
+        with _evaluating(modules), torch.no_grad():
             if self._takes_tensors is not None or isinstance(self.function, torch.nn.Module):
                 return call(self._takes_tensors is not False)
             # Nothing declares what a function takes: the first call tries the likelier form first.
@@ -88,7 +88,7 @@ class LogitsAgent(PolicyAgent):
 
 
 @contextlib.contextmanager
-def evaluating(modules: Iterable["Module"]) -> Iterator[None]:
+def _evaluating(modules: Iterable["Module"]) -> Iterator[None]:
     """Put modules in eval mode, then give each of their parts the mode that it had."""
     modes = {part: part.training for module in modules for part in module.modules()}
     try:
@@ -118,7 +118,8 @@ def _torch_parts(function: object) -> tuple[list["Module"], list[Any], bool]:
     torch = sys.modules.get("torch")
     if torch is None:
         return [], [], False
-    found, level = {}, [function]
+    found: dict[int, object] = {}
+    level = [function]
     for _ in range(_REACH + 1):
         new = {id(each): each for each in level if id(each) not in found}
         found |= new
@@ -139,7 +140,8 @@ def _held(value: object) -> Iterator[object]:
     elif isinstance(value, functools.partial):
         yield from (value.func, *value.args, *value.keywords.values())
     elif isinstance(value, FunctionType):
-        yield from map(value.__globals__.get, value.__code__.co_names)
+        for code in (value.__code__, *value.__code__.co_consts):  # its comprehensions too
+            yield from map(value.__globals__.get, getattr(code, "co_names", ()))
         yield from value.__defaults__ or ()
         for cell in value.__closure__ or ():
             with contextlib.suppress(ValueError):  # a variable that has no value yet

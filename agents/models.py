@@ -1,5 +1,6 @@
 """Fitting a user's model to the game: its spaces, its statistics and the rules that it knows."""
 
+import inspect
 import warnings
 from typing import Any
 
@@ -16,7 +17,7 @@ from war_env.errors import InputError
 
 _LACKS_STATISTICS = (
     "it was trained on normalised or otherwise changed observations. "
-    "Pass its VecNormalize as normalize= (--normalize)"
+    "Pass its VecNormalize as normalize= (--normalize), or normalize=False to play it anyway"
 )
 
 
@@ -96,11 +97,20 @@ def _adapter(model: Any, name: str, rules: Rules, observation: str) -> Observing
         return Predictor(name, rules, observation, policy)
     if callable(getattr(model, "predict", None)):
         return Predictor(name, rules, observation, model)
+    if _takes_observations_alone(model):
+        raise InputError(
+            f"{name} takes observations alone: if it gives logits, pass war_env.policy(module)"
+        )
     if callable(model):
         return BatchFunction(name, rules, observation, model)
     raise InputError(
         f"{model!r:.80} is not an agent: give a name, a path, a function or an object with predict"
     )
+
+
+def _takes_observations_alone(module: Any) -> bool:
+    code = getattr(getattr(module, "forward", None), "__code__", None)
+    return code is not None and code.co_argcount == 2 and not code.co_flags & inspect.CO_VARARGS
 
 
 def _declared_inputs(model: Any, name: str, rules: Rules) -> Inputs | None:

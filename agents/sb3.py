@@ -8,7 +8,6 @@ import numpy as np
 
 from war_env.agents.base import Given, PolicyAgent
 from war_env.agents.inputs import Normalizer as Normalizer
-from war_env.agents.logits import evaluating
 from war_env.agents.sb3_weights import network_from_policy as network_from_policy
 from war_env.agents.sb3_weights import network_from_zip as network_from_zip
 from war_env.agents.sb3_wrappers import is_stock
@@ -56,9 +55,13 @@ class LivePolicy(PolicyAgent):
     def distribution(self, given: Given, state: Any) -> tuple[Array, Any]:
         import torch
 
-        with evaluating([self.policy]), torch.no_grad():
-            self.policy.set_training_mode(False)
-            return self._distribution(given, state)
+        was_training = self.policy.training
+        self.policy.set_training_mode(False)
+        try:
+            with torch.no_grad():
+                return self._distribution(given, state)
+        finally:
+            self.policy.set_training_mode(was_training)
 
     def _distribution(self, given: Given, state: Any) -> tuple[Array, Any]:
         import torch

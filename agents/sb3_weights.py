@@ -88,7 +88,7 @@ def network_from_policy(policy: Any, rules: Rules) -> Network:
 def describe_space(space: Any) -> str:
     """Why a space is none of this game's."""
     parts = getattr(space, "spaces", None)
-    shapes = {key: part.shape for key, part in parts.items()} if hasattr(parts, "items") else None
+    shapes = isinstance(parts, Mapping) and {key: part.shape for key, part in parts.items()}
     return (
         f"it takes observations of shape {shapes or space.shape}. A model may take the envs' "
         "observation or its dict form, either as it is or through SB3's VecFrameStack"

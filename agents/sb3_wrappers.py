@@ -38,19 +38,20 @@ class Wrapping:
     unknown: list[str] = field(default_factory=list)  # those that may or may not matter
 
 
-def home_of(owner: object, method: str) -> str:
+def _home_of(owner: object, method: str) -> str:
     """The module that a method was written in. Decorators copy `__module__`, but not this."""
     return str(getattr(getattr(owner, method, None), "__globals__", {}).get("__name__"))
 
 
 def is_stock(owner: object, *methods: str) -> bool:
     """Whether those of these methods that it has are SB3's own."""
-    return all(home_of(owner, name).startswith(_SB3) for name in methods if hasattr(owner, name))
+    return all(_home_of(owner, name).startswith(_SB3) for name in methods if hasattr(owner, name))
 
 
 def wrapping_of(model: Any) -> Wrapping:
     found, stacks = Wrapping(), 0
-    env: Any = model.get_env() if hasattr(model, "get_vec_normalize_env") else None
+    is_algorithm = hasattr(model, "get_env") and hasattr(model, "get_vec_normalize_env")
+    env: Any = model.get_env() if is_algorithm else None
     while "venv" in getattr(env, "__dict__", ()):  # SB3's wrappers pass other names on
         if vars(env).get("norm_obs"):
             found.normalizers.insert(0, env)
@@ -60,7 +61,7 @@ def wrapping_of(model: Any) -> Wrapping:
         elif not _is_understood(env, "reset", "step", "step_async", "step_wait"):
             found.unknown.append(type(env).__name__)
         env = env.venv
-    if not found.normalizers and hasattr(model, "get_vec_normalize_env"):
+    if is_algorithm and not found.normalizers:
         kept = model.get_vec_normalize_env()
         found.normalizers = [kept] if kept is not None and kept.norm_obs else []
     env = next(iter(getattr(env, "envs", ())), env)  # envs in other processes stay unseen
@@ -75,7 +76,7 @@ def wrapping_of(model: Any) -> Wrapping:
 
 
 def _is_understood(wrapper: object, *methods: str) -> bool:
-    return all(home_of(wrapper, name).startswith(_UNDERSTOOD) for name in methods)
+    return all(_home_of(wrapper, name).startswith(_UNDERSTOOD) for name in methods)
 
 
 def _changes_play(
@@ -85,7 +86,7 @@ def _changes_play(
     if any("wrappers.stateful_obs" in kind.__module__ for kind in type(wrapper).__mro__):
         return True
     if not _is_understood(wrapper, "reset", "step"):
-        return True if home_of(wrapper, "step").startswith("gymnasium.") else None
+        return True if _home_of(wrapper, "step").startswith("gymnasium.") else None
     if not isinstance(wrapper, gymnasium.ObservationWrapper | gymnasium.ActionWrapper):
         return False
     with contextlib.suppress(Exception):  # it may need a game under way

@@ -117,6 +117,11 @@ def test_what_is_not_a_network_is_refused(network):
         policy(network)
 
 
+def test_a_bare_module_is_pointed_to_policy():
+    with pytest.raises(InputError, match=r"war_env\.policy"):
+        make_agent(module())
+
+
 @pytest.mark.parametrize("observation", ["memory", "table"])
 @pytest.mark.parametrize("head", ["softmax", "masked", "greedy"])
 def test_a_saved_network_goes_to_torch_and_plays_the_same_games(head, observation):

@@ -165,6 +165,13 @@ class TestNormalize:
             assert agent.predict(obs, deterministic=True)[0].tolist() == expected.argmax(1).tolist()
         assert global_generators() == before
 
+    def test_a_torch_copy_includes_them(self, model, turns, tmp_path):
+        agent, obs = make_agent(zipped(model, tmp_path), normalize=model.get_env()), turns[3][0]
+        chances = agent.to_torch()(torch.as_tensor(obs)).softmax(1).detach()
+        np.testing.assert_allclose(chances, agent.probabilities(obs), rtol=0, atol=1e-4)
+        with pytest.raises(InputError, match="a function of the observations"):
+            make_agent(agent, normalize=np.square).to_torch()
+
     def test_a_wrapper_that_scales_only_rewards_changes_nothing(self, turns):
         model, obs = model_of("PPO"), turns[3][0]
         agent = make_agent(model, normalize=VecNormalize(WarVecEnv(1), norm_obs=False))

@@ -100,10 +100,11 @@ def test_rows_named_by_env_id_step_and_reset_as_single_envs_do():
         obs, rewards, over, _, info = env.step(rows % 3, rows)
         expected = [singles[row].step(row % 3) for row in rows]
         assert plain(list(zip(obs, rewards, over, strict=True))) == plain([e[:3] for e in expected])
-        assert info["_result"].shape == rows.shape
+        assert plain(info) == plain([each[4] for each in expected])
         if over.any():
-            obs, _ = env.reset(env_id=rows[over])
-            assert plain(obs) == plain([singles[row].reset()[0] for row in rows[over]])
+            obs, info = env.reset(env_id=rows[over])
+            expected = [singles[row].reset() for row in rows[over]]
+            assert plain(list(zip(obs, info, strict=True))) == plain(expected)
             resets += 1
     assert resets > 5
 

@@ -36,6 +36,7 @@ REWARDS = ("lead", "outcome")
 SELF = "self"  # the opponent that gives the caller both seats
 MAX_BATCH_BYTES = 16 * 2**30  # for an env's games, observations and opponents' states together
 _OBSERVATION_COPIES = 7  # the buffers, a reset's own, and the bounds of a batched space
+_FLOAT32, _INT8 = np.dtype(np.float32), np.dtype(np.int8)  # quicker to allocate by than the types
 _GAMES_PER_THREAD = 1024  # with fewer, waking a thread costs more than it saves
 
 
@@ -283,9 +284,13 @@ class Core:
     def step_one(self, action: Any, theirs: Any = 0) -> tuple[Array, float, bool, dict[str, Any]]:
         """`step` for a batch of one, in plain values. The caller holds the lock."""
         count = self.action_count
-        action = check_action(action, count)
-        theirs = int(self._ask()[0]) if self._driver.asks else check_action(theirs, count)
-        obs, mask = np.empty(self.observation_size, np.float32), np.empty(count, np.int8)
+        if type(action) is not int or not 0 <= action < count:  # the usual case spares a call
+            action = check_action(action, count)
+        if self._driver.asks:
+            theirs = int(self._ask()[0])
+        elif type(theirs) is not int or not 0 <= theirs < count:
+            theirs = check_action(theirs, count)
+        obs, mask = np.empty(self.observation_size, _FLOAT32), np.empty(count, _INT8)
         reward, over, index, theirs, result, at_limit = episodes.step_one(
             self.games, self.episodes, action, theirs, obs, mask
         )
@@ -338,7 +343,10 @@ def is_self(opponent: object) -> bool:
 
 def info_row(info: Mapping[str, Array], row: int) -> dict[str, Any]:
     """One game's info, out of a batch."""
-    return info_rows(info, np.array([row]))[0]
+    return {
+        key: values[row].copy() if values.ndim > 1 else values[row].item()
+        for key, values in info.items()
+    }
 
 
 def info_rows(info: Mapping[str, Array], rows: Array) -> list[dict[str, Any]]:

@@ -69,13 +69,17 @@ class WarEnv(WithOpponent, gymnasium.Env[Observation, Any]):
         return obs[0], info_row(info, 0)
 
     def step(self, action: Any) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
-        with self._core.lock:
+        core = self._core
+        try:
+            core.lock.acquire()  # `with` would add a twentieth to the step
             if not self._playing:
-                self._core.require_started()
+                core.require_started()
                 raise ResetNeededError("the game is over: call reset() before the next step")
-            obs, reward, over, info = self._core.step_one(action)
+            obs, reward, over, info = core.step_one(action)
             if over:
                 self._playing = False
+        finally:
+            core.lock.release()
         if self.render_mode == "human":
             self.render()
         return obs, reward, over, False, info

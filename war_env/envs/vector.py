@@ -14,7 +14,7 @@ from war_env.engine.game import Game
 from war_env.engine.rules import RulesLike, resolve_rules
 from war_env.engine.state import Array
 from war_env.envs.common import WithOpponent
-from war_env.envs.core import Core, is_self
+from war_env.envs.core import Core, info_rows, is_self
 from war_env.envs.rendering import render_metadata
 from war_env.errors import InputError, one_of, whole_number
 
@@ -24,7 +24,8 @@ class WarVectorEnv(WithOpponent, VectorEnv[Array, Any, Array]):
 
     It takes `WarEnv`'s options. `num_threads` changes the speed and never the games.
     With `opponent="self"`, rows `2i` and `2i + 1` are the two seats of game `i`.
-    `len`, `is_async` and `env_id` are what Tianshou's collector asks of a vector env.
+    `len`, `is_async` and `env_id` are what Tianshou's collector asks of a vector env. A call with
+    `env_id` is for those rows alone, and gives its infos as an array of dicts.
     """
 
     metadata: dict[str, Any] = {  # noqa: RUF012 (Gymnasium reads it from the class)
@@ -95,7 +96,7 @@ class WarVectorEnv(WithOpponent, VectorEnv[Array, Any, Array]):
         seed: int | Sequence[int | None] | None = None,
         options: dict[str, Any] | None = None,
         env_id: ArrayLike | None = None,
-    ) -> tuple[Array, dict[str, Any]]:
+    ) -> tuple[Array, Any]:
         piles = self._core.piles_in(options)
         named = None if env_id is None else self._rows_named(env_id)
         chosen = self._reset_mask(options) if named is None else np.isin(self._core.rows, named)
@@ -107,21 +108,19 @@ class WarVectorEnv(WithOpponent, VectorEnv[Array, Any, Array]):
         if isinstance(seeds, range):
             super().reset(seed=seeds.start)
         if named is not None:
-            return obs, _with_masks(info, chosen[named])
+            return obs, _row_by_row(info)
         for values in info.values():
             values[~chosen] = 0
         return obs, _with_masks(info, chosen)
 
     def step(
         self, actions: Any, env_id: ArrayLike | None = None
-    ) -> tuple[Array, Array, Array, Array, dict[str, Any]]:
+    ) -> tuple[Array, Array, Array, Array, Any]:
+        if env_id is not None:
+            return self._step_named(actions, env_id)
         final: dict[str, Any] = {}
         mode = self.autoreset_mode
-        if env_id is not None and mode is not AutoresetMode.NEXT_STEP:
-            raise InputError("a step with env_id needs the default autoreset_mode, NextStep")
-        if env_id is not None and not np.array_equal(env_id, self._core.rows):
-            step = self._core.step_rows(actions, self._rows_named(env_id))
-        elif mode is AutoresetMode.SAME_STEP:
+        if mode is AutoresetMode.SAME_STEP:
             step, rows, last_obs, last_info, _ = self._core.step_and_reset(actions)
             if len(rows):
                 final = self._final(rows, last_obs, last_info)
@@ -131,7 +130,7 @@ class WarVectorEnv(WithOpponent, VectorEnv[Array, Any, Array]):
                 step = self._core.step(actions)
         else:
             step = self._core.step(actions)
-        info = _with_masks(step.info, self._everyone[: len(step.obs)]) | final
+        info = _with_masks(step.info, self._everyone) | final
         return step.obs, step.rewards, step.terminated, step.truncated, info
 
     def render(self) -> Any:
@@ -145,12 +144,23 @@ class WarVectorEnv(WithOpponent, VectorEnv[Array, Any, Array]):
             one_of("render_mode", mode, self.metadata["render_modes"])
         super()._set_render_mode(mode)
 
+    def _step_named(
+        self, actions: Any, env_id: ArrayLike
+    ) -> tuple[Array, Array, Array, Array, Any]:
+        if self.autoreset_mode is not AutoresetMode.NEXT_STEP:
+            raise InputError("a step with env_id needs the default autoreset_mode, NextStep")
+        if np.array_equal(env_id, self._core.rows):
+            step = self._core.step(actions)
+        else:
+            step = self._core.step_rows(actions, self._rows_named(env_id))
+        return step.obs, step.rewards, step.terminated, step.truncated, _row_by_row(step.info)
+
     def _rows_named(self, env_id: ArrayLike) -> Array:
         rows = np.atleast_1d(env_id)
         known = rows.ndim == 1 and rows.dtype.kind in "iu" and np.isin(rows, self._core.rows).all()
         if not known or len(np.unique(rows)) < len(rows):
             raise InputError(
-                f"env_id must be distinct rows from 0 to {self.num_envs - 1}, not {env_id}"
+                f"env_id must be distinct rows from 0 to {self.num_envs - 1}, not {rows}"
             )
         return rows.astype(np.int64)
 
@@ -186,6 +196,10 @@ class WarVectorEnv(WithOpponent, VectorEnv[Array, Any, Array]):
         if len(seed) != self.num_envs:
             raise InputError(f"expected one seed or {self.num_envs} of them, not {len(seed)}")
         return list(seed)
+
+
+def _row_by_row(info: dict[str, Array]) -> Array:
+    return np.array(info_rows(info, np.arange(len(info["result"]))), object)
 
 
 def _with_masks(info: dict[str, Any], present: Array) -> dict[str, Any]:
