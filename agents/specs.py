@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from war_env.agents.base import Agent
 from war_env.agents.network import Network
+from war_env.agents.table import HistoryTable
 from war_env.engine.layout import View
 
 
@@ -37,7 +38,9 @@ class Normalizes(Protocol):
 
 
 Player: TypeAlias = BatchPolicy | ViewPolicy | Predicts
-AgentSpec: TypeAlias = str | os.PathLike[str] | Agent | Network | Player | type[Player]
+AgentSpec: TypeAlias = (
+    str | os.PathLike[str] | Agent | Network | HistoryTable | Player | type[Player]
+)
 Opponents: TypeAlias = AgentSpec | Sequence[AgentSpec]
 NormalizeSpec: TypeAlias = str | os.PathLike[str] | Normalizes | Callable[[Any], Any] | bool
 
