@@ -1,13 +1,12 @@
 """An agent that looks its play up by all that its seat has seen, and its file format."""
 
 import json
-import zipfile
 from dataclasses import asdict, dataclass
-from pathlib import Path
 from typing import Any, BinaryIO, cast
 
 import numpy as np
 
+from war_env.agents.archives import check_archive, member_names
 from war_env.agents.base import Given, PolicyAgent, pick_actions
 from war_env.agents.history import Detail, extended, sight_of, sights_in, without_suits
 from war_env.engine.batch import observe_rows
@@ -19,7 +18,6 @@ from war_env.files import PathLike, atomic_write
 from war_env.version import VERSION
 
 FORMAT = 1
-MAX_INFLATION = 8  # a table's bytes over its file's. Keys are hashes, which do not compress
 
 _RECALL = np.dtype([("key", "i8"), ("turn", "i8")])
 
@@ -63,20 +61,13 @@ class HistoryTable:
 
     @staticmethod
     def is_in(path: PathLike) -> bool:
-        try:
-            with zipfile.ZipFile(path) as archive:
-                return "histories.npy" in archive.namelist()
-        except Exception:  # a damaged archive can raise nearly anything
-            return False
+        return "histories.npy" in member_names(path)
 
     @classmethod
     def load(cls, path: PathLike) -> "HistoryTable":
+        check_archive(path)
         try:
             with np.lib.npyio.NpzFile(cast(BinaryIO, path), allow_pickle=False) as arrays:
-                members = cast(zipfile.ZipFile, arrays.zip).infolist()
-                inflated = sum(member.file_size for member in members)
-                if inflated > MAX_INFLATION * Path(path).stat().st_size:
-                    raise InputError(f"it inflates to {inflated:,} bytes, more than a table does")
                 about = json.loads(str(arrays["about"]))
                 if about["format"] != FORMAT:
                     raise InputError(

@@ -86,5 +86,6 @@ class League:
         return max(member.turns for member in self.members)
 
     def _agent_of(self, member: Member) -> Agent:
+        assert member.network
         agent: Agent = make_agent(member.network, self._rules, name=member.name)
         return agent

@@ -4,6 +4,7 @@ import itertools
 import os
 from collections.abc import Sequence
 
+from war_env.agents.network import MAX_LAYER_WIDTH, MAX_LAYERS
 from war_env.engine.layout import observation_size
 from war_env.errors import InputError
 from war_env.train.settings import Settings
@@ -15,12 +16,27 @@ _WEIGHT = 64  # with its gradient, the optimiser's state, and the copies that ar
 
 def require_room(runs: Sequence[Settings]) -> None:
     """Refuse runs that this machine cannot hold at once."""
-    needed, there = (
-        sum(map(memory_needed, runs)),
-        os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"),
-    )
-    if needed > there:
-        raise InputError(f"these settings need {needed / 2**30:,.0f} GiB of memory")
+    needed = sum(map(memory_needed, runs))
+    if needed > (there := _machine_memory()):
+        advice = "fewer --workers, or " if len(runs) > 1 else ""
+        raise InputError(
+            f"training would need about {needed / 2**30:,.0f} GiB of memory, and this machine has "
+            f"{there / 2**30:,.0f}: use {advice}smaller layers, num_envs, n_steps, batch_size, "
+            "buffer_size or lstm_size"
+        )
+    for run in runs:
+        widths = (*run.layers, getattr(run, "lstm_size", 1))
+        if len(run.layers) >= MAX_LAYERS or max(widths) > MAX_LAYER_WIDTH:
+            raise InputError(
+                f"a saved agent has at most {MAX_LAYERS} layers of {MAX_LAYER_WIDTH:,} units, "
+                "the last included: use smaller layers"
+            )
+
+
+def _machine_memory() -> int:
+    if not hasattr(os, "sysconf"):  # Windows, where an allocation that is too large fails at once
+        return 2**40
+    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
 
 
 def memory_needed(settings: Settings) -> int:

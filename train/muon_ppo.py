@@ -12,6 +12,7 @@ from llvmlite import binding
 from war_env.agents.base import Agent
 from war_env.envs.core import SELF
 from war_env.errors import InputError, one_of
+from war_env.jit.threads import MAX_THREADS
 from war_env.train.learners.base import Learner
 from war_env.train.ppo import PPOSettings
 from war_env.train.script import run_as_script
@@ -23,10 +24,10 @@ class MuonPPOSettings(PPOSettings):
     algo = "muon-ppo"
     plays_itself = True
 
-    steps: int = 12_000_000
+    steps: int = 8_000_000
     num_envs: int = 2048
     learning_rate: float = within(2e-3, 0, 1)  # Adam's
-    threads: int = within(2, 1, 1024)
+    threads: int = within(2, 1, MAX_THREADS)
     n_steps: int = within(16, 2)
     batch_size: int = within(4096, 2)
     n_epochs: int = within(1, 1, 1000)

@@ -13,6 +13,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from war_env.agents.archives import check_archive
 from war_env.errors import InputError, whole_number
 from war_env.files import PathLike, atomic_write, write_text
 from war_env.train.folders import held, require_unused
@@ -163,6 +164,7 @@ class Run:
 @contextlib.contextmanager
 def opened_checkpoint(path: Path) -> Iterator[tuple[zipfile.ZipFile, dict[str, Any]]]:
     """The archive and its progress. Whatever goes wrong in the block is put down to the file."""
+    check_archive(path)
     try:
         with zipfile.ZipFile(path) as archive:
             progress = json.loads(archive.read(PROGRESS))

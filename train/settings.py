@@ -13,6 +13,7 @@ from war_env.engine.layout import OBSERVATIONS
 from war_env.engine.rules import Rules, resolve_rules
 from war_env.envs.core import REWARDS, SELF
 from war_env.errors import InputError, one_of, whole_number
+from war_env.jit.threads import MAX_THREADS
 from war_env.train.learners.base import Learner
 
 if TYPE_CHECKING:
@@ -47,7 +48,7 @@ class Settings:
     learning_rate: float = within(1e-3, 0, 1)  # falls in a straight line to a tenth of this
     gamma: float = within(0.995, 0, 1)
     device: str = "cpu"
-    threads: int = within(1, 1, 1024)  # torch's; small networks gain little from more
+    threads: int = within(1, 1, MAX_THREADS)  # torch's; small networks gain little from more
 
     league: bool = False  # also meet sparring partners, past versions and exploiters
     snapshot_every: int = 2_000_000

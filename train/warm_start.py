@@ -46,7 +46,7 @@ def _shape_of(agent: Agent, settings: Settings) -> dict[str, Any]:
 
     if not isinstance(settings, PPOSettings):
         raise refusal("as only the PPO recipes can: use --algo muon-ppo")
-    if not isinstance(agent, NetworkAgent) or agent.normalize is not None:
+    if not isinstance(agent, NetworkAgent) or agent.normalize or not agent.inputs.is_plain:
         raise refusal("which is not a plain saved network: give a run, an agent.npz or a champion")
     network = agent.network
     if network.head == "greedy" or network.activation != "ReLU" or len(network.dense) < 2:

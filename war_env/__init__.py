@@ -14,8 +14,11 @@ from war_env.version import VERSION as __version__  # noqa: N811
 
 if TYPE_CHECKING:
     from war_env import envs as envs
+    from war_env.agents.base import Agent as Agent
     from war_env.agents.heuristics import SIMPLE as SIMPLE
     from war_env.agents.loading import make_agent as make_agent
+    from war_env.agents.loading import policy as policy
+    from war_env.agents.specs import AgentSpec as AgentSpec
     from war_env.agents.users import heuristic as heuristic
     from war_env.arena.benchmark import benchmark as benchmark
     from war_env.arena.compare import compare as compare
@@ -34,7 +37,9 @@ if TYPE_CHECKING:
 
 _HOMES = {
     "SIMPLE": "agents.heuristics",
+    "Agent": "agents.base",
     "AgentError": "errors",
+    "AgentSpec": "agents.specs",
     "Game": "engine.game",
     "InputError": "errors",
     "Rules": "engine.rules",
@@ -46,6 +51,7 @@ _HOMES = {
     "exact_score": "exact.best_response",
     "heuristic": "agents.users",
     "make_agent": "agents.loading",
+    "policy": "agents.loading",
     "record": "arena.record",
     "replay": "arena.replay",
     "simulate": "arena.simulate",

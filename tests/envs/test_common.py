@@ -161,3 +161,14 @@ def test_sizes_past_the_limits_are_refused_at_once(make):
     env = make(10_000)
     with pytest.raises(InputError, match="16 GiB"):  # each is given every row
         env.set_opponent([make_agent(new_network(recurrent=True))] * 1000)
+
+
+def test_a_subclass_may_keep_its_own_attributes_under_the_options_names():
+    class Mine(WarEnv):
+        def __init__(self, opponent):
+            super().__init__(opponent)
+            self.opponent, self.reward = opponent, 0.0
+
+    with pytest.warns(UserWarning, match="setting (opponent|reward) does not change the games"):
+        env = Mine("saver")
+    assert (env.opponent, env.reward) == ("saver", 0.0)

@@ -1,6 +1,5 @@
 """The recipes and their settings."""
 
-import dataclasses
 import re
 from pathlib import Path
 
@@ -157,4 +156,6 @@ def test_the_manual_gives_each_recipes_settings_and_defaults(algo):
     listed = {row[1].strip(" `"): cell for row in rows if (cell := row[column].strip())}
     defaults = {name: spelt(value).lower() for name, value in vars(RECIPES[algo]()).items()}
     words = {"simple": ",".join(war_env.SIMPLE), "none": ""}
-    assert {name: words.get(cell, cell.replace("_", "")) for name, cell in listed.items()} == defaults
+    assert {
+        name: words.get(cell, cell.replace("_", "")) for name, cell in listed.items()
+    } == defaults

@@ -41,8 +41,8 @@ class Opponent:
         agent = make_agent(name, rules)
         if (file := _source_file(name)).is_file():
             return cls(name, source=file.read_bytes())
-        is_saved = isinstance(agent, NetworkAgent) and (":" not in name or Path(name).exists())
-        return cls(name, agent.network if is_saved else None)
+        is_saved = ":" not in name or Path(name).exists()
+        return cls(name, agent.network if is_saved and isinstance(agent, NetworkAgent) else None)
 
     def unpacked(self, rules: Rules, scratch: Path) -> Agent:
         spec: Any = self.network or self.name
@@ -92,7 +92,7 @@ class Job:
             rules, init = self.settings.rules, self.init
             agents = {each.name: each.unpacked(rules, Path(own)) for each in self.opponents}
             opponents = [agents.get(name, name) for name in self.settings.opponents]
-            start = init and make_agent(init.network, name=init.name)
+            start = make_agent(init.network, name=init.name) if init and init.network else None
             folder = Path(own, "run")
             train(
                 self.settings,

@@ -4,12 +4,9 @@ Deal `d` is played as game `2d`, with the agent in seat 0, and as game `2d + 1`,
 swapped. A game depends on the seed and its own number alone.
 """
 
-import contextlib
-import random
-import sys
 import threading
 from collections import deque
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import NamedTuple, TypeVar
 
@@ -18,8 +15,8 @@ from threadpoolctl import threadpool_limits
 
 from war_env.agents.base import Agent
 from war_env.agents.driver import Driver
+from war_env.agents.generators import seeded_globals as seeded_globals
 from war_env.agents.heuristics import action_of
-from war_env.agents.importing import kept_generators
 from war_env.arena.moves import MoveLog
 from war_env.engine.batch import deal_games
 from war_env.engine.chance import seed_key
@@ -191,18 +188,3 @@ def in_order(
         finally:
             stop.set()
             pool.shutdown(wait=False, cancel_futures=True)
-
-
-@contextlib.contextmanager
-def seeded_globals(key: int, *agents: Agent) -> Iterator[None]:
-    """Make users' agents that sample from global generators repeatable, then put those back."""
-    if not any(agent.runs_user_code for agent in agents):
-        yield
-        return
-    with kept_generators():
-        seed = key % 2**32
-        random.seed(seed)
-        np.random.seed(seed)
-        if torch := sys.modules.get("torch"):
-            torch.default_generator.manual_seed(seed)
-        yield

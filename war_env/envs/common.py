@@ -1,5 +1,6 @@
 """What every env class offers, whichever library it is for."""
 
+import warnings
 from collections.abc import Sequence
 from typing import Any, Unpack
 
@@ -45,7 +46,12 @@ class WarBase:
                 if name == "opponent" and hasattr(self, name)
                 else "make a new env"
             )
-            raise InputError(f"{name} cannot be set once an env is made: {way}")
+            if type(self).__module__.startswith("war_env."):
+                raise InputError(f"{name} cannot be set once an env is made: {way}")
+            # A user's subclass may keep something of its own under the name.
+            warnings.warn(f"setting {name} does not change the games: {way}", stacklevel=2)
+            vars(self)[name] = value
+            return
         super().__setattr__(name, value)
 
     def _adopt(self, core: Core, **options: object) -> None:
@@ -76,7 +82,8 @@ class WithOpponent(WarBase):
     @property
     def opponent(self) -> tuple[Agent, ...] | str:
         """The agents from which each game draws one, or "self"."""
-        return self._core.opponents or SELF
+        pool: tuple[Agent, ...] | str = vars(self).get("opponent", self._core.opponents or SELF)
+        return pool
 
     def set_opponent(self, opponent: Opponents, weights: Sequence[float] | None = None) -> None:
         """Play this agent, or this list of agents, from the next turn on."""

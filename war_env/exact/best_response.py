@@ -1,7 +1,7 @@
 """`exact_score` and `best_response`: what `evaluate` and `exploit` estimate, computed exactly."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -65,7 +65,7 @@ def best_response(
     payoffs = tree.payoffs(plan)
     score, slots = tree.best_against(payoffs)
     table = tree.table(np.eye(rules.action_count, dtype=np.float32)[slots])
-    responder = make_agent(table, name=f"best response to {target.name}")
+    responder = cast(TableAgent, make_agent(table, name=f"best response to {target.name}"))
     return Response(score, responder, tree.best_against(payoffs, True)[0], tree.histories)
 
 
