@@ -1,5 +1,6 @@
 # Each target installs what it needs into .venv, at the versions in constraints.txt.
 PYTHON ?= python3
+NEWEST_PYTHON ?= python3.14
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
@@ -23,6 +24,9 @@ lint: .venv/dev.installed
 
 wheel-check: .venv/dev.installed
 	$(BIN)/python .ci/check_package.py
+
+compat:
+	$(PYTHON) .ci/compat.py --newest-python $(NEWEST_PYTHON)
 
 bench: .venv/train.installed .venv-peers/installed
 	$(BIN)/python benchmarks/speed.py --peers .venv-peers/bin/python

@@ -4,8 +4,10 @@
 """
 
 import dataclasses
+import importlib.util
 import json
 import os
+import pkgutil
 import re
 import shutil
 import subprocess
@@ -16,6 +18,7 @@ from pathlib import Path
 import pytest
 import typer
 
+import war_env
 from war_env import Rules
 from war_env.agents.loading import BUILT_IN
 from war_env.cli.app import app
@@ -163,3 +166,56 @@ def test_the_table_of_rules_matches_the_defaults():
 
 def test_every_built_in_agent_is_listed():
     assert [row[0] for row in table_after("agents.md", "Built-in agents")] == list(BUILT_IN)
+
+
+def listed_api():
+    rows = re.findall(
+        r"^\| `(\w+)` \| `(war_env[\w.]*)` \|", (ROOT / "docs/api.md").read_text(), re.M
+    )
+    return {(module, name) for name, module in rows}
+
+
+def test_the_api_page_lists_real_names_and_all_of_the_roots():
+    listed = listed_api()
+    assert [each for each in listed if not hasattr(importlib.import_module(each[0]), each[1])] == []
+    assert {name for module, name in listed if module == "war_env"} == set(war_env.__all__)
+
+
+@each_of([*PAGES, *sorted((ROOT / "examples").rglob("*.py"))])
+def test_whatever_the_manual_and_the_examples_name_is_on_the_api_page(page):
+    text, listed = page.read_text(), listed_api()
+    imports = re.findall(r"from (war_env[\w.]*) import ([\w, ]+)", text)
+    named = {(module, name.strip()) for module, names in imports for name in names.split(",")}
+    for dotted in re.findall(r"\bwar_env(?:\.\w+)+", text):
+        module, *parts = dotted.split(".")
+        while parts and is_module(f"{module}.{parts[0]}"):
+            module += f".{parts.pop(0)}"
+        named |= {(module, name) for name in parts[:1]}
+    assert named - listed == set()
+
+
+def is_module(name):
+    try:
+        return importlib.util.find_spec(name) is not None
+    except ModuleNotFoundError:
+        return False
+
+
+def test_the_table_of_limits_has_every_limit():
+    listed = {row[2]: int(row[1].replace(",", "")) for row in table_after("limits.md", "Limits")}
+    found = {
+        f"{module.name.removeprefix('war_env.')}.{name}": getattr(
+            importlib.import_module(module.name), name
+        )
+        for module in pkgutil.walk_packages(war_env.__path__, "war_env.")
+        if module.name != "war_env.engine.rules"  # those are in the table of rules
+        for name in re.findall(
+            r"^(MAX_\w+) =", Path(importlib.util.find_spec(module.name).origin).read_text(), re.M
+        )
+    }
+    assert listed == found
+
+
+def test_the_walkthrough_is_under_sixty_lines():
+    code = blocks((ROOT / "docs/walkthrough.md").read_text(), "python")
+    assert 0 < sum(len(body.splitlines()) for *_, body in code) < 60

@@ -14,7 +14,7 @@ from war_env.envs.core import SELF
 from war_env.errors import InputError, one_of
 from war_env.jit.threads import MAX_THREADS
 from war_env.train.learners.base import Learner
-from war_env.train.ppo import PPOSettings
+from war_env.train.ppo import MAX_EPOCHS, PPOSettings
 from war_env.train.script import run_as_script
 from war_env.train.settings import within
 
@@ -30,7 +30,7 @@ class MuonPPOSettings(PPOSettings):
     threads: int = within(2, 1, MAX_THREADS)
     n_steps: int = within(16, 2)
     batch_size: int = within(4096, 2)
-    n_epochs: int = within(1, 1, 1000)
+    n_epochs: int = within(1, 1, MAX_EPOCHS)
     gae_lambda: float = within(0.8, 0, 1)
     ent_coef: float = 0.01
 

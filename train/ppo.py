@@ -7,6 +7,8 @@ from war_env.errors import InputError
 from war_env.train.script import run_as_script
 from war_env.train.settings import Settings, within
 
+MAX_EPOCHS = 1000
+
 
 @dataclass(frozen=True)
 class PPOSettings(Settings):
@@ -14,7 +16,7 @@ class PPOSettings(Settings):
 
     n_steps: int = within(64, 2)
     batch_size: int = within(2048, 2)
-    n_epochs: int = within(2, 1, 1000)
+    n_epochs: int = within(2, 1, MAX_EPOCHS)
     gae_lambda: float = within(0.85, 0, 1)
     ent_coef: float = 0.005
     clip_range: float = 0.2

@@ -12,6 +12,7 @@ from war_env import Game, InputError, Rules, decode, heuristic, make_agent
 from war_env.agents.loading import BUILT_IN
 from war_env.envs import pettingzoo
 from war_env.envs.sb3 import WarVecEnv
+from war_env.envs.single import WarEnv
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -1,5 +1,9 @@
 """The compile cache follows what a kernel uses."""
 
+import os
+import subprocess
+import sys
+
 import pytest
 from playing import run_python
 
@@ -50,3 +54,11 @@ def test_an_edit_recompiles_the_kernels_that_use_it(file, before, after, total, 
     # Each edit changes the file's size, by which Python's own cache notices it.
     (tmp_path / file).write_text(FILES[file].replace(before, after))
     assert run_python(CALL, tmp_path) == f"{total} {hits}\n"
+
+
+def test_with_the_compiler_turned_off_a_command_says_that_it_cannot_run():
+    command = [sys.executable, "-m", "war_env", "evaluate", "saver"]
+    environment = os.environ | {"NUMBA_DISABLE_JIT": "1"}
+    done = subprocess.run(command, env=environment, capture_output=True, text=True)
+    assert (done.returncode, done.stderr.count("\n")) == (2, 1)
+    assert "cannot run with NUMBA_DISABLE_JIT set" in done.stderr

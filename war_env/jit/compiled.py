@@ -13,6 +13,14 @@ from llvmlite import ir
 from numba.core import cgutils
 from numba.extending import intrinsic, register_jitable
 
+from war_env.errors import InputError
+
+if numba.config.DISABLE_JIT:
+    raise InputError(
+        "war-env cannot run with NUMBA_DISABLE_JIT set, because its kernels use processor "
+        "instructions that Python lacks: unset it"
+    )
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Without Numba's runtime nothing can allocate or count references inside a loop.
@@ -65,8 +73,6 @@ def kernel(function: Function) -> Function:
     Kernels check no bounds, so validate everything that reaches one.
     """
     dispatcher = numba.njit(nogil=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
-    if dispatcher is function:  # NUMBA_DISABLE_JIT is set
-        return function
     compile_for = dispatcher.compile
 
     def compile_with_cache(signature: Any) -> Any:
