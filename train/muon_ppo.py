@@ -24,22 +24,22 @@ class MuonPPOSettings(PPOSettings):
     algo = "muon-ppo"
     plays_itself = True
 
-    steps: int = 8_000_000
-    num_envs: int = 2048
-    learning_rate: float = within(2e-3, 0, 1)  # Adam's
+    steps: int = 12_000_000
+    num_envs: int = 4096
+    learning_rate: float = within(3e-3, 0, 1)  # Adam's
     threads: int = within(2, 1, MAX_THREADS)
     n_steps: int = within(16, 2)
-    batch_size: int = within(4096, 2)
+    batch_size: int = within(8192, 2)
     n_epochs: int = within(1, 1, MAX_EPOCHS)
     gae_lambda: float = within(0.8, 0, 1)
     ent_coef: float = 0.01
 
-    muon_rate: float = within(0.03, 0, 1)
+    muon_rate: float = within(0.05, 0, 1)
     weight_decay: float = within(0.0, 0, 1)
     last_entropy: float = 1.0  # the share of `ent_coef` that is left at the end
     average_rate: float = within(0.01, 1e-6, 1)
     critic_layers: tuple[int, ...] = (64, 64)
-    critic_warmup: int = within(15, 0)  # updates in which the critic learns alone, after `init`
+    critic_warmup: int = within(8, 0)  # updates in which the critic learns alone, after `init`
     self_share: float = within(0.8, 0.001, 0.999)
     precision: str = "auto"
     library: str = "auto"

@@ -61,10 +61,9 @@ class MuonLearner:
         )
         self.set_random_seed(seed)
 
-        # By game and then by turn. The turn after the last is there for its value alone.
-        shape = settings.num_envs, settings.n_steps + 1
+        shape = settings.num_envs, settings.n_steps
         size = self.actor.layers[0][0].shape[0]
-        self.obs = products.empty(*shape, size)
+        self.obs, self.last_obs = products.empty(*shape, size), products.empty(shape[0], size)
         self.actions, self.chances = np.zeros(shape, np.int64), np.ones(shape, np.float32)
         self.rewards, self.ended = np.zeros(shape, np.float32), np.zeros(shape, np.bool_)
         self.figures: dict[str, float] = {}
@@ -110,7 +109,7 @@ class MuonLearner:
                         raise diverged(self.num_timesteps)
                     self.chances[rows, turn] = chances[each, actions]
                     games.step(actions, self.rewards[rows, turn], self.ended[rows, turn])
-            self.obs[rows, -1] = torch.from_numpy(games.obs)
+            self.last_obs[rows] = torch.from_numpy(games.obs)
 
         if any(opponent.runs_user_code for opponent in self.opponents):
             beside = None
@@ -148,7 +147,9 @@ class MuonLearner:
                 next(lessons)
                 continue
             logits = self.actor.forward(self.obs[games].flatten(0, 1))
-            played = self.actions[games], self.chances[games], next(lessons)
+            played = (
+                part.ravel() for part in (self.actions[games], self.chances[games], next(lessons))
+            )
             gradient = np.zeros_like(logits)
             self.figures["train/entropy_loss"] = -policy_gradient(
                 logits, *played, settings.clip_range, entropy, gradient
@@ -167,15 +168,16 @@ class MuonLearner:
         decays = self.settings.gamma, self.settings.gae_lambda
         for games in batches:
             rewards, ended = self.rewards[games], self.ended[games]
+            (last_values,) = self.critic.forward(self.last_obs[games])
             values = self.critic.forward(self.obs[games].flatten(0, 1)).reshape(rewards.shape)
             advantages = np.zeros_like(rewards)
-            estimate_advantages(values, rewards, ended, *decays, advantages)
+            estimate_advantages(values, last_values, rewards, ended, *decays, advantages)
             yield advantages
             # The target is the value plus the advantage, so that is the error too.
             self.critic.backward(advantages.reshape(1, -1) / -advantages.size)
             with self.small_work:
                 self.critic.step(*rates)
-        self.figures["train/value_loss"] = float(np.square(advantages[:, :-1]).mean())
+        self.figures["train/value_loss"] = float(np.square(advantages).mean())
         yield advantages
 
     # The rest is the `Learner` protocol's bookkeeping.
@@ -225,15 +227,21 @@ class MuonLearner:
 
 @kernel
 def estimate_advantages(
-    values: Array, rewards: Array, ended: Array, gamma: float, decay: float, advantages: Array
+    values: Array,
+    last_values: Array,
+    rewards: Array,
+    ended: Array,
+    gamma: float,
+    decay: float,
+    advantages: Array,
 ) -> None:
-    """Generalised advantage estimation. Each array is [game, turn]."""
+    """Generalised advantage estimation over [game, turn], up to each game's last value."""
     for game in range(len(values)):
-        ahead = 0.0
-        for turn in range(values.shape[1] - 2, -1, -1):
-            future = 0.0 if ended[game, turn] else values[game, turn + 1] + decay * ahead
-            ahead = rewards[game, turn] + gamma * future - values[game, turn]
-            advantages[game, turn] = ahead
+        future = last_values[game]
+        for turn in range(values.shape[1] - 1, -1, -1):
+            target = rewards[game, turn] + (0.0 if ended[game, turn] else gamma * future)
+            advantages[game, turn] = target - values[game, turn]
+            future = values[game, turn] + decay * advantages[game, turn]
 
 
 @kernel
@@ -246,38 +254,32 @@ def policy_gradient(
     entropy_weight: float,
     gradient: Array,
 ) -> float:
-    """The gradient of PPO's loss by `logits[action, sample]`. Returns the mean entropy.
-
-    The other arrays are [game, turn], and a game's last turn takes no part.
-    """
-    games, turns = advantages.shape
-    count, total, squares, entropies = games * (turns - 1), 0.0, 0.0, 0.0
-    for advantage in advantages.flat:
+    """The gradient of PPO's loss by `logits[action, sample]`. Returns the mean entropy."""
+    count, total, squares, entropies = len(advantages), 0.0, 0.0, 0.0
+    for advantage in advantages:
         total, squares = total + advantage, squares + advantage * advantage
     mean = total / count
     spread = math.sqrt(max(squares / count - mean * mean, 0.0)) + 1e-8
 
-    for game in range(games):
-        for turn in range(turns - 1):
-            sample, action = game * turns + turn, actions[game, turn]
-            scores, slopes = logits[:, sample], gradient[:, sample]
-            highest, odds, mean_score = scores[0], 0.0, 0.0
-            for score in scores:
-                highest = max(highest, score)
-            for slot in range(len(scores)):
-                slopes[slot] = math.exp(scores[slot] - highest)
-                odds += slopes[slot]
-                mean_score += slopes[slot] * scores[slot]
-            mean_score /= odds
-            entropies += highest + math.log(odds) - mean_score
+    for sample, action in enumerate(actions):
+        scores, slopes = logits[:, sample], gradient[:, sample]
+        highest, odds, mean_score = scores[0], 0.0, 0.0
+        for score in scores:
+            highest = max(highest, score)
+        for slot in range(len(scores)):
+            slopes[slot] = math.exp(scores[slot] - highest)
+            odds += slopes[slot]
+            mean_score += slopes[slot] * scores[slot]
+        mean_score /= odds
+        entropies += highest + math.log(odds) - mean_score
 
-            advantage = (advantages[game, turn] - mean) / spread
-            ratio = slopes[action] / odds / chances_before[game, turn]
-            clipped = (ratio - 1) * math.copysign(1, advantage) > clip_range
-            pull = 0.0 if clipped else advantage * ratio
-            for slot in range(len(scores)):
-                push = pull + entropy_weight * (scores[slot] - mean_score)
-                slopes[slot] = (slopes[slot] / odds * push - pull * (slot == action)) / count
+        advantage = (advantages[sample] - mean) / spread
+        ratio = slopes[action] / odds / chances_before[sample]
+        clipped = (ratio - 1) * math.copysign(1, advantage) > clip_range
+        pull = 0.0 if clipped else advantage * ratio
+        for slot in range(len(scores)):
+            push = pull + entropy_weight * (scores[slot] - mean_score)
+            slopes[slot] = (slopes[slot] / odds * push - pull * (slot == action)) / count
     return float(entropies / count)
 
 

@@ -60,20 +60,18 @@ def test_the_written_out_gradients_are_autograds(precision, library, error):
 
 def test_the_policy_gradient_is_that_of_ppos_loss():
     rng = np.random.default_rng(0)
-    logits = rng.normal(size=(3, 40 * 6)).astype(np.float32)
-    actions, before = rng.integers(3, size=(40, 6)), rng.uniform(0.1, 0.6, (40, 6))
-    advantages = rng.normal(0.5, 2, (40, 6)).astype(np.float32)
-    advantages[:, -1] = 0
+    logits = rng.normal(size=(3, 240)).astype(np.float32)
+    actions, before = rng.integers(3, size=240), rng.uniform(0.1, 0.6, 240)
+    advantages = rng.normal(0.5, 2, 240).astype(np.float32)
     found = np.zeros_like(logits)
     entropy = policy_gradient(
         logits, actions, before.astype(np.float32), advantages, 0.2, 0.3, found
     )
 
     leaf = torch.tensor(logits, requires_grad=True)
-    policy = torch.distributions.Categorical(logits=leaf.T.reshape(40, 6, 3)[:, :-1])
-    ratio = policy.log_prob(torch.tensor(actions[:, :-1])).exp() / torch.tensor(before[:, :-1])
-    used = advantages[:, :-1]
-    scaled = torch.tensor((used - used.mean()) / used.std())
+    policy = torch.distributions.Categorical(logits=leaf.T)
+    ratio = policy.log_prob(torch.tensor(actions)).exp() / torch.tensor(before)
+    scaled = torch.tensor((advantages - advantages.mean()) / advantages.std())
     gain = torch.minimum(ratio * scaled, ratio.clamp(0.8, 1.2) * scaled)
     (-gain.mean() - 0.3 * policy.entropy().mean()).backward()
     assert 0.2 < (gain != ratio * scaled).float().mean() < 0.8, "some are clipped and some are not"
@@ -82,10 +80,10 @@ def test_the_policy_gradient_is_that_of_ppos_loss():
 
 
 def test_advantages_stop_at_a_games_end_and_lean_on_the_last_value():
-    values, rewards = np.float32([[1, 2, 4, 8]]), np.float32([[1, 0, 1, 99]])
-    found = np.zeros_like(values)
-    estimate_advantages(values, rewards, np.array([[False, True, False, False]]), 0.5, 0.5, found)
-    assert found.tolist() == [[1 + 1 - 1 + 0.25 * -2, 0 - 2, 1 + 4 - 4, 0]]
+    values, rewards, found = np.float32([[[1, 2, 4]], [[1, 0, 1]], [[0, 0, 0]]])
+    ended = np.array([[False, True, False]])
+    estimate_advantages(values, np.float32([8]), rewards, ended, 0.5, 0.5, found)
+    assert found.tolist() == [[1 + 1 - 1 + 0.25 * -2, 0 - 2, 1 + 4 - 4]]
 
 
 @pytest.mark.parametrize("shape", [(20, 50), (50, 20)])
@@ -156,7 +154,7 @@ def test_the_limit_penalty_comes_off_either_seats_wins_by_the_limit():
         taught(new_learner(tiny("muon-ppo", opponents="self", num_envs=64, n_steps=12, **cost)), 1)
         for cost in ({}, {"limit_penalty": 0.25})
     )
-    won = plain.rewards[:, :-1].sum(1) > 0.5
+    won = plain.rewards.sum(1) > 0.5
     assert min(won[0::2].sum(), won[1::2].sum()) > 2
     np.testing.assert_allclose((plain.rewards - taxed.rewards).sum(1), 0.25 * won, atol=1e-6)
 
