@@ -21,6 +21,20 @@ SMALL_FLAGS = ["--rule", "max_turns=12"] + [
     word for name, value in {**SMALL, "n_steps": 8}.items() for word in ("--set", f"{name}={value}")
 ]
 
+# A game that is learnt in a second. Against `random` or `lowest` no fixed slot scores 60%,
+# and saving the highest card for the war scores over 90%.
+ONE_WAR = {"ranks": 6, "wars_to_win": 1, "max_turns": 60}
+QUICK_STUDY = {
+    "observation": "table",
+    "num_envs": 256,
+    "batch_size": 1024,
+    "n_steps": 16,
+    "layers": 32,
+    "learning_rate": 0.02,
+    "gamma": 0.9,
+    "score_points": 1,
+}
+
 
 def tiny(algo="ppo", **changes):
     """128 steps, which for the PPO family are two updates."""

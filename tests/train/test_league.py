@@ -58,11 +58,11 @@ def test_a_newcomer_to_a_full_kind_replaces_the_easiest(league, kind):
     ("algo", "exploiter_steps"), [("ppo", 64), ("ppo", 0), ("recurrent-ppo", 64), ("muon-ppo", 64)]
 )
 def test_past_versions_and_exploiters_join_and_are_played(algo, exploiter_steps, tmp_path):
-    schedule = {"snapshot_every": 512, "exploiter_every": 512, "exploiter_steps": exploiter_steps}
-    run = train(tiny(algo, league=True, steps=1024, num_envs=16, **schedule), tmp_path)
+    schedule = {"snapshot_every": 1280, "exploiter_every": 1280, "exploiter_steps": exploiter_steps}
+    run = train(tiny(algo, league=True, steps=2560, num_envs=32, **schedule), tmp_path)
     games = {member["name"]: member["games"] for member in progress_in(run.checkpoint)["league"]}
-    joined = ["past-512", "exploiter-512"] if exploiter_steps else ["past-512"]
+    joined = ["past-1280", "exploiter-1280"] if exploiter_steps else ["past-1280"]
     assert list(games) == ["saver", "random", *FAMILIES, *joined]
     assert all(games[name] for name in joined)
-    assert sum(games.values()) == 16 * (1024 // 16 // RULES.max_turns)
-    assert run.steps_taken() == 1024, "an exploiter's steps are not the learner's"
+    assert sum(games.values()) == 32 * (2560 // 32 // RULES.max_turns)
+    assert run.steps_taken() == 2560, "an exploiter's steps are not the learner's"

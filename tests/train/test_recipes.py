@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from models import algorithm
-from tiny_runs import RULES, tiny, updates_in
+from tiny_runs import ONE_WAR, QUICK_STUDY, RULES, tiny, updates_in
 
 import war_env
 from war_env import InputError, Rules
@@ -33,7 +33,7 @@ IN_SB3 = {
 @pytest.mark.parametrize("algo", RECIPES)
 def test_the_saved_agent_plays_as_the_model_that_sb3_loads(algo, tmp_path):
     name, head, observation = IN_SB3[algo]
-    run = train(tiny(algo, learning_rate=0.05), tmp_path)
+    run = train(tiny(algo, learning_rate=0.1), tmp_path)
     model = algorithm(name).load(run.model)
     saved, live = war_env.make_agent(run.agent), war_env.make_agent(model, RULES)
     assert (saved.network.head, saved.observation, saved.rules) == (head, observation, RULES)
@@ -73,21 +73,9 @@ def test_a_seed_repeats_a_run_exactly_and_another_does_not(algo, changes, tmp_pa
 
 
 def test_ppo_learns_to_beat_random(tmp_path):
-    rules = Rules.three_wars()
-    settings = PPOSettings(
-        steps=40_960,
-        rules=rules,
-        opponents=("random",),
-        num_envs=128,
-        n_steps=16,
-        batch_size=512,
-        layers=(32,),
-        learning_rate=5e-3,
-        gamma=0.9,
-        score_points=1,
-    )
-    agent = train(settings, tmp_path).agent
-    assert war_env.evaluate(agent, "random", 1000, rules=rules).interval[0] > 0.65
+    task = {"steps": 100_000, "rules": ONE_WAR, "opponents": "random"}
+    agent = train(make_settings("ppo", task | QUICK_STUDY), tmp_path).agent
+    assert war_env.evaluate(agent, "random", 4000, rules=ONE_WAR).interval[0] > 0.8
 
 
 def test_the_limit_penalty_comes_off_wins_by_the_limit_alone():

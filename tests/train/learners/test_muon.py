@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 import torch
-from tiny_runs import RULES, progress_in, tiny
+from tiny_runs import ONE_WAR, QUICK_STUDY, RULES, progress_in, tiny
 
 import war_env
-from war_env import InputError, Rules
+from war_env import InputError
 from war_env.agents.loading import make_agents
 from war_env.train.learners.games import divided
 from war_env.train.learners.muon import (
@@ -48,7 +48,10 @@ def test_the_written_out_gradients_are_autograds(precision, library, error):
     if library == "onednn" and not torch.backends.mkldnn.is_available():
         pytest.skip("this torch has no oneDNN")
     ours, plain = twins(precision, library)
-    obs, pull = torch.rand(2000, 20), torch.rand(3, 2000)
+    obs = torch.rand(2000, 20)
+    sums = torch.hstack([plain[:1](obs), plain[:3](obs)])
+    obs = obs[sums.abs().amin(1) > 1e-5]  # at a ReLU's corner, rounding decides the slope
+    pull = torch.rand(3, len(obs))
     outputs = ours.forward(obs.to(ours.products.dtype))
     ours.backward(pull.numpy())
     (plain(obs).T * pull).sum().backward()
@@ -151,7 +154,7 @@ def test_self_play_has_its_share_of_the_rows(changes, rows, threads):
 
 def test_the_limit_penalty_comes_off_either_seats_wins_by_the_limit():
     plain, taxed = (
-        taught(new_learner(tiny("muon-ppo", opponents="self", num_envs=64, n_steps=12, **cost)), 1)
+        taught(new_learner(tiny("muon-ppo", opponents="self", num_envs=256, n_steps=12, **cost)), 1)
         for cost in ({}, {"limit_penalty": 0.25})
     )
     won = plain.rewards.sum(1) > 0.5
@@ -161,12 +164,9 @@ def test_the_limit_penalty_comes_off_either_seats_wins_by_the_limit():
 
 @pytest.mark.parametrize("opponents", ["saver", "self"])
 def test_it_learns(opponents):
-    rules = Rules.three_wars()
-    settings = MuonPPOSettings(
-        rules=rules, opponents=opponents, num_envs=512, batch_size=1024, layers=32, critic_layers=32
-    )
-    agent = taught(new_learner(settings), 400_000).network()
-    assert war_env.evaluate(agent, "random", 1000, rules=rules).score > 0.8
+    settings = MuonPPOSettings(rules=ONE_WAR, opponents=opponents, **QUICK_STUDY)
+    agent = taught(new_learner(settings), 200_000).network()
+    assert war_env.evaluate(agent, "random", 4000, rules=ONE_WAR).score > 0.8
 
 
 @pytest.mark.parametrize("league", [False, True])
