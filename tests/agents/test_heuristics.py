@@ -63,18 +63,18 @@ def test_cashier_needs_three_cards_and_a_jack(hand, slot):
 @pytest.mark.parametrize("held", [1, 2, 3])
 def test_random_plays_each_card_held_equally_often(held):
     deal = ["2C", "3C", "4C"][:held], ["5D", "6D", "7D"][:held]
-    env = gym.make_vec(IDS[0], num_envs=6000, opponent="random")
+    env = gym.make_vec(IDS[0], num_envs=12_000, opponent="random")
     obs, _ = env.reset(seed=0, options={"deal": deal})
-    in_env = env.step(np.zeros(6000, int))[4]["opponent_action"]
+    in_env = env.step(np.zeros(12_000, int))[4]["opponent_action"]
     for slots in (in_env, make_agent("random", seed=0).predict(obs)[0]):
-        assert np.bincount(slots) / 6000 == pytest.approx([1 / held] * held, abs=0.025)
+        assert np.bincount(slots) / 12_000 == pytest.approx([1 / held] * held, abs=0.025)
 
 
 @pytest.mark.parametrize(
     ("opponent", "score"), [("random", 0.990), ("steady", 0.829), ("cashier", 0.810)]
 )
 def test_saver_scores_its_reference_figures(opponent, score):
-    result = war_env.evaluate("saver", opponent, games=100_000, num_threads=1)
+    result = war_env.evaluate("saver", opponent, games=200_000, num_threads=1)
     assert result.score == pytest.approx(score, abs=0.005)
 
 

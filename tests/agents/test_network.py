@@ -38,8 +38,8 @@ def test_it_samples_its_probabilities_unless_told_otherwise(saved):
     agent = make_agent(saved, seed=0)
     chances = agent.probabilities(OBS[0])
     assert chances.max() < 0.95
-    batch = np.tile(OBS[0], (20_000, 1))
-    assert np.bincount(agent.predict(batch)[0]) / 20_000 == pytest.approx(chances, abs=0.012)
+    batch = np.tile(OBS[0], (50_000, 1))
+    assert np.bincount(agent.predict(batch)[0]) / 50_000 == pytest.approx(chances, abs=0.012)
     assert set(agent.predict(batch, deterministic=True)[0]) == {chances.argmax()}
     assert set(make_agent(saved, deterministic=True).predict(batch)[0]) == {chances.argmax()}
 

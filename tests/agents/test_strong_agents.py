@@ -79,5 +79,6 @@ def test_the_hardest_whole_deck_matchups(agent, opponent, games, least):
 
 @pytest.mark.parametrize("opponent", [*war_env.SIMPLE, "counter", "search"])
 def test_the_three_wars_champion_beats_every_heuristic(opponent):
-    match = war_env.evaluate("champion", opponent, 600, rules=GAMES["three-wars"])
+    games = 600 if opponent == "search" else 2000  # it is slow, and is beaten widely
+    match = war_env.evaluate("champion", opponent, games, rules=GAMES["three-wars"])
     assert match.interval[0] > 0.5

@@ -94,7 +94,7 @@ def drawn_runs(rng, runs, mean, spread, deals):
 )
 def test_intervals_hold_the_truth_with_few_runs(runs, spread, other_spread, shared):
     rng, held = np.random.default_rng(0), []
-    for _ in range(3000):
+    for _ in range(15_000 // runs):  # coverage is nearest the lower bound with three
         deals = rng.normal(0, shared, 100)
         one = drawn_runs(rng, runs, 0.6, spread, deals)
         other = drawn_runs(rng, runs, 0.5, other_spread, deals / 2)

@@ -13,7 +13,7 @@ EVEN = ["even", "even, 20% draws", "even, half the pairs alike", "even, half the
 @pytest.mark.parametrize("games", [100, 200, 10_000])
 @pytest.mark.parametrize("model", EVEN)
 def test_even_matchups_are_covered_93_to_97_percent(model, games):
-    assert 0.93 <= model_coverage(MODELS[model], games, 5000) <= 0.97
+    assert 0.93 <= model_coverage(MODELS[model], games, 10_000) <= 0.97
 
 
 @pytest.mark.parametrize("games", [20, 50, 200, 2000])
@@ -24,9 +24,11 @@ def test_lopsided_matchups_are_covered_93_percent_or_more(games, alike):
         assert model_coverage(pair_chances(score, alike=alike), games, 3000) >= 0.93, score
 
 
-@pytest.mark.parametrize(("agent", "most"), [("random", 0.97), ("saver", 1)])
-def test_real_matches_are_covered(agent, most):
-    match = evaluate(agent, "random", 200_000, rules=Rules.three_wars(), per_game=True)
+@pytest.mark.parametrize(
+    ("agent", "games", "most"), [("random", 500_000, 0.97), ("saver", 200_000, 1)]
+)
+def test_real_matches_are_covered(agent, games, most):
+    match = evaluate(agent, "random", games, rules=Rules.three_wars(), per_game=True)
     assert 0.93 <= match_coverage(match.results, 100) <= most
 
 

@@ -39,7 +39,7 @@ def test_intervals_cover_the_true_ratings(shared_luck):
     truth = np.array([150, 0, -150])
     generator = np.random.default_rng(0)
     covered = []
-    for trial in range(100):
+    for trial in range(800):
         # With shared luck, a deal favours the earlier agent in every matchup at once.
         luck = generator.random((2, 100, 1, 1) if shared_luck else (2, 100, 3, 3))
         won = np.triu((luck < expected_scores(truth)).sum(0), 1)

@@ -65,13 +65,13 @@ def test_a_cycle_needs_the_support_of_its_intervals():
         return lambda obs, masks: np.take(slots, -war_env.decode(obs, rules).turns_left)
 
     agents = {"a": playing(0, 1, 2), "b": playing(1, 0, 2), "c": playing(0, 2, 2)}
-    assert benchmark(agents, 4000, rules=rules).cycles in [
+    assert benchmark(agents, 20_000, rules=rules).cycles in [
         (tuple(cycle),) for cycle in ("abc", "bca", "cab")
     ]
-    few = [benchmark(agents, 40, seed, rules) for seed in range(5)]
-    seeming = [run for run in few if (run.scores[[0, 1, 2], [1, 2, 0]] > 0.5).all()]
-    assert seeming
-    assert not any(run.cycles for run in seeming)
+    few = (benchmark(agents, 40, seed, rules) for seed in range(100))
+    seeming = (run for run in few if (run.scores[[0, 1, 2], [1, 2, 0]] > 0.5).all())
+    unsure = next(run for run in seeming if run.matchups["a", "c"].interval[1] > 0.5)
+    assert not unsure.cycles
 
 
 def test_progress_covers_every_matchup():

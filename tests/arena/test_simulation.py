@@ -19,10 +19,10 @@ FIXED = Rules.classic(pickup="seat_order", max_turns=None)
 
 
 def test_kbwar_figures():
-    result = simulate(Rules.classic(repeat_tie="full_war"))
-    assert len(result.rounds) == 100_000
-    assert result.rounds.mean() == pytest.approx(270.62, rel=0.01)
-    assert result.ties.mean() == pytest.approx(17.05, rel=0.01)
+    runs = [simulate(Rules.classic(repeat_tie="full_war"), seed=seed) for seed in (0, 1)]
+    assert len(runs[0].rounds) == 100_000
+    assert np.mean([run.rounds for run in runs]) == pytest.approx(270.62, rel=0.01)
+    assert np.mean([run.ties for run in runs]) == pytest.approx(17.05, rel=0.01)
 
 
 @pytest.mark.skipif(not CODINGAME.is_dir(), reason="the CodinGame deals are not here")

@@ -90,9 +90,9 @@ def test_a_signal_leaves_the_old_file_and_no_draft(stop, stubborn):
         "with atomic_write('out'):",
         "    try:",
         f"        os.kill(os.getpid(), signal.{stop})",
-        "        time.sleep(100)",
+        "        time.sleep(3600)",
         "    finally:",
-        f"        time.sleep({100 * stubborn})",
+        f"        time.sleep({3600 * stubborn})",
     )
     number = getattr(signal, stop)
     done = finished(command, preexec_fn=lambda: signal.signal(number, signal.SIG_DFL))

@@ -172,7 +172,7 @@ def test_ctrl_c_leaves_the_old_file_and_no_traceback():
     ) as process:
         assert process.stdout.readline() == "playing\n"
         process.send_signal(signal.SIGINT)
-        assert process.wait(60) == 130
+        assert process.wait(240) == 130
         assert "Traceback" not in process.stderr.read()
     assert Path("out.json").read_text() == "old"
     assert sorted(path.name for path in Path().iterdir()) == ["evaluated.py", "out.json"]

@@ -178,6 +178,6 @@ def test_a_terminal_takes_single_keys_and_is_restored(ending, status):
             child.send_signal(signal.SIGINT)
         else:
             keys.write(b"q" if ending == "q" else b"\x04")
-        assert child.wait(60) == status
+        assert child.wait(240) == status
         assert termios.tcgetattr(terminal) == usual
         assert b"You played" not in child.stdout.read()

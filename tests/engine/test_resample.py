@@ -157,7 +157,7 @@ def test_on_a_tiny_deck_every_possible_world_is_guessed_about_equally_often():
     rules, checked = Rules(ranks=3, suits=2, hand_size=1, face_down=1), 0
     for seed in range(6):
         for game, worlds in witnessed(rules, seed, 2):
-            seen = Counter(world_of(guess) for guess in guesses(game, 0, 50 * len(worlds)))
-            assert all(25 < seen[world] < 80 for world in worlds)
+            seen = Counter(world_of(guess) for guess in guesses(game, 0, 200 * len(worlds)))
+            assert all(125 < seen[world] < 280 for world in worlds)
             checked += len(worlds) > 1
     assert checked > 5

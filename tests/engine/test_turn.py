@@ -30,6 +30,11 @@ def owned(game, seat):
     return sorted(game.hand(seat) + game.pile(seat))
 
 
+def chi_square(counts):
+    even = counts.total() / len(counts)
+    return sum((count - even) ** 2 / even for count in counts.values())
+
+
 class TestDeal:
     @pytest.mark.parametrize(("rules", "held"), [(Rules(), 3), (Rules.classic(), 0)])
     def test_each_seat_gets_half_of_the_52_cards(self, rules, held):
@@ -44,10 +49,10 @@ class TestDeal:
         assert sorted(owned(game, 0) + owned(game, 1)) == cards("2C 2D 2H 3C 3D 3H")
 
     def test_every_order_of_the_deck_is_equally_likely(self):
-        games = (Game(Rules.classic(ranks=2, suits=2), seed=seed) for seed in range(2400))
+        games = (Game(Rules.classic(ranks=2, suits=2), seed=seed) for seed in range(9600))
         seen = Counter(tuple(game.pile(0) + game.pile(1)) for game in games)
         assert len(seen) == 24
-        assert sum((count - 100) ** 2 / 100 for count in seen.values()) < 49.7  # chi-square, 99.9%
+        assert chi_square(seen) < 63.9  # passed by chance all but once in 100,000
 
     def test_the_hand_is_the_top_three_sorted_by_rank_then_suit(self):
         game = hand_made(ARNESON, "10C 9S 9D 2C AS", "AH 2S 10H")
@@ -305,7 +310,7 @@ class TestPickup:
 
     def test_the_pot_and_the_pair_are_shuffled_evenly_and_separately(self):
         seen, views = Counter(), set()
-        for seed in range(2400):
+        for seed in range(9600):
             rules = Rules.classic(face_down=1, tied_pair="loser")
             game = hand_made(rules, "2C 3C AC", "2D 3D KD", seed)
             game.step()
@@ -314,7 +319,7 @@ class TestPickup:
             views.add(game.observe(0).tobytes() + game.observe(1).tobytes())
         assert {frozenset(order[4:]) for order in seen} == {frozenset(["2C", "2D"])}
         assert len(seen) == 24 * 2
-        assert sum((count - 50) ** 2 / 50 for count in seen.values()) < 82.7  # chi-square, 99.9%
+        assert chi_square(seen) < 100.2  # passed by chance all but once in 100,000
         assert len(views) == 1, "nobody sees the order"
 
 

@@ -143,11 +143,11 @@ def test_an_opponent_that_stays_in_the_pool_keeps_its_games_and_is_told_to_start
 
 
 def test_by_default_one_of_the_six_is_drawn_evenly_for_each_game():
-    env = gym.make_vec(IDS[0], 3000, rules={"max_turns": 3})
+    env = gym.make_vec(IDS[0], 10_000, rules={"max_turns": 3})
     first = env.reset(seed=0)[1]["opponent_index"]
-    assert np.bincount(first) / 3000 == pytest.approx([1 / 6] * 6, abs=0.025)
+    assert np.bincount(first) / 10_000 == pytest.approx([1 / 6] * 6, abs=0.025)
     for _ in range(3):
-        obs, *_, info = env.step(np.zeros(3000, int))
+        obs, *_, info = env.step(np.zeros(10_000, int))
         assert np.array_equal(info["opponent_index"], first)
         assert set(info["opponent_action"][first == war_env.SIMPLE.index("highest")]) == {2}
     assert not decode(obs, env.rules).turns_left.any()
@@ -155,9 +155,9 @@ def test_by_default_one_of_the_six_is_drawn_evenly_for_each_game():
 
 
 def test_weights_set_each_opponents_share():
-    env = gym.make_vec(IDS[0], 3000)
+    env = gym.make_vec(IDS[0], 10_000)
     env.set_opponent(["lowest", "saver", "highest"], weights=[3, 0, 1])
-    shares = np.bincount(env.reset(seed=0)[1]["opponent_index"]) / 3000
+    shares = np.bincount(env.reset(seed=0)[1]["opponent_index"]) / 10_000
     assert shares == pytest.approx([0.75, 0, 0.25], abs=0.025)
     assert shares[1] == 0
 

@@ -196,7 +196,7 @@ def test_both_evaluation_callbacks_finish_with_unscaled_returns(name, callback, 
 def test_frames_stack_and_our_agents_pass_for_models():
     stacked = VecFrameStack(native(), 2)
     assert new_model("PPO", stacked).learn(128).ep_info_buffer
-    mean, _ = evaluate_policy(make_agent("saver"), started(WarVecEnv(8, "random")), 16)
+    mean, _ = evaluate_policy(make_agent("saver"), started(WarVecEnv(8, "random")), 64)
     assert mean > 0.7
 
 
