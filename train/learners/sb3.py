@@ -150,8 +150,9 @@ def learn(model: BaseAlgorithm, steps: int, between_updates: Callable[[], None])
     callback = BetweenUpdates(between_updates)
     try:
         learner.learn(steps - model.num_timesteps, callback, reset_num_timesteps=False)
-    except ValueError as error:
-        if "invalid values" not in str(error):  # torch's words for probabilities that are NaN
+    except (RuntimeError, ValueError) as error:
+        # Torch's words for probabilities that are NaN, with its checks on and with them off.
+        if not any(words in str(error) for words in ("invalid values", "probability tensor")):
             raise
         raise diverged(model.num_timesteps) from error
 
