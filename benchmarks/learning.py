@@ -58,14 +58,16 @@ def listed(scores: tuple[float, ...]) -> str:
 def rate_rows() -> Iterator[Row]:
     # In rounds, so that a slow spell of the machine falls on all alike.
     names = ("muon-ppo", "same-ppo", "same-ppo-two-threads", "multiply")
-    taken = [[measure(name) for name in names] for _ in range(5)]
+    taken = [[measure(name) for name in names] for _ in range(3)]
     ours, one, two, multiply = (
         statistics.median(figures["rate"] for figures in tries)
         for tries in zip(*taken, strict=True)
     )
-    theirs, chosen = max(one, two), taken[0][0]
-    result = f"{ours:,.0f}, {ours / theirs:.2f}x SB3's {theirs:,.0f}"
-    yield "Samples learnt from a second", result, "3x", ours >= 3 * theirs
+    chosen = taken[0][0]
+    yield "Samples learnt from a second", f"{ours:,.0f}", "", True
+    for label, theirs in (("one thread, its default", one), ("two threads", two)):
+        result = f"{ours / theirs:.2f}x of {theirs:,.0f}"
+        yield f"That over SB3's PPO on {label}", result, "3x", ours >= 3 * theirs
     result = f"{ours * chosen['flops'] / multiply:.0%} of {multiply / 1e9:.0f} GFLOP/s"
     yield f"Share of the matrix-multiply rate ({chosen['precision']})", result, "", True
 

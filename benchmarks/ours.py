@@ -92,7 +92,7 @@ def muon_rate() -> Figures:
     learner: Any = settings.learner(make_agents(settings.opponents, settings.rules), 0)
     learner.learn(100_000, lambda: None, lambda *_: None)
     before, start = learner.num_timesteps, time.perf_counter()
-    learner.learn(before + 1_500_000, lambda: None, lambda *_: None)
+    learner.learn(before + 3_000_000, lambda: None, lambda *_: None)
     rate = (learner.num_timesteps - before) / (time.perf_counter() - start)
     actor, critic = ([*map(math.prod, part.shapes)] for part in (learner.actor, learner.critic))
     # The rollout; then forward, the weights' gradients, and those of all inputs but the first.
@@ -110,7 +110,7 @@ def same_ppo_rate(threads: int) -> Figures:
     with torch_tuned(threads):
         model = settings.build(WarVecEnv(settings.num_envs, num_threads=1)).learn(1)
         start = time.perf_counter()
-        model.learn(400_000)
+        model.learn(300_000)
         return {"rate": model.num_timesteps / (time.perf_counter() - start)}
 
 

@@ -25,7 +25,7 @@ FORMAT = 1
 PROGRESS = "war_env/progress.json"  # inside the checkpoint
 _KEYS = {"algo": str, "settings": dict, "starts": list}
 _LIBRARIES = ("gymnasium", "numba", "numpy", "sb3-contrib", "stable-baselines3", "torch")
-_MAY_CHANGE_ON_RESUME = ("steps", "device", "threads", "checkpoint_seconds")
+_MAY_CHANGE_ON_RESUME = ("steps", "device", "threads", "precision", "library", "checkpoint_seconds")
 
 
 class Run:

@@ -9,6 +9,7 @@ import pytest
 from gymnasium.vector import AutoresetMode
 from gymnasium.wrappers.vector import NormalizeObservation, RecordEpisodeStatistics
 from models import new_network
+from packaging.version import Version
 from playing import IDS, plain
 
 from war_env import InputError
@@ -124,6 +125,8 @@ def test_env_id_is_refused_where_it_cannot_work():
 
 @each_mode
 def test_episode_statistics_agree_with_a_manual_count(mode):
+    if mode is AutoresetMode.SAME_STEP and Version(gym.__version__) < Version("1.4"):
+        pytest.skip("Gymnasium's own wrapper miscounts in this mode before 1.4")
     env = RecordEpisodeStatistics(native(mode))
     env.reset(seed=0)
     returns, lengths, finished = np.zeros(5), np.zeros(5), 0

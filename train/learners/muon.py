@@ -16,6 +16,7 @@ import contextlib
 import itertools
 import math
 import threading
+import warnings
 import zipfile
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -54,7 +55,8 @@ class MuonLearner:
         self.seat(opponents, None, lambda *_: None)
         # SB3's model gives the first weights, and is the form in which the average is saved.
         env = WarVecEnv(settings.num_envs, "random", settings.rules, settings.observation)
-        self.model = new_model(settings, env, seed)
+        with warnings.catch_warnings(action="ignore"):  # they are about SB3's own minibatches
+            self.model = new_model(settings, env, seed)
         products = Products(**settings.arithmetic(), device=self.model.device)
         self.actor, self.critic = (
             Perceptron(layers, products) for layers in linear_layers(self.model.policy)

@@ -2,6 +2,7 @@
 
 import contextlib
 import heapq
+import itertools
 import os
 import shutil
 import tempfile
@@ -94,7 +95,8 @@ def _plan(
 ) -> dict[str, list[Job]]:
     if not variants or isinstance(seeds, int) or not seeds:
         raise InputError("a sweep needs a list of settings and a list of seeds, neither empty")
-    if len(variants) * len(seeds[: MAX_RUNS + 1]) > MAX_RUNS:
+    seeds = list(itertools.islice(seeds, MAX_RUNS + 1))
+    if len(variants) * len(seeds) > MAX_RUNS:
         raise InputError(f"a sweep takes at most {MAX_RUNS:,} runs: use fewer seeds or settings")
     distinct = list(dict.fromkeys(variant.changed({"seed": 0}) for variant in variants))
     plan = {}

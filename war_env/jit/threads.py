@@ -87,8 +87,7 @@ def share_rows(
     job = np.zeros(_CLAIMED + _LINE * threads, np.int64)
     job[_THREADS] = threads
     arguments = (*arguments, job, _helpers.bell)
-    # The first call compiles on this thread, and without the compiler there is nothing to gain.
-    if threads == 1 or not getattr(work, "signatures", None):
+    if threads == 1 or not getattr(work, "signatures", None):  # it compiles on this thread
         work(*arguments, 0)
         return
     job[_TICKET] = _helpers.bell[0] + 1
