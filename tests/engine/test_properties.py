@@ -5,6 +5,7 @@ import math
 import any_rules
 import numpy as np
 import plain_war
+import pytest
 from hypothesis import given, settings
 from plain_war import in_order, rank, world_of
 from playing import random_turn
@@ -98,6 +99,7 @@ def test_observations_stay_in_their_space_and_table_is_a_prefix(setup, seed):
             assert np.array_equal(obs[: len(table)], table)
 
 
+@pytest.mark.filterwarnings("error")
 @settings(max_examples=120)
 @given(any_rules.rules_and_deal(), any_rules.seeds)
 def test_decode_is_exact(setup, seed):

@@ -1,5 +1,6 @@
 """A run's folder: what it holds, how it is guarded, and how a run goes on after a kill."""
 
+import importlib.metadata
 import json
 import multiprocessing
 import os
@@ -60,7 +61,7 @@ def test_the_folder_holds_the_record_the_logs_and_the_curves(finished):
     assert (record["format"], record["algo"]) == (1, "ppo")
     assert finished.settings() == tiny(score_points=2)
     assert shlex.split(start["command"]) == sys.orig_argv
-    assert start["versions"]["torch"] == torch.__version__
+    assert start["versions"]["torch"] == importlib.metadata.version("torch")
 
     points = json.loads(finished.scores.read_text())["points"]
     assert [(at["steps"], list(at["scores"])) for at in points] == [

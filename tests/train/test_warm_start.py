@@ -44,7 +44,7 @@ def starts(tmp_path, monkeypatch):
 def test_a_run_that_learns_nothing_plays_as_its_start(algo, init):
     still = ["--set", "learning_rate=0", "--set", "score_games=2"]
     war_env_prints("train", "--out", "run", "--algo", algo, "--init", init, *BRIEF, *still)
-    expected = make_agent(init).probabilities(OBS)
+    expected = make_agent(init, RULES, allow_other_rules=True).probabilities(OBS)
     np.testing.assert_allclose(make_agent("run").probabilities(OBS), expected, atol=1e-5)
     assert Run("run").settings().init == init
 

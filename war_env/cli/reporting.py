@@ -46,8 +46,8 @@ def progress_bar(label: str = "Playing") -> Iterator[Callable[[int, int], None]]
     from rich.progress import Progress
 
     console = Console(stderr=True)
-    hidden = not console.is_terminal
-    with Progress(console=console, transient=True, redirect_stdout=False, disable=hidden) as bar:
+    bar = Progress(console=console, transient=True, redirect_stdout=False)
+    with bar if console.is_terminal else contextlib.nullcontext():
         console.show_cursor()  # Ctrl-C may end the process before Rich can bring it back
         task = bar.add_task(label, total=None)
         yield lambda done, total: bar.update(task, completed=done, total=total)

@@ -118,9 +118,8 @@ def _falling_bar(target: float, iterations: int) -> Iterator["Progress"]:
 
     console = Console(stderr=True)
     columns = "{task.description}", BarColumn(), TimeElapsedColumn()
-    with Progress(
-        *columns, console=console, transient=True, disable=not console.is_terminal
-    ) as bar:
+    bar = Progress(*columns, console=console, transient=True)
+    with bar if console.is_terminal else contextlib.nullcontext():
         console.show_cursor()  # Ctrl-C may end the process before Rich can bring it back
         task = bar.add_task("Walking the tree", total=None)
 

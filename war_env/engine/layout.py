@@ -125,7 +125,8 @@ def could_come_from(obs: NDArray[np.float32], rules: Rules) -> bool:
     slack = 0.01 + 1e-6 * scales[TURNS_LEFT]
     if (np.abs(counts[:, ENDGAME] - np.maximum(ENDGAME_TURNS - left, 0)) > slack).any():
         return False
-    played = scales[TURNS_LEFT] - left if rules.max_turns else np.inf
+    # An open war is fought on past the limit.
+    played = np.where(left > slack, scales[TURNS_LEFT] - left, np.inf) if rules.max_turns else left
     return bool((counts[:, WARS_WON] + counts[:, WARS_WON + 1] <= played / 2 + slack).all())
 
 
