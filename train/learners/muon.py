@@ -149,9 +149,7 @@ class MuonLearner:
                 next(lessons)
                 continue
             logits = self.actor.forward(self.obs[games].flatten(0, 1))
-            played = (
-                part.ravel() for part in (self.actions[games], self.chances[games], next(lessons))
-            )
+            played = self.actions[games].ravel(), self.chances[games].ravel(), next(lessons).ravel()
             gradient = np.zeros_like(logits)
             self.figures["train/entropy_loss"] = -policy_gradient(
                 logits, *played, settings.clip_range, entropy, gradient
