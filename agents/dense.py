@@ -10,11 +10,22 @@ from typing import Any
 import numpy as np
 
 from war_env.agents.base import pick
+from war_env.agents.sparse import (
+    PANEL,
+    WORD,
+    add_rows,
+    aligned,
+    dot,
+    load_panel,
+    nonzero_flags,
+    store_panel,
+    thermometers,
+)
 from war_env.engine.batch import turn_luck
 from war_env.engine.chance import fraction
 from war_env.engine.observation import observe, write_mask
 from war_env.engine.state import Array
-from war_env.jit import bits, lanes
+from war_env.jit import lanes
 from war_env.jit.compiled import inline, kernel, prefetch
 from war_env.jit.lanes import WIDTH, Lanes, fma, splat
 from war_env.jit.threads import BLOCK, claim_rows, join_job, leave_job, share_rows
@@ -26,8 +37,6 @@ _SOFTMAX, _MASKED, _GREEDY = range(len(HEADS))
 _ACTIVATIONS = ("ReLU", "Tanh", "ELU", "LeakyReLU", "SiLU", "Sigmoid")
 _RELU, _TANH, _ELU, _LEAKY_RELU, _SILU, _SIGMOID = range(len(_ACTIVATIONS))
 
-_PANEL = 2 * WIDTH  # outputs at a time: their weights stay in the first cache for a block of rows
-_WORD = 64  # inputs at a time, each a bit of an integer
 _ROWS_PER_THREAD = 128  # with fewer, waking a thread costs more than it saves
 
 
@@ -36,16 +45,20 @@ class Dense:
 
     def __init__(self, layers: Sequence[Layer], activation: str, head: str) -> None:
         self._sizes = np.array([len(layers[0][0]), *(len(biases) for _, biases in layers)])
-        widths = self._sizes + -self._sizes % _WORD
-        parts = []
+        widths = self._sizes + -self._sizes % WORD
+        less_next = np.zeros(widths[0], np.float32)
+        parts = [less_next]
         for index, (weights, biases) in enumerate(layers):
             padded = np.zeros((1 + widths[index], widths[index + 1]), np.float32)
             padded[0, : len(biases)], padded[1 : 1 + len(weights), : len(biases)] = biases, weights
             if index < len(layers) - 1:
-                parts.append(padded.reshape(len(padded), -1, _PANEL).swapaxes(0, 1).ravel())
+                for span in () if index else thermometers(self._sizes[0], self._sizes[-1]):
+                    less_next[span][:-1] = -1
+                    padded[1:][span] = padded[1:][span].cumsum(0, np.float64)
+                parts.append(padded.reshape(len(padded), -1, PANEL).swapaxes(0, 1).ravel())
             else:  # a few outputs only, so each is a dot product
                 parts += [padded[1:, : len(biases)].T.ravel(), padded[0]]
-        packed = np.concatenate(parts, out=_aligned_zeros(sum(map(len, parts))))
+        packed = np.concatenate(parts, out=aligned(sum(map(len, parts))))
         self._model = packed, widths, _ACTIVATIONS.index(activation), HEADS.index(head)
 
     def probabilities(self, obs: Array, masks: Array, threads: int = 1) -> Array:
@@ -72,16 +85,10 @@ class Dense:
         threads = max(min(threads, rows // _ROWS_PER_THREAD), 1)
         widths = self._model[1]
         width = int(widths.max())
-        shape = threads, len(widths), min(rows + 1, BLOCK), width + WIDTH
-        values = _aligned_zeros(math.prod(shape)).reshape(shape)
-        present = np.empty((threads, BLOCK, width // _WORD), np.int64)
+        values = aligned(threads, len(widths), min(rows, BLOCK), width + WIDTH)
+        values[:, 0] = 0  # the inputs' padding
+        present = np.empty((threads, BLOCK, width // WORD), np.int64)
         share_rows(work, (*given, self._model, (values, present)), rows, threads)
-
-
-def _aligned_zeros(size: int) -> Array:
-    """Floats that start on a cache line, since a load across two lines costs double."""
-    spare = np.zeros(size + WIDTH, np.float32)
-    return spare[-spare.ctypes.data // 4 % WIDTH :][:size]
 
 
 @kernel
@@ -152,68 +159,40 @@ def _choose(
 def _forward(model: Any, values: Array, present: Array, masks: Array) -> None:
     """From the inputs in `values[0]`, layer by layer, to the probabilities in `values[-1]`."""
     packed, widths, activation, head = model
-    at, last = 0, len(widths) - 2
+    at, last = widths[0], len(widths) - 2
     for layer in range(last):
-        inputs, outputs, words = values[layer], values[layer + 1], widths[layer] // _WORD
-        for row in range(0, len(masks), 2):
+        inputs, outputs, words = values[layer], values[layer + 1], widths[layer] // WORD
+        for row in range(len(masks)):
+            if layer == 0:
+                _take_differences(packed, inputs[row], widths[0])
             for word in range(words):
-                present[row, word] = _nonzero_in_pair(inputs[row], inputs[row + 1], word * _WORD)
-        for column in range(0, widths[layer + 1], _PANEL):
-            for row in range(0, len(masks), 2):
-                _apply_panel(packed, at, inputs, present[row], words, outputs, row, column)
-            at += (1 + widths[layer]) * _PANEL
+                present[row, word] = nonzero_flags(inputs[row], word * WORD, WORD)
+        for column in range(0, widths[layer + 1], PANEL):
+            for row in range(len(masks)):
+                sums = load_panel(packed, at)
+                for word in range(words):
+                    weights = packed, at + (1 + word * WORD) * PANEL, PANEL
+                    sums = add_rows(
+                        sums, present[row, word], (inputs[row], word * WORD, 1), weights
+                    )
+                store_panel(outputs[row], column, sums)
+            at += (1 + widths[layer]) * PANEL
         for row in range(len(masks)):
             _activate(activation, outputs[row], widths[layer + 1])
     width, slots = widths[last], masks.shape[1]
     for row in range(len(masks)):
         inputs, outputs = values[last, row], values[-1, row]
         for slot in range(slots):
-            sums = splat(0)
-            for index in range(0, width, WIDTH):
-                weights = lanes.load(packed, at + slot * width + index)
-                sums = fma(lanes.load(inputs, index), weights, sums)
-            outputs[slot] = lanes.total(sums) + packed[at + slots * width + slot]
+            bias = packed[at + slots * width + slot]
+            outputs[slot] = dot(inputs, packed, at + slot * width, width) + bias
         _apply_head(head, outputs, masks[row])
 
 
 @inline
-def _nonzero_in_pair(one: Array, other: Array, first: int) -> int:
-    flags = 0
-    for part in range(0, _WORD, WIDTH):
-        flags |= lanes.nonzero(lanes.load(one, first + part)) << part
-        flags |= lanes.nonzero(lanes.load(other, first + part)) << part
-    return flags
-
-
-@inline
-def _apply_panel(
-    packed: Array,
-    at: int,
-    inputs: Array,
-    present: Array,
-    words: int,
-    outputs: Array,
-    row: int,
-    column: int,
-) -> None:
-    """Two rows share each load of a weight, and skip the many inputs that are 0 in both."""
-    one, other = inputs[row], inputs[row + 1]
-    a = c = lanes.load(packed, at)
-    b = d = lanes.load(packed, at + WIDTH)
-    for word in range(words):
-        left = present[np.uint64(word)]
-        while left:
-            index = word * _WORD + bits.lowest(left)
-            left &= left - 1
-            low = lanes.load(packed, at + (1 + index) * _PANEL)
-            high = lanes.load(packed, at + (1 + index) * _PANEL + WIDTH)
-            first, second = splat(one[np.uint64(index)]), splat(other[np.uint64(index)])
-            a, b = fma(first, low, a), fma(first, high, b)
-            c, d = fma(second, low, c), fma(second, high, d)
-    lanes.store(outputs[row], column, a)
-    lanes.store(outputs[row], column + WIDTH, b)
-    lanes.store(outputs[row + 1], column, c)
-    lanes.store(outputs[row + 1], column + WIDTH, d)
+def _take_differences(less_next: Array, row: Array, width: int) -> None:
+    for at in range(0, width, WIDTH):
+        following, own = lanes.load(row, at + 1), lanes.load(row, at)
+        lanes.store(row, at, fma(lanes.load(less_next, at), following, own))
 
 
 @inline

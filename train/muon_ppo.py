@@ -10,6 +10,7 @@ from typing import Any, Self
 from llvmlite import binding
 
 from war_env.agents.base import Agent
+from war_env.agents.sparse import PANEL
 from war_env.envs.core import SELF
 from war_env.errors import InputError, one_of
 from war_env.jit.threads import MAX_THREADS
@@ -17,6 +18,8 @@ from war_env.train.learners.base import Learner
 from war_env.train.ppo import MAX_EPOCHS, PPOSettings
 from war_env.train.script import run_as_script
 from war_env.train.settings import within
+
+_WIDEST_SPARSE = 256
 
 
 @dataclass(frozen=True)
@@ -36,8 +39,10 @@ class MuonPPOSettings(PPOSettings):
 
     muon_rate: float = within(0.05, 0, 1)
     weight_decay: float = within(0.0, 0, 1)
+    last_rate: float = within(0.03, 0, 1)  # the share of both rates that is left at the end
     last_entropy: float = 1.0  # the share of `ent_coef` that is left at the end
     average_rate: float = within(0.01, 1e-6, 1)
+    learn_share: float = within(1.0, 0.01, 1)  # of each minibatch, drawn by how much it teaches
     critic_layers: tuple[int, ...] = (64, 64)
     critic_warmup: int = within(8, 0)  # updates in which the critic learns alone, after `init`
     self_share: float = within(0.8, 0.001, 0.999)
@@ -47,7 +52,12 @@ class MuonPPOSettings(PPOSettings):
     def __post_init__(self) -> None:
         super().__post_init__()
         one_of("precision", self.precision, ("auto", "float32", "bfloat16"))
-        one_of("library", self.library, ("auto", "torch", "onednn"))
+        one_of("library", self.library, ("auto", "torch", "onednn", "sparse"))
+        if self.library == "sparse" and not self._can_be_sparse():
+            raise InputError(
+                f"library=sparse needs the CPU, float32, and layers that are multiples of {PANEL}: "
+                "set library to auto"
+            )
         if self._mixes() and self.num_envs < 3:
             raise InputError("self-play beside other opponents needs num_envs of 3 or more")
         if self.self_rows() % 2:
@@ -82,7 +92,13 @@ class MuonPPOSettings(PPOSettings):
         has = (binding.get_host_cpu_features() if self.device == "cpu" else {}).get
         precision, library = self.precision, self.library
         if precision == "auto":
-            precision = "bfloat16" if has("avx512bf16") else "float32"
+            precision = "bfloat16" if has("avx512bf16") and library != "sparse" else "float32"
+        # Torch overtakes the sparse products on wide layers, and with threads of its own.
+        small = (
+            max(self.layers + self.critic_layers) <= _WIDEST_SPARSE and self.torch_threads() == 1
+        )
+        if library == "auto" and precision == "float32" and has("avx2") and small:
+            library = "sparse" if self._can_be_sparse() else library
         if library == "auto":
             # Torch's own float32 leaves AVX-512 unused on AMD processors, which alone have SSE4a.
             unused = precision == "float32" and has("avx512f") and has("sse4a")
@@ -97,6 +113,10 @@ class MuonPPOSettings(PPOSettings):
     def network(self) -> dict[str, Any]:
         sizes = {"pi": list(self.layers), "vf": list(self.critic_layers)}
         return super().network() | {"net_arch": sizes}
+
+    def _can_be_sparse(self) -> bool:
+        whole = not any(width % PANEL for width in self.layers + self.critic_layers)
+        return whole and self.device == "cpu" and self.precision != "bfloat16"
 
     def _mixes(self) -> bool:
         return SELF in self.opponents and (self.league or set(self.opponents) != {SELF})

@@ -1,12 +1,13 @@
 """PPO with Muon, from the rollout to the optimiser.
 
-It departs from the usual PPO in four ways:
+It departs from the usual PPO in five ways:
 
 - Muon steps the hidden matrices, and Adam the biases and the last layer.
 - A minibatch is whole rollouts of some games. So nothing is gathered, and the critic's one
   forward pass gives both the advantages and its own gradient.
 - The actor and the critic share nothing, so each learns on a thread of its own. In the
   rollout, each thread plays half of the games.
+- With a `learn_share` below 1, the gradient comes from a draw of the samples that teach most.
 - The result is a running average of the weights.
 
 The gradients are written out, since autograd's bookkeeping is a large share of so small a step.
@@ -36,14 +37,15 @@ from war_env.train.learners.base import Log, OnGame, diverged, torch_tuned
 from war_env.train.learners.games import Games, divided
 from war_env.train.learners.products import Products
 from war_env.train.learners.sb3 import linear_layers, new_model
+from war_env.train.learners.sparse_products import SparseProducts
 
 if TYPE_CHECKING:
     from war_env.train.muon_ppo import MuonPPOSettings
 
-_LAST_RATE = 0.03  # of the first
 _MOMENTUM, _ADAM_DECAY, _ADAM_EPSILON = 0.9, 0.999, 1e-8
 _NEWTON_SCHULZ, _NEWTON_SCHULZ_STEPS = (3.4445, -4.7750, 2.0315), 4  # Keller Jordan's quintic
 _EARLY_AVERAGE = 10  # until `average_rate` is the larger, the average spans a tenth of the run
+_EVEN_LOTS = 0.1  # of a draw is left to pure chance, so that no sample's weight is huge
 _STATE = "war_env/muon.npz"
 
 
@@ -57,15 +59,20 @@ class MuonLearner:
         env = WarVecEnv(settings.num_envs, "random", settings.rules, settings.observation)
         with warnings.catch_warnings(action="ignore"):  # they are about SB3's own minibatches
             self.model = new_model(settings, env, seed)
-        products = Products(**settings.arithmetic(), device=self.model.device)
+        (size,), arithmetic = env.observation_space.shape or (), settings.arithmetic()
+        self.products = (
+            SparseProducts(size, settings.rules.action_count)
+            if arithmetic["library"] == "sparse"
+            else Products(**arithmetic, device=self.model.device)
+        )
         self.actor, self.critic = (
-            Perceptron(layers, products) for layers in linear_layers(self.model.policy)
+            Perceptron(layers, self.products) for layers in linear_layers(self.model.policy)
         )
         self.set_random_seed(seed)
 
         shape = settings.num_envs, settings.n_steps
-        size = self.actor.layers[0][0].shape[0]
-        self.obs, self.last_obs = products.empty(*shape, size), products.empty(shape[0], size)
+        self.obs = self.products.rollout(*shape, size)
+        self.last_obs = self.products.rollout(shape[0], 1, size)
         self.actions, self.chances = np.zeros(shape, np.int64), np.ones(shape, np.float32)
         self.rewards, self.ended = np.zeros(shape, np.float32), np.zeros(shape, np.bool_)
         self.figures: dict[str, float] = {}
@@ -103,7 +110,7 @@ class MuonLearner:
             rows, each = games.rows, np.arange(len(games.obs))
             masks = np.ones((len(each), settings.rules.action_count), np.bool_)
             for turn in range(settings.n_steps):
-                self.obs[rows, turn] = torch.from_numpy(games.obs)
+                self.products.store(self.obs[rows], turn, games.obs)
                 chances = actor.probabilities(games.obs, masks, settings.torch_threads())
                 with in_turn:
                     actions = self.actions[rows, turn] = pick_actions(chances, luck[turn, rows])
@@ -111,7 +118,7 @@ class MuonLearner:
                         raise diverged(self.num_timesteps)
                     self.chances[rows, turn] = chances[each, actions]
                     games.step(actions, self.rewards[rows, turn], self.ended[rows, turn])
-            self.last_obs[rows] = torch.from_numpy(games.obs)
+            self.products.store(self.last_obs[rows], 0, games.obs)
 
         if any(opponent.runs_user_code for opponent in self.opponents):
             beside = None
@@ -133,48 +140,69 @@ class MuonLearner:
             for _ in range(settings.n_epochs)
             for index in self.random.permutation(len(edges) - 1)
         ]
-        pace = 1 - (1 - _LAST_RATE) * progress
+        pace = 1 - (1 - settings.last_rate) * progress
         rates = pace * settings.muon_rate, pace * settings.learning_rate, settings.weight_decay
         entropy = settings.ent_coef * (1 - (1 - settings.last_entropy) * progress)
         updates = self.num_timesteps // (settings.num_envs * settings.n_steps)
         # A new critic's advantages are noise, which would only damage a trained actor.
         actor_waits = bool(settings.init) and updates < settings.critic_warmup
 
-        lessons = self.teach_critic(batches, rates)
+        lessons = self.teach_critic(batches, rates, self.random.spawn(1)[0])
         if beside:
             ahead = [beside.submit(next, lessons) for _ in range(len(batches) + 1)]
             lessons = (future.result() for future in ahead)
         for games in batches:
             if actor_waits:
                 next(lessons)
-                continue
-            logits = self.actor.forward(self.obs[games].flatten(0, 1))
-            played = self.actions[games].ravel(), self.chances[games].ravel(), next(lessons).ravel()
-            gradient = np.zeros_like(logits)
-            self.figures["train/entropy_loss"] = -policy_gradient(
-                logits, *played, settings.clip_range, entropy, gradient
-            )
-            self.actor.backward(gradient)
-            with self.small_work:
-                self.actor.step(*rates)
+            else:
+                self.teach_actor(games, lessons, entropy)
+                with self.small_work:
+                    self.actor.step(*rates)
         next(lessons)
 
         share = max(settings.average_rate, _EARLY_AVERAGE / (_EARLY_AVERAGE + updates))
         for part in (self.actor, self.critic):
             part.average.lerp_(part.weights, share)
 
-    def teach_critic(self, batches: list[slice], rates: tuple[float, ...]) -> Iterator[Array]:
+    def teach_actor(self, games: slice, lessons: Iterator[Array], entropy: float) -> None:
+        settings, obs = self.settings, self.obs[games].flatten(0, 1)
+        actions, chances = self.actions[games].ravel(), self.chances[games].ravel()
+        if settings.learn_share == 1:
+            logits = self.actor.forward(obs)  # while the critic is still at work
+            advantages = standardised(next(lessons).ravel())
+            weights = np.full(len(obs), 1 / len(obs), np.float32)
+        else:
+            advantages = standardised(next(lessons).ravel())
+            sizes = np.abs(advantages) * (1 - chances)  # of each sample's gradient by the logits
+            rows, weights = draw_lots(sizes, settings.learn_share, self.random)
+            actions, chances, advantages = actions[rows], chances[rows], advantages[rows]
+            logits = self.actor.forward(rows_of(obs, rows))
+        gradient = np.zeros_like(logits)
+        self.figures["train/entropy_loss"] = -policy_gradient(
+            logits, actions, chances, advantages, weights, settings.clip_range, entropy, gradient
+        )
+        self.actor.backward(gradient)
+
+    def teach_critic(
+        self, batches: list[slice], rates: tuple[float, ...], random: np.random.Generator
+    ) -> Iterator[Array]:
         """Yields each minibatch's advantages once they are known, and again when all is done."""
         decays = self.settings.gamma, self.settings.gae_lambda
         for games in batches:
             rewards, ended = self.rewards[games], self.ended[games]
-            (last_values,) = self.critic.forward(self.last_obs[games])
+            (last_values,) = self.critic.forward(self.last_obs[games, 0])
             values = self.critic.forward(self.obs[games].flatten(0, 1)).reshape(rewards.shape)
             advantages = np.zeros_like(rewards)
             estimate_advantages(values, last_values, rewards, ended, *decays, advantages)
             yield advantages
             # The target is the value plus the advantage, so that is the error too.
-            self.critic.backward(advantages.reshape(1, -1) / -advantages.size)
+            errors = advantages.ravel()
+            if self.settings.learn_share == 1:
+                self.critic.backward(errors[None] / -len(errors))
+            else:
+                rows, weights = draw_lots(np.abs(errors), self.settings.learn_share, random)
+                self.critic.inputs = [rows_of(each, rows) for each in self.critic.inputs]
+                self.critic.backward(-errors[None, rows] * weights)
             with self.small_work:
                 self.critic.step(*rates)
         self.figures["train/value_loss"] = float(np.square(advantages).mean())
@@ -244,23 +272,36 @@ def estimate_advantages(
             future = values[game, turn] + decay * advantages[game, turn]
 
 
+def standardised(values: Array) -> Array:
+    return (values - values.mean()) / (values.std() + np.float32(1e-8))
+
+
+def draw_lots(sizes: Array, share: float, random: np.random.Generator) -> tuple[Array, Array]:
+    """About `share` of the rows, the larger the likelier, and weights for an unbiased mean."""
+    relative = sizes / (sizes.mean() + np.float32(1e-30))
+    chances = np.minimum(share * (_EVEN_LOTS + (1 - _EVEN_LOTS) * relative), 1)
+    chances[sizes.argmax()] = 1  # so that no draw is empty
+    rows = np.flatnonzero(random.random(len(sizes), np.float32) < chances)
+    return rows, 1 / (len(sizes) * chances[rows])
+
+
+def rows_of(matrix: Tensor, rows: Array) -> Tensor:
+    return matrix.index_select(0, torch.from_numpy(rows).to(matrix.device))
+
+
 @kernel
 def policy_gradient(
     logits: Array,
     actions: Array,
     chances_before: Array,
     advantages: Array,
+    weights: Array,
     clip_range: float,
     entropy_weight: float,
     gradient: Array,
 ) -> float:
-    """The gradient of PPO's loss by `logits[action, sample]`. Returns the mean entropy."""
-    count, total, squares, entropies = len(advantages), 0.0, 0.0, 0.0
-    for advantage in advantages:
-        total, squares = total + advantage, squares + advantage * advantage
-    mean = total / count
-    spread = math.sqrt(max(squares / count - mean * mean, 0.0)) + 1e-8
-
+    """The gradient of PPO's weighted loss by `logits[action, sample]`. Returns the entropy."""
+    entropy = 0.0
     for sample, action in enumerate(actions):
         scores, slopes = logits[:, sample], gradient[:, sample]
         highest, odds, mean_score = scores[0], 0.0, 0.0
@@ -271,16 +312,16 @@ def policy_gradient(
             odds += slopes[slot]
             mean_score += slopes[slot] * scores[slot]
         mean_score /= odds
-        entropies += highest + math.log(odds) - mean_score
+        advantage, weight = advantages[sample], weights[sample]
+        entropy += weight * (highest + math.log(odds) - mean_score)
 
-        advantage = (advantages[sample] - mean) / spread
         ratio = slopes[action] / odds / chances_before[sample]
         clipped = (ratio - 1) * math.copysign(1, advantage) > clip_range
         pull = 0.0 if clipped else advantage * ratio
         for slot in range(len(scores)):
             push = pull + entropy_weight * (scores[slot] - mean_score)
-            slopes[slot] = (slopes[slot] / odds * push - pull * (slot == action)) / count
-    return float(entropies / count)
+            slopes[slot] = (slopes[slot] / odds * push - pull * (slot == action)) * weight
+    return entropy
 
 
 class Perceptron:
@@ -302,13 +343,12 @@ class Perceptron:
         )
 
     def forward(self, obs: Tensor) -> Array:
-        """Outputs as [output, sample], since torch is slow along a short last axis."""
+        """Outputs as [output, sample]."""
         self.inputs = [obs]
-        for weights, biases in self.layers[:-1]:
-            self.inputs.append(self.products.relu_layer(self.inputs[-1], weights, biases))
+        for index, layer in enumerate(self.layers[:-1]):
+            self.inputs.append(self.products.relu_layer(self.inputs[-1], *layer, first=not index))
         self.inputs[-1] = self.inputs[-1].float()  # the last layer always has full precision
-        weights, biases = self.layers[-1]
-        return torch.addmm(biases[:, None], weights.T.contiguous(), self.inputs[-1].T).cpu().numpy()
+        return self.products.outputs(self.inputs[-1], *self.layers[-1])
 
     def backward(self, gradient: Array) -> None:
         """From the loss's gradient by the last outputs, to its gradient by every weight."""
@@ -316,14 +356,13 @@ class Perceptron:
         by_outputs = torch.from_numpy(gradient).to(products.device)
         by_weights.copy_((by_outputs @ self.inputs[-1]).T)
         by_biases.copy_(by_outputs.sum(1))
-        by_units = by_outputs.T @ self.layers[-1][0].T
-        for index in reversed(range(len(self.layers) - 1)):
-            by_sums = products.through_relu(by_units, self.inputs[index + 1])
-            by_weights, by_biases = self.gradients[index]
-            by_weights.copy_(products.of(self.inputs[index].T, by_sums))
-            by_biases.copy_(by_sums.sum(0))
-            if index:
-                by_units = products.of(by_sums, self.layers[index][0].T)
+        by_sums, last = by_outputs.T, len(self.layers) - 1
+        for index in reversed(range(last)):
+            above = self.layers[index + 1][0], self.inputs[index + 1]
+            by_sums = products.by_earlier_sums(by_sums, *above, last=index + 1 == last)
+            found = products.by_parameters(self.inputs[index], by_sums, first=not index)
+            for own, part in zip(self.gradients[index], found, strict=True):
+                own.copy_(part)
 
     def step(self, muon_rate: float, adam_rate: float, weight_decay: float) -> None:
         self.steps += 1

@@ -1,5 +1,7 @@
 """`muon-ppo`'s arithmetic, against autograd and torch's own optimisers, and its games."""
 
+import itertools
+
 import numpy as np
 import pytest
 import torch
@@ -11,11 +13,14 @@ from war_env.agents.loading import make_agents
 from war_env.train.learners.games import divided
 from war_env.train.learners.muon import (
     Perceptron,
+    draw_lots,
     estimate_advantages,
     orthogonalized,
     policy_gradient,
+    standardised,
 )
 from war_env.train.learners.products import Products
+from war_env.train.learners.sparse_products import SparseProducts
 from war_env.train.muon_ppo import MuonPPOSettings
 from war_env.train.run_folder import Run
 from war_env.train.training import train
@@ -61,15 +66,88 @@ def test_the_written_out_gradients_are_autograds(precision, library, error):
     assert max(((found - true).norm() / true.norm()).item() for found, true in pairs) < error
 
 
+@pytest.mark.parametrize("samples", [1, 64, 333])
+@pytest.mark.parametrize("sizes", [(135, 64, 192, 3), (50, 128, 1), (97, 64, 64, 64, 2)])
+def test_the_sparse_products_give_autograds_gradients(sizes, samples):
+    torch.manual_seed(0)
+    layers = [torch.nn.Linear(*pair) for pair in itertools.pairwise(sizes)]
+    plain = torch.nn.Sequential(*(part for each in layers for part in (each, torch.nn.ReLU())))[:-1]
+    obs = torch.randint(-1, 3, (2 * samples + 20, sizes[0])) / 2
+    sums = torch.hstack([plain[:stop](obs) for stop in range(1, len(plain), 2)])
+    obs = obs[sums.abs().amin(1) > 1e-5][:samples]
+    products = SparseProducts(sizes[0], 3)
+    ours, stored = Perceptron(layers, products), products.rollout(samples, 1, sizes[0])
+    products.store(stored, 0, obs.numpy())
+    pull = torch.rand(sizes[-1], samples)
+
+    torch.testing.assert_close(torch.from_numpy(ours.forward(stored[:, 0])), plain(obs).T)
+    ours.backward(pull.numpy())
+    (plain(obs).T * pull).sum().backward()
+    for layer, found in zip(layers, ours.gradients, strict=True):
+        for part, true in zip(found, (layer.weight.grad.T, layer.bias.grad), strict=True):
+            assert (part - true).norm() < 1e-4 * true.norm()
+
+
+def gradients_of_one_update(learner):
+    """The actor's and the critic's, from the rollout that it holds. No weight moves."""
+    learner.actor.step = learner.critic.step = lambda *_: None
+    learner.update(0, None)
+    return torch.hstack([part.gradient for part in (learner.actor, learner.critic)])
+
+
+def test_both_libraries_learn_the_same_from_a_rollout():
+    found = []
+    for library in ("torch", "sparse"):
+        learner = new_learner(tiny("muon-ppo", layers=64, precision="float32", library=library))
+        assert isinstance(learner.products, SparseProducts) == (library == "sparse")
+        for games in learner.halves:
+            games.reset(0)
+        learner.roll_out(None)
+        found.append(gradients_of_one_update(learner))
+    assert (found[0] - found[1]).norm() < 0.05 * found[0].norm()
+
+
+def test_lots_favour_large_sizes_and_their_weights_undo_it():
+    random, sizes = np.random.default_rng(0), np.float32([0, 1, 2, 5] * 50_000)
+    rows, weights = draw_lots(sizes, 0.25, random)
+    drawn = np.bincount(rows % 4) / 50_000
+    np.testing.assert_allclose(drawn, 0.25 * (0.1 + 0.9 * sizes[:4] / 2), atol=0.02)
+    np.testing.assert_allclose(np.bincount(rows % 4, weights), 0.25, rtol=0.2)
+    rows, weights = draw_lots(np.zeros(2, np.float32), 0.01, random)
+    assert len(rows)
+    assert np.isfinite(weights).all()
+
+
+def test_a_share_of_the_samples_gives_the_whole_gradient_on_average():
+    learner = new_learner(tiny("muon-ppo", n_epochs=1, precision="float32"))
+    for games in learner.halves:
+        games.reset(0)
+    learner.roll_out(None)
+    whole = gradients_of_one_update(learner)
+    learner.settings = learner.settings.changed({"learn_share": 0.3})
+    draws = torch.stack([gradients_of_one_update(learner) for _ in range(300)])
+    for part in (slice(len(learner.actor.gradient)), slice(len(learner.actor.gradient), None)):
+        errors = draws[:, part] - whole[part]
+        # Without bias, the mean's error is a seventeenth of one draw's.
+        assert errors.mean(0).norm() < errors.norm(dim=1).mean() / 4
+
+
+def test_the_rates_fall_to_their_last_share():
+    learner = new_learner(tiny("muon-ppo", n_epochs=1, muon_rate=0.5, last_rate=0.2))
+    rates = []
+    learner.actor.step = lambda muon, adam, _: rates.append((muon / 0.5, adam / 0.003))
+    taught(learner, 64 * 4)
+    np.testing.assert_allclose(rates, [[share] * 2 for share in (1, 0.8, 0.6, 0.4)])
+
+
 def test_the_policy_gradient_is_that_of_ppos_loss():
     rng = np.random.default_rng(0)
     logits = rng.normal(size=(3, 240)).astype(np.float32)
     actions, before = rng.integers(3, size=240), rng.uniform(0.1, 0.6, 240)
     advantages = rng.normal(0.5, 2, 240).astype(np.float32)
     found = np.zeros_like(logits)
-    entropy = policy_gradient(
-        logits, actions, before.astype(np.float32), advantages, 0.2, 0.3, found
-    )
+    played = actions, before.astype(np.float32), standardised(advantages)
+    entropy = policy_gradient(logits, *played, np.full(240, 1 / 240, np.float32), 0.2, 0.3, found)
 
     leaf = torch.tensor(logits, requires_grad=True)
     policy = torch.distributions.Categorical(logits=leaf.T)
@@ -162,9 +240,16 @@ def test_the_limit_penalty_comes_off_either_seats_wins_by_the_limit():
     np.testing.assert_allclose((plain.rewards - taxed.rewards).sum(1), 0.25 * won, atol=1e-6)
 
 
-@pytest.mark.parametrize("opponents", ["saver", "self"])
-def test_it_learns(opponents):
-    settings = MuonPPOSettings(rules=ONE_WAR, opponents=opponents, **QUICK_STUDY)
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"opponents": "saver"},
+        {"opponents": "self"},
+        {"opponents": "self", "learn_share": 0.3, "layers": 64, "library": "sparse"},
+    ],
+)
+def test_it_learns(changes):
+    settings = MuonPPOSettings(rules=ONE_WAR, **QUICK_STUDY | changes)
     agent = taught(new_learner(settings), 200_000).network()
     assert war_env.evaluate(agent, "random", 4000, rules=ONE_WAR).score > 0.8
 
@@ -197,9 +282,14 @@ def test_a_users_opponent_is_called_from_one_thread(tmp_path):
     ("features", "changes", "chosen"),
     [
         ("sse4a", {}, ("float32", "torch")),
-        ("avx512f", {}, ("float32", "torch")),
-        ("avx512f avx512bf16 sse4a", {}, ("bfloat16", "torch")),
-        ("avx512f avx512bf16 sse4a", {"precision": "float32"}, ("float32", "onednn")),
+        ("avx2", {}, ("float32", "sparse")),
+        ("avx2 avx512f", {"layers": (256, 64)}, ("float32", "sparse")),
+        ("avx2", {"layers": (100,)}, ("float32", "torch")),
+        ("avx2", {"critic_layers": (512,)}, ("float32", "torch")),
+        ("avx2", {"threads": 4}, ("float32", "torch")),
+        ("avx2 avx512f avx512bf16", {"library": "sparse"}, ("float32", "sparse")),
+        ("avx2 avx512f avx512bf16 sse4a", {}, ("bfloat16", "torch")),
+        ("avx2 avx512f sse4a", {"layers": (512,)}, ("float32", "onednn")),
         ("avx512f avx512bf16", {"device": "cuda"}, ("float32", "torch")),
         ("", {"precision": "bfloat16", "library": "onednn"}, ("bfloat16", "onednn")),
     ],
@@ -232,6 +322,10 @@ def test_a_forced_precision_is_used_and_recorded(tmp_path):
         ({"opponents": "self", "self_share": 0.5}, "give --opponent self beside another"),
         ({"precision": "half"}, "precision must be one of"),
         ({"library": "mine"}, "library must be one of"),
+        ({"library": "sparse", "layers": 100}, "multiples of 64"),
+        ({"library": "sparse", "precision": "bfloat16"}, "needs the CPU, float32"),
+        ({"library": "sparse", "device": "cuda"}, "needs the CPU"),
+        ({"learn_share": 0}, "learn_share must be a number from 0.01 to 1"),
     ],
 )
 def test_bad_settings_are_refused(changes, message):
