@@ -169,10 +169,10 @@ class MuonLearner:
         actions, chances = self.actions[games].ravel(), self.chances[games].ravel()
         if settings.learn_share == 1:
             logits = self.actor.forward(obs)  # while the critic is still at work
-            advantages = standardised(next(lessons).ravel())
+            advantages = next(lessons)
             weights = np.full(len(obs), 1 / len(obs), np.float32)
         else:
-            advantages = standardised(next(lessons).ravel())
+            advantages = next(lessons)
             sizes = np.abs(advantages) * (1 - chances)  # of each sample's gradient by the logits
             rows, weights = draw_lots(sizes, settings.learn_share, self.random)
             actions, chances, advantages = actions[rows], chances[rows], advantages[rows]
@@ -194,9 +194,9 @@ class MuonLearner:
             values = self.critic.forward(self.obs[games].flatten(0, 1)).reshape(rewards.shape)
             advantages = np.zeros_like(rewards)
             estimate_advantages(values, last_values, rewards, ended, *decays, advantages)
-            yield advantages
             # The target is the value plus the advantage, so that is the error too.
             errors = advantages.ravel()
+            yield standardised(errors)
             if self.settings.learn_share == 1:
                 self.critic.backward(errors[None] / -len(errors))
             else:
@@ -205,8 +205,8 @@ class MuonLearner:
                 self.critic.backward(-errors[None, rows] * weights)
             with self.small_work:
                 self.critic.step(*rates)
-        self.figures["train/value_loss"] = float(np.square(advantages).mean())
-        yield advantages
+        self.figures["train/value_loss"] = float(np.square(errors).mean())
+        yield errors
 
     # The rest is the `Learner` protocol's bookkeeping.
 

@@ -83,7 +83,9 @@ def _flags(size: int) -> Array:
 def _store_differences(obs: Array, less_next: Array, rollout: Array, turn: int) -> None:
     size = obs.shape[1]
     whole = (size - 1) // WIDTH * WIDTH
+    targets = rollout[:, turn]
     for game in range(len(obs)):
+        prefetch(targets, game + 4)
         source, target = obs[game], rollout[game, turn]
         for at in range(0, whole, WIDTH):
             less = lanes.load(less_next, at) * lanes.load(source, at + 1)
