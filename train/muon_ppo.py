@@ -42,9 +42,11 @@ class MuonPPOSettings(PPOSettings):
     last_rate: float = within(0.03, 0, 1)  # the share of both rates that is left at the end
     last_entropy: float = 1.0  # the share of `ent_coef` that is left at the end
     average_rate: float = within(0.01, 1e-6, 1)
+    average_span: float = within(0.1, 0, 1)  # of the run so far, until `average_rate` is larger
     learn_share: float = within(1.0, 0.01, 1)  # of each minibatch, drawn by how much it teaches
     critic_layers: tuple[int, ...] = (64, 64)
     critic_warmup: int = within(8, 0)  # updates in which the critic learns alone, after `init`
+    keep_critic: bool = False  # take it from the run that `init` names
     self_share: float = within(0.8, 0.001, 0.999)
     precision: str = "auto"
     library: str = "auto"
@@ -81,7 +83,7 @@ class MuonPPOSettings(PPOSettings):
     def for_exploiter(self) -> Self:
         """For a league's exploiter, which meets one opponent and has a trained critic."""
         alone = {"opponents": "learner", "self_share": MuonPPOSettings.self_share}
-        return self.changed(alone | {"init": "", "league": False})
+        return self.changed(alone | {"init": "", "keep_critic": False, "league": False})
 
     def torch_threads(self) -> int:
         """For each of the learner's two halves."""

@@ -23,6 +23,7 @@ from war_env.version import VERSION
 
 FORMAT = 1
 PROGRESS = "war_env/progress.json"  # inside the checkpoint
+MUON_STATE = "war_env/muon.npz"  # for each network: its weights, their average and two moments
 _KEYS = {"algo": str, "settings": dict, "starts": list}
 _LIBRARIES = ("gymnasium", "numba", "numpy", "sb3-contrib", "stable-baselines3", "torch")
 _MAY_CHANGE_ON_RESUME = ("steps", "device", "threads", "precision", "library", "checkpoint_seconds")

@@ -1,13 +1,22 @@
 """Starting a recipe from a saved network: whether it fits, and the settings that would."""
 
+import itertools
+import zipfile
 from collections.abc import Collection
 from typing import Any, cast
 
+import numpy as np
+
+from war_env.agents.archives import check_archive
 from war_env.agents.base import Agent
 from war_env.agents.loading import make_agent
 from war_env.agents.network import Network, NetworkAgent
+from war_env.engine.layout import observation_size
+from war_env.engine.state import Array
 from war_env.errors import InputError
+from war_env.train.muon_ppo import MuonPPOSettings
 from war_env.train.ppo import PPOSettings
+from war_env.train.run_folder import MUON_STATE, Run
 from war_env.train.settings import Settings, spelt
 
 SHAPE = ("layers", "observation", "lstm_size")  # the settings that a saved network decides
@@ -20,10 +29,35 @@ def load_start(spec: Any, settings: Settings) -> Agent:
 
 def checked_start(settings: Settings, init: Any = None) -> tuple[Settings, Network | None]:
     """The settings with the start's name in them, and its network if there is one."""
-    if init is None and not (isinstance(settings, PPOSettings) and (init := settings.init)):
-        return settings, None
-    agent = load_start(init, settings)
-    return fitted(settings, agent, SHAPE), cast(NetworkAgent, agent).network
+    network = None
+    if init is not None or (isinstance(settings, PPOSettings) and (init := settings.init)):
+        agent = load_start(init, settings)
+        settings, network = fitted(settings, agent, SHAPE), cast(NetworkAgent, agent).network
+    if isinstance(settings, MuonPPOSettings) and settings.keep_critic:
+        kept_critic(settings)
+    return settings, network
+
+
+def kept_critic(settings: MuonPPOSettings) -> Array:
+    """The averaged weights of the critic in the run that `init` names, as one flat array."""
+    run = Run(settings.init)
+    if not (settings.init and run.started and run.model.is_file()):
+        raise InputError("keep_critic needs --init to name the folder of a finished muon-ppo run")
+    if not isinstance(theirs := run.settings(), MuonPPOSettings):
+        raise InputError(f"keep_critic needs a muon-ppo run, and {run.folder} is {theirs.algo}")
+    if theirs.critic_layers != settings.critic_layers:
+        raise InputError(
+            f"to keep the critic of {run.folder}, "
+            f"use --set critic_layers={spelt(theirs.critic_layers)}"
+        )
+    check_archive(run.model)
+    sizes = observation_size(settings.rules, settings.observation), *settings.critic_layers, 1
+    count = sum((inputs + 1) * outputs for inputs, outputs in itertools.pairwise(sizes))
+    try:
+        with zipfile.ZipFile(run.model) as archive, np.load(archive.open(MUON_STATE)) as saved:
+            return np.asarray_chkfinite(saved["arr_1"][1], np.float32).reshape(count)
+    except Exception as error:  # a damaged archive can raise nearly anything
+        raise InputError(f"{run.model} is damaged, so its critic cannot be kept") from error
 
 
 def fitted(settings: Settings, agent: Agent, fixed: Collection[str] = ()) -> Settings:

@@ -1,12 +1,13 @@
 """Starting a recipe from a saved network."""
 
+import zipfile
 from dataclasses import replace
 
 import numpy as np
 import pytest
 from commands import war_env_prints
 from models import new_network
-from tiny_runs import RULES, tiny
+from tiny_runs import RULES, tensors_in, tiny
 
 from war_env import Game, InputError, make_agent
 from war_env.train.run_folder import Run
@@ -54,6 +55,41 @@ def test_the_actor_waits_for_its_new_critic(warmup, moves):
     run = train(tiny("muon-ppo", init="plain.npz", critic_warmup=warmup), "run")
     before, after = (make_agent(spec).network.dense[0][0] for spec in ("plain.npz", run.agent))
     assert (np.abs(after - before).max() > 1e-5) == moves
+
+
+def critic_of(run):
+    return tensors_in(run.model, "policy.pth")["mlp_extractor.value_net.0.weight"].numpy()
+
+
+@pytest.mark.parametrize("keep", [True, False])
+def test_a_second_stage_can_keep_the_critic(keep):
+    first = train(tiny("muon-ppo"), "first")
+    still = {"muon_rate": 0, "learning_rate": 0, "seed": 1}
+    second = train(tiny("muon-ppo", init="first", keep_critic=keep, **still), "second")
+    assert np.allclose(critic_of(first), critic_of(second), atol=1e-6) == keep
+
+
+@pytest.mark.parametrize(
+    ("source", "changes", "message"),
+    [
+        ("muon-ppo", {"init": ""}, "the folder of a finished muon-ppo run"),
+        ("muon-ppo", {"init": "first/agent.npz"}, "the folder of a finished muon-ppo run"),
+        ("ppo", {}, "needs a muon-ppo run, and first is ppo"),
+        ("muon-ppo", {"critic_layers": 8}, "use --set critic_layers=64,64"),
+    ],
+)
+def test_a_critic_that_cannot_be_kept_is_refused_first(source, changes, message, tmp_path):
+    train(tiny(source), "first")
+    with pytest.raises(InputError, match=message):
+        train(tiny("muon-ppo", **{"init": "first", "keep_critic": True} | changes), "second")
+    assert not (tmp_path / "second").exists()
+
+
+def test_a_damaged_critic_is_refused():
+    with zipfile.ZipFile(train(tiny("muon-ppo"), "first").model, "w") as archive:
+        archive.writestr("war_env/muon.npz", "nonsense")
+    with pytest.raises(InputError, match=r"model\.zip is damaged"):
+        train(tiny("muon-ppo", init="first", keep_critic=True), "second")
 
 
 def test_a_run_resumes_without_the_file_that_it_started_from(tmp_path):

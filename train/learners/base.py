@@ -27,7 +27,7 @@ class Learner(Protocol):
         """A frozen copy of the agent, or an error if training has diverged."""
 
     def start_from(self, network: Network) -> None:
-        """Take a network that fits as the policy. The critic stays new."""
+        """Take a network that fits as the policy. The critic is not taken from it."""
 
     def seat(self, opponents: Sequence[Agent], weights: Sequence[float], on_game: OnGame) -> None:
         """Meet these opponents from the next turn on."""

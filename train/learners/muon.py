@@ -38,15 +38,15 @@ from war_env.train.learners.games import Games, divided
 from war_env.train.learners.products import Products
 from war_env.train.learners.sb3 import linear_layers, new_model
 from war_env.train.learners.sparse_products import SparseProducts
+from war_env.train.run_folder import MUON_STATE
+from war_env.train.warm_start import kept_critic
 
 if TYPE_CHECKING:
     from war_env.train.muon_ppo import MuonPPOSettings
 
 _MOMENTUM, _ADAM_DECAY, _ADAM_EPSILON = 0.9, 0.999, 1e-8
 _NEWTON_SCHULZ, _NEWTON_SCHULZ_STEPS = (3.4445, -4.7750, 2.0315), 4  # Keller Jordan's quintic
-_EARLY_AVERAGE = 10  # until `average_rate` is the larger, the average spans a tenth of the run
 _EVEN_LOTS = 0.1  # of a draw is left to pure chance, so that no sample's weight is huge
-_STATE = "war_env/muon.npz"
 
 
 class MuonLearner:
@@ -160,7 +160,7 @@ class MuonLearner:
                     self.actor.step(*rates)
         next(lessons)
 
-        share = max(settings.average_rate, _EARLY_AVERAGE / (_EARLY_AVERAGE + updates))
+        share = max(settings.average_rate, 1 / (1 + settings.average_span * updates))
         for part in (self.actor, self.critic):
             part.average.lerp_(part.weights, share)
 
@@ -216,6 +216,8 @@ class MuonLearner:
 
     def start_from(self, network: Network) -> None:
         self.actor.assign(network.dense)
+        if self.settings.keep_critic:
+            self.critic.assign(self.critic.arrays(torch.from_numpy(kept_critic(self.settings))))
 
     def seat(
         self, opponents: Sequence[Agent], weights: Sequence[float] | None, on_game: OnGame
@@ -240,12 +242,12 @@ class MuonLearner:
                 layer.load_state_dict({"weight": weights.T, "bias": biases})
         self.model.num_timesteps = self.num_timesteps
         self.model.save(file)  # type: ignore[arg-type]
-        with zipfile.ZipFile(file, "a") as archive, archive.open(_STATE, "w") as member:
+        with zipfile.ZipFile(file, "a") as archive, archive.open(MUON_STATE, "w") as member:
             steps = [part.steps for part in parts]
             np.savez(member, *(part.state.cpu().numpy() for part in parts), steps=steps)
 
     def set_parameters(self, path: str) -> None:
-        with zipfile.ZipFile(path) as archive, np.load(archive.open(_STATE)) as saved:
+        with zipfile.ZipFile(path) as archive, np.load(archive.open(MUON_STATE)) as saved:
             for index, part in enumerate((self.actor, self.critic)):
                 part.state.copy_(torch.from_numpy(saved[f"arr_{index}"]).view_as(part.state))
                 part.steps = int(saved["steps"][index])

@@ -199,11 +199,18 @@ def test_a_step_is_muon_on_the_hidden_matrices_and_adam_on_the_rest():
         )
 
 
-def test_the_result_is_the_average_of_the_weights():
-    learner, weights = new_learner(tiny("muon-ppo", average_rate=0.8)), []
+@pytest.mark.parametrize(
+    ("changes", "shares"),
+    [
+        ({"average_rate": 0.8}, [10 / 11, 10 / 12, 0.8, 0.8, 0.8]),
+        ({"average_span": 1}, [1 / 2, 1 / 3, 1 / 4, 1 / 5, 1 / 6]),
+    ],
+)
+def test_the_result_is_the_average_of_the_weights(changes, shares):
+    learner, weights = new_learner(tiny("muon-ppo", **changes)), []
     learner.learn(64 * 6, lambda: None, lambda *_: weights.append(learner.actor.weights.clone()))
     average = weights[0]
-    for share, newest in zip([10 / 11, 10 / 12, 0.8, 0.8, 0.8], weights[1:], strict=True):
+    for share, newest in zip(shares, weights[1:], strict=True):
         average = average + share * (newest - average)
     expected = learner.actor.split(average)[0][0]
     np.testing.assert_allclose(learner.network().dense[0][0], expected, atol=1e-6)
