@@ -25,14 +25,15 @@ from war_env.engine.layout import OBSERVATIONS
 from war_env.engine.rules import Rules, RulesLike, resolve_rules
 from war_env.errors import InputError, one_of, whole_number
 
-NEWEST_CHAMPION = "champion-v0"
-CHAMPIONS = ("champion-v0",)
+NEWEST_CHAMPION = "champion-v1"
+CHAMPIONS = ("champion-v0", "champion-v1")
 BUILT_IN = {
     **heuristics.DESCRIPTIONS,
     "counter": "weighs each card against what it remembers of the other hand",
     "search": "tries each card on deals drawn from what its seat knows",
     "champion": f"the newest champion, {NEWEST_CHAMPION}",
     "champion-v0": "a network trained by league self-play; these weights never change",
+    "champion-v1": "a network trained to be hard to exploit; these weights never change",
 }
 
 _HEURISTICS: dict[str, Callable[[str, Rules], Agent]] = {

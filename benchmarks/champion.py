@@ -1,10 +1,11 @@
 """Attacks the champions at several budgets, plays the newest against the field, and plots it.
 
-It takes about an hour and a half on two cores. Each attack's report is kept in `--out`, so a
+It takes about an hour on two cores. Each attack's report is kept in `--out`, so a
 second call does only what is missing. It exits with 1 if a target is missed.
 """
 
 import argparse
+import functools
 import json
 import subprocess
 import sys
@@ -22,13 +23,15 @@ import war_env
 from war_env.agents.loading import NEWEST_CHAMPION
 from war_env.engine.rules import GAMES
 from war_env.train.curves import save_figure
-from war_env.train.exploit import exploiter_settings
 
 TITLES = {"arneson": "The whole deck", "three-wars": "Three wars"}
-PLOTTED = ("counter", "champion-v0", NEWEST_CHAMPION)
+PLOTTED_GAME, PLOTTED = "arneson", ("counter", "champion-v0", NEWEST_CHAMPION)
 MILLIONS = (3, 10, 30, 100)
 SEEDS = (1, 2, 3)  # the champions were trained on seed 0
-SLOWER = 0.3  # the second learning rate, as a share of the default for both Muon and Adam
+_SLOWER = {"muon_rate": 0.006, "learning_rate": 0.0006}
+# A new critic's errors first drag an exploiter below 50%, so the last kind takes more care over it.
+_CARE = {"critic_layers": "128,128", "critic_warmup": 80, "ent_coef": 0.003, "learn_share": 0.3}
+KINDS: dict[str, dict[str, Any]] = {"default": {}, "slower": _SLOWER, "careful": _SLOWER | _CARE}
 # The most that an exploiter may score at each budget, and the least that the champion must.
 MOST = {"arneson": {30: 0.54, 100: 0.60}, "three-wars": {30: 0.53, 100: 0.56}}
 LEAST = {
@@ -45,15 +48,15 @@ class Attack(NamedTuple):
     agent: str
     millions: int
     seed: int = SEEDS[0]
-    pace: float = 1.0
+    kind: str = "default"
 
     def result(self, folder: Path) -> dict[str, Any]:
-        path, usual = folder / f"{'_'.join(map(str, self))}.json", exploiter_settings()
+        path = folder / f"{'_'.join(map(str, self))}.json"
         if not path.exists():
-            words = ["--game", self.game, "--steps", self.millions * 10**6, "--seed", self.seed]
-            for name in ("muon_rate", "learning_rate"):
-                words += ["--set", f"{name}={self.pace * getattr(usual, name):g}"]
-            words = ["exploit", self.agent, *words, "--set", "threads=1", "--json", path]
+            words = ["exploit", self.agent, "--game", self.game, "--seed", self.seed]
+            words += ["--steps", self.millions * 10**6, "--json", path]
+            for name, value in (KINDS[self.kind] | {"threads": 1}).items():
+                words += ["--set", f"{name}={value}"]
             print("running", *words, file=sys.stderr)
             command = [sys.executable, "-m", "war_env", *map(str, words)]
             subprocess.run(command, check=True, capture_output=True)
@@ -62,12 +65,13 @@ class Attack(NamedTuple):
 
 
 def attacks(game: str) -> Iterator[Attack]:
-    for millions in reversed(MILLIONS):
-        for seed in SEEDS if millions == 30 else SEEDS[:1]:
-            yield Attack(game, NEWEST_CHAMPION, millions, seed)
-        if millions in MOST[game]:
-            yield Attack(game, NEWEST_CHAMPION, millions, pace=SLOWER)
-        if millions <= 30:  # by then both are beaten widely
+    newest = functools.partial(Attack, game, NEWEST_CHAMPION)
+    yield from (newest(30, kind=kind) for kind in ("careful", "slower"))
+    yield from (newest(100, kind=kind) for kind in ("careful", "default"))
+    yield from (newest(30, seed) for seed in SEEDS)
+    if game == PLOTTED_GAME:
+        yield from (newest(millions, kind="slower") for millions in (10, 3))
+        for millions in (30, 10, 3):  # by then both are beaten widely
             yield from (Attack(game, agent, millions) for agent in PLOTTED[:-1])
 
 
@@ -80,7 +84,7 @@ def rows(game: str, results: dict[Attack, dict[str, Any]]) -> Iterator[Row]:
             result += ", still rising" * bool(found["still_rising"])
             result += ", a failed attack" * (found["score"] < 0.5)
             target = f"{most:.0%} or less" if most else ""
-            yield f"{label}, rates x{attack.pace}", result, target, found["score"] <= (most or 1)
+            yield f"{label}, {attack.kind}", result, target, found["score"] <= (most or 1)
     for name, least in LEAST[game].items():
         opponent = stranger(name) if name in STRANGERS else name
         games = 2000 if name == "search" else 10_000
@@ -91,22 +95,21 @@ def rows(game: str, results: dict[Attack, dict[str, Any]]) -> Iterator[Row]:
 
 def plot(path: Path, results: dict[Attack, dict[str, Any]]) -> None:
     """Each point is the highest score of the attacks at that budget."""
-    figure = Figure(figsize=(8.5, 3.8), layout="constrained")
-    for axes, game in zip(figure.subplots(1, 2, sharey=True), TITLES, strict=True):
-        for agent in PLOTTED:
-            best: dict[int, float] = {}
-            for attack, found in sorted(results.items()):
-                if (attack.game, attack.agent) == (game, agent):
-                    steps = attack.millions * 10**6
-                    best[steps] = max(best.get(steps, 0), found["score"])
-            axes.plot(list(best), list(best.values()), "o-", label=agent)
-        axes.axhline(0.5, color="grey", linewidth=0.8, linestyle=":")
-        axes.set(title=TITLES[game], xlabel="the exploiter's steps", xscale="log")
-        axes.set_xticks([millions * 10**6 for millions in MILLIONS])
-        axes.xaxis.set(major_formatter=EngFormatter(sep=""), minor_formatter=NullFormatter())
-        axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-    figure.axes[0].set_ylabel("the exploiter's score")
-    figure.axes[1].legend(frameon=False)
+    figure = Figure(figsize=(7.5, 4), layout="constrained")
+    axes = figure.add_subplot()
+    for agent in PLOTTED:
+        best: dict[int, float] = {}
+        for attack, found in sorted(results.items()):
+            if (attack.game, attack.agent) == (PLOTTED_GAME, agent):
+                steps = attack.millions * 10**6
+                best[steps] = max(best.get(steps, 0), found["score"])
+        axes.plot(list(best), list(best.values()), "o-", label=agent)
+    axes.axhline(0.5, color="grey", linewidth=0.8, linestyle=":")
+    axes.set(xlabel="the exploiter's budget in steps", ylabel="its score", xscale="log")
+    axes.set_xticks([millions * 10**6 for millions in MILLIONS])
+    axes.xaxis.set(major_formatter=EngFormatter(sep=""), minor_formatter=NullFormatter())
+    axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    axes.legend(frameon=False, title="against")
     save_figure(path, figure)
 
 

@@ -1,4 +1,4 @@
-"""The champion's shipped weights, and the strength of the three strong built-in agents."""
+"""The champions' shipped weights, and the strength of the three strong built-in agents."""
 
 import hashlib
 import subprocess
@@ -13,38 +13,49 @@ import torch
 import war_env
 from war_env.engine.rules import GAMES
 
-# Results cite champion-v0. New weights need a new name, never a new hash here.
-PUBLISHED = {"arneson": "55041702b65668e9", "three-wars": "1e6a3c015f764dd0"}
+# Results cite these. New weights need a new name, never a new hash here.
+PUBLISHED = {
+    ("champion-v0", "arneson"): "55041702b65668e9",
+    ("champion-v0", "three-wars"): "1e6a3c015f764dd0",
+    ("champion-v1", "arneson"): "e80f51ff6c3b2cad",
+    ("champion-v1", "three-wars"): "161ccc45a6ba44ee",
+}
 
-each_game = pytest.mark.parametrize("game", PUBLISHED)
+each_champion = pytest.mark.parametrize(("name", "game"), PUBLISHED)
 
 
-def weights_file(game):
-    return files("war_env.agents.weights") / f"champion-v0-{game}.npz"
+def weights_file(name, game):
+    return files("war_env.agents.weights") / f"{name}-{game}.npz"
 
 
-@each_game
-def test_the_published_weights_never_change(game):
-    content = weights_file(game).read_bytes()
-    assert hashlib.sha256(content).hexdigest().startswith(PUBLISHED[game])
+@each_champion
+def test_the_published_weights_never_change(name, game):
+    content = weights_file(name, game).read_bytes()
+    assert hashlib.sha256(content).hexdigest().startswith(PUBLISHED[name, game])
     assert len(content) < 2_000_000
 
 
-@each_game
-def test_the_champion_matches_a_torch_network_with_its_weights(game):
+@each_champion
+def test_a_champion_matches_a_torch_network_with_its_weights(name, game):
     env = gym.make_vec("war_env:ArnesonWar-v0", num_envs=256, rules=GAMES[game])
     env.reset(seed=0)
     env.action_space.seed(0)
     obs = np.concatenate([env.step(env.action_space.sample())[0] for _ in range(60)])
-    values = torch.from_numpy(obs)
-    with np.load(weights_file(game), allow_pickle=False) as arrays:
-        for layer in range(3):
+    values = torch.from_numpy(obs).double()
+    with np.load(weights_file(name, game), allow_pickle=False) as arrays:
+        for layer in range(len(arrays) // 2):
             weights, biases = (arrays[f"dense_{layer}_{part}"] for part in ("weights", "biases"))
-            values = (values.relu() if layer else values) @ torch.tensor(weights)
+            values = (values.relu() if layer else values) @ torch.tensor(weights).double()
             values += torch.tensor(biases)
-    for name in ("champion", "champion-v0"):
-        ours = war_env.make_agent(name, GAMES[game]).probabilities(obs)
-        np.testing.assert_allclose(ours, values.softmax(1), atol=1e-5, rtol=0)
+    ours = war_env.make_agent(name, GAMES[game]).probabilities(obs)
+    np.testing.assert_allclose(ours, values.softmax(1), atol=1e-5, rtol=0)
+    newest = war_env.make_agent("champion", GAMES[game]).probabilities(obs)
+    assert np.array_equal(ours, newest) == (name == "champion-v1")
+
+
+@pytest.mark.parametrize(("game", "games"), [("arneson", 400), ("three-wars", 4000)])
+def test_the_newest_champion_beats_the_first(game, games):
+    assert war_env.evaluate("champion", "champion-v0", games, rules=GAMES[game]).interval[0] > 0.5
 
 
 def test_the_champion_plays_without_torch():
