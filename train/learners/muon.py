@@ -275,7 +275,7 @@ def estimate_advantages(
 
 
 def standardised(values: Array) -> Array:
-    return (values - values.mean()) / (values.std() + np.float32(1e-8))
+    return np.asarray((values - values.mean()) / (values.std() + np.float32(1e-8)))
 
 
 def draw_lots(sizes: Array, share: float, random: np.random.Generator) -> tuple[Array, Array]:
