@@ -95,12 +95,11 @@ class MuonPPOSettings(PPOSettings):
         precision, library = self.precision, self.library
         if precision == "auto":
             precision = "bfloat16" if has("avx512bf16") and library != "sparse" else "float32"
-        # Torch overtakes the sparse products on wide layers, and with threads of its own.
-        small = (
-            max(self.layers + self.critic_layers) <= _WIDEST_SPARSE and self.torch_threads() == 1
-        )
-        if library == "auto" and precision == "float32" and has("avx2") and small:
-            library = "sparse" if self._can_be_sparse() else library
+        # The sparse products take one thread, and gain little on wide layers.
+        narrow = max(self.layers + self.critic_layers) <= _WIDEST_SPARSE
+        suits = narrow and self.torch_threads() == 1 and self._can_be_sparse()
+        if library == "auto" and precision == "float32" and has("avx2") and suits:
+            library = "sparse"
         if library == "auto":
             # Torch's own float32 leaves AVX-512 unused on AMD processors, which alone have SSE4a.
             unused = precision == "float32" and has("avx512f") and has("sse4a")
