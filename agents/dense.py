@@ -13,13 +13,13 @@ from war_env.agents.base import pick
 from war_env.agents.sparse import (
     PANEL,
     WORD,
-    add_rows,
     aligned,
     dot,
-    load_panel,
+    less_next,
     nonzero_flags,
     store_panel,
-    thermometers,
+    summed,
+    times_panel,
 )
 from war_env.engine.batch import turn_luck
 from war_env.engine.chance import fraction
@@ -46,15 +46,13 @@ class Dense:
     def __init__(self, layers: Sequence[Layer], activation: str, head: str) -> None:
         self._sizes = np.array([len(layers[0][0]), *(len(biases) for _, biases in layers)])
         widths = self._sizes + -self._sizes % WORD
-        less_next = np.zeros(widths[0], np.float32)
-        parts = [less_next]
+        parts = [less_next(self._sizes[0], self._sizes[-1], widths[0])]
         for index, (weights, biases) in enumerate(layers):
+            if index == 0:
+                weights = summed(weights, self._sizes[-1])
             padded = np.zeros((1 + widths[index], widths[index + 1]), np.float32)
             padded[0, : len(biases)], padded[1 : 1 + len(weights), : len(biases)] = biases, weights
             if index < len(layers) - 1:
-                for span in () if index else thermometers(self._sizes[0], self._sizes[-1]):
-                    less_next[span][:-1] = -1
-                    padded[1:][span] = padded[1:][span].cumsum(0, np.float64)
                 parts.append(padded.reshape(len(padded), -1, PANEL).swapaxes(0, 1).ravel())
             else:  # a few outputs only, so each is a dot product
                 parts += [padded[1:, : len(biases)].T.ravel(), padded[0]]
@@ -66,14 +64,14 @@ class Dense:
             raise ValueError(f"observations {obs.shape} and masks {masks.shape} do not fit")
         chances = np.empty(masks.shape, np.float32)
         given = np.require(obs, np.float32, ["C", "W"]), np.require(masks, np.bool_, ["C", "W"])
-        self._run(_rate, (*given, chances), len(obs), threads)
+        self.run(_rate, (*given, chances), len(obs), threads)
         return chances
 
     def choose(self, games: Array, rows: Array, seat: int, likeliest: bool, threads: int) -> Array:
         """An action for `seat` in each of these games, or -1 where the sums overflow."""
         actions = np.empty(len(rows), np.int64)
         masks = np.empty((len(rows), self._sizes[-1]), np.bool_)
-        self._run(
+        self.run(
             _choose,
             (games, rows, seat, self._sizes[0], likeliest, masks, actions),
             len(rows),
@@ -81,14 +79,17 @@ class Dense:
         )
         return actions
 
-    def _run(self, work: Callable[..., None], given: Any, rows: int, threads: int) -> None:
-        threads = max(min(threads, rows // _ROWS_PER_THREAD), 1)
+    def run(
+        self, work: Callable[..., None], given: Any, games: int, threads: int, seats: int = 1
+    ) -> None:
+        """Share a kernel among threads. After `given` it gets what `forward` needs."""
+        threads = max(min(threads, games * seats // _ROWS_PER_THREAD), 1)
         widths = self._model[1]
-        width = int(widths.max())
-        values = aligned(threads, len(widths), min(rows, BLOCK), width + WIDTH)
+        width, rows = int(widths.max()), min(games, BLOCK) * seats
+        values = aligned(threads, len(widths), rows, width + WIDTH)
         values[:, 0] = 0  # the inputs' padding
-        present = np.empty((threads, BLOCK, width // WORD), np.int64)
-        share_rows(work, (*given, self._model, (values, present)), rows, threads)
+        present = np.empty((threads, rows, width // WORD), np.int64)
+        share_rows(work, (*given, self._model, (values, present)), games, threads)
 
 
 @kernel
@@ -112,7 +113,7 @@ def _rate(
             source, target = obs[row], values[0, row - start]
             for index in range(np.uint64(len(source))):
                 target[index] = source[index]
-        _forward(model, values, present, masks[start:stop])
+        forward(model, values, present, masks[start:stop])
         for row in range(start, stop):
             for slot in range(chances.shape[1]):
                 chances[row, slot] = values[-1, row - start, slot]
@@ -146,7 +147,7 @@ def _choose(
             game = games[rows[index]]
             observe(game.table, seat, game.seats[seat].hand, values[0, index - start][:size])
             write_mask(game.table, seat, masks[index])
-        _forward(model, values, present, masks[start:stop])
+        forward(model, values, present, masks[start:stop])
         for index in range(start, stop):
             game = games[rows[index]]
             luck = fraction(turn_luck(game.table, game.seats[seat]))
@@ -156,25 +157,23 @@ def _choose(
 
 
 @inline
-def _forward(model: Any, values: Array, present: Array, masks: Array) -> None:
-    """From the inputs in `values[0]`, layer by layer, to the probabilities in `values[-1]`."""
+def forward(model: Any, values: Array, present: Array, masks: Array) -> None:
+    """From the inputs in `values[0]`, layer by layer, to the probabilities in `values[-1]`.
+
+    It leaves the inputs as differences.
+    """
     packed, widths, activation, head = model
+    for row in range(len(masks)):
+        take_differences(model, values[0, row])
     at, last = widths[0], len(widths) - 2
     for layer in range(last):
         inputs, outputs, words = values[layer], values[layer + 1], widths[layer] // WORD
         for row in range(len(masks)):
-            if layer == 0:
-                _take_differences(packed, inputs[row], widths[0])
             for word in range(words):
                 present[row, word] = nonzero_flags(inputs[row], word * WORD, WORD)
         for column in range(0, widths[layer + 1], PANEL):
             for row in range(len(masks)):
-                sums = load_panel(packed, at)
-                for word in range(words):
-                    weights = packed, at + (1 + word * WORD) * PANEL, PANEL
-                    sums = add_rows(
-                        sums, present[row, word], (inputs[row], word * WORD, 1), weights
-                    )
+                sums = times_panel(inputs[row], 0, present[row][:words], packed, at)
                 store_panel(outputs[row], column, sums)
             at += (1 + widths[layer]) * PANEL
         for row in range(len(masks)):
@@ -189,10 +188,11 @@ def _forward(model: Any, values: Array, present: Array, masks: Array) -> None:
 
 
 @inline
-def _take_differences(less_next: Array, row: Array, width: int) -> None:
-    for at in range(0, width, WIDTH):
-        following, own = lanes.load(row, at + 1), lanes.load(row, at)
-        lanes.store(row, at, fma(lanes.load(less_next, at), following, own))
+def take_differences(model: Any, row: Array) -> None:
+    packed, widths, _, _ = model
+    for at in range(0, widths[0], WIDTH):
+        less = lanes.load(packed, at) * lanes.load(row, at + 1)
+        lanes.store(row, at, lanes.load(row, at) - less)
 
 
 @inline

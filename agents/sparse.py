@@ -20,7 +20,23 @@ WORD = 64  # inputs at a time, each a bit of an integer
 Panel = tuple[Lanes, Lanes, Lanes, Lanes]
 
 
-def thermometers(inputs: int, slots: int) -> list[slice]:
+def less_next(inputs: int, slots: int, width: int) -> Array:
+    """1 for each input that has the next one taken off it, and 0 for the rest up to `width`."""
+    marks = np.zeros(width, np.float32)
+    for span in _thermometers(inputs, slots):
+        marks[span][:-1] = 1
+    return marks
+
+
+def summed(weights: Array, slots: int) -> Array:
+    """A first layer's weights[inputs, outputs], as they must be to read such differences."""
+    result = np.array(weights, np.float32)
+    for span in _thermometers(len(weights), slots):
+        result[span] = result[span].cumsum(0, np.float64)
+    return result
+
+
+def _thermometers(inputs: int, slots: int) -> list[slice]:
     """Where an observation has them. For other inputs these spans are as correct as any."""
     hand = RANK_COUNT * slots
     theirs = [hand + field for field in (THEIR_LOWEST, THEIR_MIDDLE, THEIR_HIGHEST)]
@@ -62,6 +78,16 @@ def add_rows(
         a, b = fma(scale, row[0], a), fma(scale, row[1], b)
         c, d = fma(scale, row[2], c), fma(scale, row[3], d)
     return a, b, c, d
+
+
+@inline
+def times_panel(values: Array, first: int, flags: Array, panels: Array, at: int) -> Panel:
+    """The values from `first` on, times the panel at `at`: a row of biases, and then weights."""
+    sums = load_panel(panels, at)
+    for word in range(len(flags)):
+        rows = panels, at + (1 + word * WORD) * PANEL, PANEL
+        sums = add_rows(sums, flags[word], (values, first + word * WORD, 1), rows)
+    return sums
 
 
 @inline

@@ -35,8 +35,11 @@ class Member:
 
 
 class League:
-    def __init__(self, opponents: Sequence[Agent], rules: Rules) -> None:
+    def __init__(
+        self, opponents: Sequence[Agent], rules: Rules, sparring_weight: float = 1
+    ) -> None:
         self._rules = rules
+        self._shares = SHARES | {"sparring": SHARES["sparring"] * sparring_weight}
         partners = [SparringPartner(family, rules) for family in FAMILIES]
         self.agents: list[Agent] = [*opponents, *partners]
         self.members = [Member(agent.name, "given") for agent in opponents]
@@ -76,7 +79,7 @@ class League:
         """Chances of being drawn for a game. Within a kind, the learner's worst scores lead."""
         kinds = np.array([member.kind for member in self.members])
         need = np.array([(1 - member.score) ** 1.5 + _LEAST_NEED for member in self.members])
-        for kind, share in SHARES.items():
+        for kind, share in self._shares.items():
             if (among := kinds == kind).any():
                 turns = np.array([member.turns for member in self.members])[among]
                 need[among] *= share / (need[among] @ turns)

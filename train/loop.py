@@ -34,7 +34,9 @@ class Trainer:
         # A score against itself would say nothing.
         self.yardsticks = opponents or make_agents(SIMPLE, settings.rules)
         self.learner = settings.learner(opponents, derived_seed(settings.seed))
-        self.league = League(opponents, settings.rules) if settings.league else None
+        self.league = (
+            League(opponents, settings.rules, settings.sparring_weight) if settings.league else None
+        )
         self.scores: Scores = []
         if run.checkpoint.is_file():
             self.scores = load_checkpoint(run.checkpoint, self.learner, self.league)

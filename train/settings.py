@@ -59,6 +59,9 @@ class Settings:
     score_games: int = 200
     checkpoint_seconds: float = 15.0  # a checkpoint is also written at each score point
 
+    _: KW_ONLY  # so that a recipe's own settings keep their places among the arguments
+    sparring_weight: float = within(1.0, 0.01, 100)  # multiplies their share of the league
+
     def __init_subclass__(cls) -> None:
         for name, kind in get_type_hints(cls).items():
             if ClassVar not in (kind, get_origin(kind)) and not _is_known(kind):

@@ -7,6 +7,8 @@ from tiny_runs import RULES, progress_in, tiny
 
 from war_env.agents.loading import make_agents
 from war_env.train.league import KEPT, SHARES, League
+from war_env.train.loop import Trainer
+from war_env.train.run_folder import Run
 from war_env.train.sparring import FAMILIES
 from war_env.train.training import train
 
@@ -29,15 +31,18 @@ def test_the_worst_matchups_are_met_most_and_none_is_dropped(league):
     assert sum(league.weights()) == pytest.approx(1)
 
 
-def test_each_kind_gets_its_share_of_the_steps_however_long_its_games(league):
+@pytest.mark.parametrize("sparring_weight", [1, 5])
+def test_each_kind_gets_its_share_of_the_steps_however_long_its_games(sparring_weight, tmp_path):
+    settings = tiny("muon-ppo", league=True, sparring_weight=sparring_weight)
+    league = Trainer(Run(tmp_path), settings, make_agents("saver", RULES), print).league
     for kind in ("past", "past", "exploiter"):
         league.admit(kind, len(league.members), new_network(RULES))
     play(league, 0, 1, turns=20)
     play(league, len(league.members) - 1, -1, turns=900)
     steps = np.array(league.weights()) * [member.turns for member in league.members]
     kinds = np.array([member.kind for member in league.members])
-    shares = {kind: steps[kinds == kind].sum() / steps.sum() for kind in SHARES}
-    assert shares == pytest.approx(SHARES)
+    shares = {kind: steps[kinds == kind].sum() / steps[0] * SHARES["given"] for kind in SHARES}
+    assert shares == pytest.approx(SHARES | {"sparring": 0.15 * sparring_weight})
 
 
 @pytest.mark.parametrize("kind", KEPT)

@@ -13,7 +13,6 @@ It departs from the usual PPO in five ways:
 The gradients are written out, since autograd's bookkeeping is a large share of so small a step.
 """
 
-import contextlib
 import itertools
 import math
 import threading
@@ -27,14 +26,16 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from war_env.agents.base import ASKED, Agent, pick_actions
+from war_env.agents.base import Agent
 from war_env.agents.dense import Dense, Layer
 from war_env.agents.network import Network
+from war_env.agents.sparse import summed
 from war_env.engine.state import Array
 from war_env.envs.sb3 import WarVecEnv
 from war_env.jit.compiled import kernel
+from war_env.jit.lanes import WIDTH
 from war_env.train.learners.base import Log, OnGame, diverged, torch_tuned
-from war_env.train.learners.games import Games, divided
+from war_env.train.learners.games import Rollout, divided
 from war_env.train.learners.products import Products
 from war_env.train.learners.sb3 import linear_layers, new_model
 from war_env.train.learners.sparse_products import SparseProducts
@@ -59,22 +60,18 @@ class MuonLearner:
         env = WarVecEnv(settings.num_envs, "random", settings.rules, settings.observation)
         with warnings.catch_warnings(action="ignore"):  # they are about SB3's own minibatches
             self.model = new_model(settings, env, seed)
-        (size,), arithmetic = env.observation_space.shape or (), settings.arithmetic()
+        arithmetic = settings.arithmetic()
         self.products = (
-            SparseProducts(size, settings.rules.action_count)
+            SparseProducts()
             if arithmetic["library"] == "sparse"
             else Products(**arithmetic, device=self.model.device)
         )
         self.actor, self.critic = (
-            Perceptron(layers, self.products) for layers in linear_layers(self.model.policy)
+            Perceptron(layers, self.products, settings.rules.action_count)
+            for layers in linear_layers(self.model.policy)
         )
         self.set_random_seed(seed)
-
-        shape = settings.num_envs, settings.n_steps
-        self.obs = self.products.rollout(*shape, size)
-        self.last_obs = self.products.rollout(shape[0], 1, size)
-        self.actions, self.chances = np.zeros(shape, np.int64), np.ones(shape, np.float32)
-        self.rewards, self.ended = np.zeros(shape, np.float32), np.zeros(shape, np.bool_)
+        self.rollout = Rollout(settings, settings.n_steps)
         self.figures: dict[str, float] = {}
         # Two threads that both make many small calls spend their time handing over the GIL.
         self.small_work = threading.Lock()
@@ -100,35 +97,21 @@ class MuonLearner:
 
     def roll_out(self, beside: ThreadPoolExecutor | None) -> None:
         """Play `n_steps` turns of every game. The actor plays as a saved agent does, compiled."""
-        settings = self.settings
         actor = Dense(self.actor.arrays(self.actor.weights), "ReLU", "softmax")
-        luck = self.random.random((settings.n_steps, settings.num_envs))
-        slow_steps = any(opponent.style == ASKED for opponent in self.opponents)
-        in_turn = contextlib.nullcontext() if slow_steps else self.small_work
-
-        def play(games: Games) -> None:
-            rows, each = games.rows, np.arange(len(games.obs))
-            masks = np.ones((len(each), settings.rules.action_count), np.bool_)
-            for turn in range(settings.n_steps):
-                self.products.store(self.obs[rows], turn, games.obs)
-                chances = actor.probabilities(games.obs, masks, settings.torch_threads())
-                with in_turn:
-                    actions = self.actions[rows, turn] = pick_actions(chances, luck[turn, rows])
-                    if actions.min() < 0:
-                        raise diverged(self.num_timesteps)
-                    self.chances[rows, turn] = chances[each, actions]
-                    games.step(actions, self.rewards[rows, turn], self.ended[rows, turn])
-            self.products.store(self.last_obs[rows], 0, games.obs)
-
+        rollout, (first, *rest) = self.rollout, self.halves
+        luck = self.random.random(rollout.actions.shape)
         if any(opponent.runs_user_code for opponent in self.opponents):
             beside = None
-        others = (beside.map if beside else map)(play, self.halves[1:])
-        play(self.halves[0])
+        others = (beside.map if beside else map)(
+            lambda games: games.roll_out(actor, luck, rollout), rest
+        )
+        first.roll_out(actor, luck, rollout)
         list(others)
-        for games in self.halves:
-            for outcome in games.outcomes:
-                self.on_game(*outcome)
-            games.outcomes.clear()
+        if rollout.actions.min() < 0:
+            raise diverged(self.num_timesteps)
+        for opponent, result, turns in rollout.outcomes[rollout.ended].tolist():
+            if opponent >= 0:
+                self.on_game(opponent, result, turns)
 
     def update(self, progress: float, beside: ThreadPoolExecutor | None) -> None:
         """Learn from the rollout. `progress` runs from 0 to 1 over the whole run."""
@@ -165,8 +148,9 @@ class MuonLearner:
             part.average.lerp_(part.weights, share)
 
     def teach_actor(self, games: slice, lessons: Iterator[Array], entropy: float) -> None:
-        settings, obs = self.settings, self.obs[games].flatten(0, 1)
-        actions, chances = self.actions[games].ravel(), self.chances[games].ravel()
+        settings, rollout = self.settings, self.rollout
+        actions, chances = rollout.actions[games].ravel(), rollout.chances[games].ravel()
+        obs = rollout.obs[games].reshape(len(actions), -1)
         if settings.learn_share == 1:
             logits = self.actor.forward(obs)  # while the critic is still at work
             advantages = next(lessons)
@@ -176,7 +160,7 @@ class MuonLearner:
             sizes = np.abs(advantages) * (1 - chances)  # of each sample's gradient by the logits
             rows, weights = draw_lots(sizes, settings.learn_share, self.random)
             actions, chances, advantages = actions[rows], chances[rows], advantages[rows]
-            logits = self.actor.forward(rows_of(obs, rows))
+            logits = self.actor.forward(obs.take(rows, 0))
         gradient = np.zeros_like(logits)
         self.figures["train/entropy_loss"] = -policy_gradient(
             logits, actions, chances, advantages, weights, settings.clip_range, entropy, gradient
@@ -187,11 +171,12 @@ class MuonLearner:
         self, batches: list[slice], rates: tuple[float, ...], random: np.random.Generator
     ) -> Iterator[Array]:
         """Yields each minibatch's advantages once they are known, and again when all is done."""
-        decays = self.settings.gamma, self.settings.gae_lambda
+        rollout, decays = self.rollout, (self.settings.gamma, self.settings.gae_lambda)
         for games in batches:
-            rewards, ended = self.rewards[games], self.ended[games]
-            (last_values,) = self.critic.forward(self.last_obs[games, 0])
-            values = self.critic.forward(self.obs[games].flatten(0, 1)).reshape(rewards.shape)
+            rewards, ended = rollout.rewards[games], rollout.ended[games]
+            (last_values,) = self.critic.forward(rollout.last_obs[games])
+            obs = rollout.obs[games].reshape(rewards.size, -1)
+            values = self.critic.forward(obs).reshape(rewards.shape)
             advantages = np.zeros_like(rewards)
             estimate_advantages(values, last_values, rewards, ended, *decays, advantages)
             # The target is the value plus the advantage, so that is the error too.
@@ -201,7 +186,7 @@ class MuonLearner:
                 self.critic.backward(errors[None] / -len(errors))
             else:
                 rows, weights = draw_lots(np.abs(errors), self.settings.learn_share, random)
-                self.critic.inputs = [rows_of(each, rows) for each in self.critic.inputs]
+                self.critic.keep_samples(rows)
                 self.critic.backward(-errors[None, rows] * weights)
             with self.small_work:
                 self.critic.step(*rates)
@@ -287,10 +272,6 @@ def draw_lots(sizes: Array, share: float, random: np.random.Generator) -> tuple[
     return rows, 1 / (len(sizes) * chances[rows])
 
 
-def rows_of(matrix: Tensor, rows: Array) -> Tensor:
-    return matrix.index_select(0, torch.from_numpy(rows).to(matrix.device))
-
-
 @kernel
 def policy_gradient(
     logits: Array,
@@ -329,7 +310,7 @@ def policy_gradient(
 class Perceptron:
     """ReLU layers and their optimiser. Each flat tensor has the hidden matrices first."""
 
-    def __init__(self, layers: Sequence[torch.nn.Linear], products: Products) -> None:
+    def __init__(self, layers: Sequence[torch.nn.Linear], products: Products, slots: int) -> None:
         self.products = products
         self.shapes = [(layer.in_features, layer.out_features) for layer in layers]
         self.hidden_size = sum(inputs * outputs for inputs, outputs in self.shapes[:-1])
@@ -340,31 +321,39 @@ class Perceptron:
         self.layers, self.gradients = self.split(self.weights), self.split(self.gradient)
         self.steps = 0
         self.inputs: list[Tensor] = []
+        size = self.shapes[0][0]  # this matrix turns a rollout's differences into observations
+        summing = np.pad(summed(np.eye(size), slots), ((0, -size % WIDTH), (0, 0)))
+        self.summing = torch.from_numpy(summing).to(products.device)
         self.assign(
             [(each.weight.data.T.cpu().numpy(), each.bias.data.cpu().numpy()) for each in layers]
         )
 
-    def forward(self, obs: Tensor) -> Array:
-        """Outputs as [output, sample]."""
-        self.inputs = [obs]
-        for index, layer in enumerate(self.layers[:-1]):
-            self.inputs.append(self.products.relu_layer(self.inputs[-1], *layer, first=not index))
+    def forward(self, obs: Array) -> Array:
+        """From rows of a rollout's observations, to outputs as [output, sample]."""
+        products, ((weights, biases), *hidden, last) = self.products, self.layers
+        self.inputs = [torch.from_numpy(obs).to(products.device, products.dtype)]
+        for layer in (self.summing @ weights, biases), *hidden:
+            self.inputs.append(products.relu_layer(self.inputs[-1], *layer))
         self.inputs[-1] = self.inputs[-1].float()  # the last layer always has full precision
-        return self.products.outputs(self.inputs[-1], *self.layers[-1])
+        return products.outputs(self.inputs[-1], *last)
+
+    def keep_samples(self, rows: Array) -> None:
+        """Narrow the last forward pass to these."""
+        index = torch.from_numpy(rows).to(self.products.device)
+        self.inputs = [each.index_select(0, index) for each in self.inputs]
 
     def backward(self, gradient: Array) -> None:
         """From the loss's gradient by the last outputs, to its gradient by every weight."""
-        products, (by_weights, by_biases) = self.products, self.gradients[-1]
-        by_outputs = torch.from_numpy(gradient).to(products.device)
-        by_weights.copy_((by_outputs @ self.inputs[-1]).T)
-        by_biases.copy_(by_outputs.sum(1))
-        by_sums, last = by_outputs.T, len(self.layers) - 1
-        for index in reversed(range(last)):
-            above = self.layers[index + 1][0], self.inputs[index + 1]
-            by_sums = products.by_earlier_sums(by_sums, *above, last=index + 1 == last)
-            found = products.by_parameters(self.inputs[index], by_sums, first=not index)
-            for own, part in zip(self.gradients[index], found, strict=True):
-                own.copy_(part)
+        products, inputs = self.products, self.inputs
+        by_weights, by_sums = products.back_from_outputs(gradient, self.layers[-1][0], inputs[-1])
+        found = [by_weights, torch.from_numpy(gradient.sum(1))]
+        for index in range(len(self.layers) - 2, 0, -1):
+            found[:0] = products.by_parameters(inputs[index], by_sums)
+            by_sums = products.by_earlier_sums(by_sums, self.layers[index][0], inputs[index])
+        by_weights, by_biases = products.by_parameters(inputs[0], by_sums)
+        found[:0] = self.summing.T @ by_weights.float(), by_biases
+        for own, part in zip(itertools.chain(*self.gradients), found, strict=True):
+            own.copy_(part)
 
     def step(self, muon_rate: float, adam_rate: float, weight_decay: float) -> None:
         self.steps += 1

@@ -13,56 +13,46 @@ from war_env.agents.sparse import (
     load_panel,
     nonzero_flags,
     store_panel,
-    thermometers,
+    times_panel,
 )
 from war_env.engine.state import Array
 from war_env.jit import lanes
 from war_env.jit.compiled import inline, kernel, prefetch
-from war_env.jit.lanes import WIDTH, splat
+from war_env.jit.lanes import WIDTH, Lanes, fma, splat
 from war_env.train.learners.products import Products
 
 
 class SparseProducts(Products):
-    """Hidden layers are whole panels wide. Observations are stored as differences."""
+    """Hidden layers are whole panels wide, and the inputs whole vectors."""
 
-    def __init__(self, size: int, slots: int) -> None:
+    def __init__(self) -> None:
         super().__init__("float32", "torch", torch.device("cpu"))
-        self._less_next = np.zeros(size, np.float32)
-        self._summing = torch.eye(size + -size % WIDTH, size)
-        for span in thermometers(size, slots):
-            self._less_next[span][:-1] = 1
-            self._summing[span, span] = torch.ones_like(self._summing[span, span]).tril()
 
-    def rollout(self, games: int, turns: int, size: int) -> Tensor:
-        return super().rollout(games, turns, len(self._summing)).zero_()
-
-    def store(self, rollout: Tensor, turn: int, obs: Array) -> None:
-        _store_differences(obs, self._less_next, rollout.numpy(), turn)
-
-    def relu_layer(self, inputs: Tensor, weights: Tensor, biases: Tensor, first: bool) -> Tensor:
-        weights = self._summing @ weights if first else weights
+    def relu_layer(self, inputs: Tensor, weights: Tensor, biases: Tensor) -> Tensor:
         return _product(inputs.numpy(), weights.numpy(), biases.numpy(), None)
 
     def outputs(self, units: Tensor, weights: Tensor, biases: Tensor) -> Array:
         outputs = np.empty((len(biases), len(units)), np.float32)
-        _dot_products(units.numpy(), weights.T.contiguous().numpy(), biases.numpy(), outputs)
+        _dot_products(units.numpy(), weights.numpy().T.copy(), biases.numpy(), outputs)
         return outputs
 
-    def by_parameters(self, inputs: Tensor, by_sums: Tensor, first: bool) -> tuple[Tensor, Tensor]:
+    def back_from_outputs(
+        self, gradient: Array, weights: Tensor, units: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        rows = weights.numpy().T.copy()
+        by_rows, by_sums = np.zeros_like(rows), aligned(*units.shape)
+        _back_from_outputs(gradient, rows, units.numpy(), by_rows, by_sums)
+        return torch.from_numpy(by_rows.T), torch.from_numpy(by_sums)
+
+    def by_parameters(self, inputs: Tensor, by_sums: Tensor) -> tuple[Tensor, Tensor]:
         size, sums = inputs.shape[1], aligned(inputs.shape[1] + 1, by_sums.shape[1])
         sums[:] = 0
         _add_outer_products(inputs.numpy(), by_sums.numpy(), sums, _flags(size))
-        by_weights, by_biases = torch.from_numpy(sums[:-1]), torch.from_numpy(sums[-1])
-        return self._summing.T @ by_weights if first else by_weights, by_biases
+        return torch.from_numpy(sums[:-1]), torch.from_numpy(sums[-1])
 
-    def by_earlier_sums(
-        self, by_sums: Tensor, weights: Tensor, units: Tensor, last: bool
-    ) -> Tensor:
-        left = by_sums.numpy()
-        if last:
-            left = np.zeros((len(left), WIDTH), np.float32)
-            left[:, : by_sums.shape[1]] = by_sums.numpy()
-        return _product(left, weights.numpy().T, np.zeros(len(weights), np.float32), units.numpy())
+    def by_earlier_sums(self, by_sums: Tensor, weights: Tensor, units: Tensor) -> Tensor:
+        no_biases = np.zeros(len(weights), np.float32)
+        return _product(by_sums.numpy(), weights.numpy().T, no_biases, units.numpy())
 
 
 def _product(left: Array, weights: Array, biases: Array, gates: Array | None) -> Tensor:
@@ -70,28 +60,13 @@ def _product(left: Array, weights: Array, biases: Array, gates: Array | None) ->
     (count, size), width = left.shape, len(biases)
     panels, result = aligned(width // PANEL, 1 + size, PANEL), aligned(count, width)
     panels[:, 0] = biases.reshape(-1, PANEL)
-    panels[:, 1 : 1 + len(weights)] = weights.reshape(len(weights), -1, PANEL).swapaxes(0, 1)
+    panels[:, 1:] = weights.reshape(size, -1, PANEL).swapaxes(0, 1)
     _multiply(left, panels, result if gates is None else gates, result, _flags(size))
     return torch.from_numpy(result)
 
 
 def _flags(size: int) -> Array:
     return np.empty((-(-size // WORD), WORD), np.int64)
-
-
-@kernel
-def _store_differences(obs: Array, less_next: Array, rollout: Array, turn: int) -> None:
-    size = obs.shape[1]
-    whole = (size - 1) // WIDTH * WIDTH
-    targets = rollout[:, turn]
-    for game in range(len(obs)):
-        prefetch(targets, game + 4)
-        source, target = obs[game], rollout[game, turn]
-        for at in range(0, whole, WIDTH):
-            less = lanes.load(less_next, at) * lanes.load(source, at + 1)
-            lanes.store(target, at, lanes.load(source, at) - less)
-        for at in range(whole, size):
-            target[at] = source[at] - less_next[at] * source[min(at + 1, size - 1)]
 
 
 @kernel
@@ -105,18 +80,33 @@ def _multiply(left: Array, panels: Array, gates: Array, result: Array, flags: Ar
                 if not index:
                     prefetch(left, start + WORD + row)
                     prefetch(gates, start + row + 2)
-                first = index * (1 + size) * PANEL
-                sums = load_panel(panels, first)
-                for word in range(len(flags)):
-                    scales = left, (start + row) * size + word * WORD, 1
-                    rows = panels, first + (1 + word * WORD) * PANEL, PANEL
-                    sums = add_rows(sums, flags[word, row], scales, rows)
-                at = (start + row) * width + index * PANEL
+                at, first = (start + row) * width + index * PANEL, index * (1 + size) * PANEL
+                sums = times_panel(left, (start + row) * size, flags[:, row], panels, first)
                 store_panel(result, at, sums)
                 for part in range(at, at + PANEL, WIDTH):
-                    # 1 for any positive number that is not denormal, and 0 for the rest.
-                    is_open = lanes.clip(lanes.load(gates, part) * splat(1e38))
-                    lanes.store(result, part, lanes.load(result, part) * is_open)
+                    gated = lanes.load(result, part) * _is_open(lanes.load(gates, part))
+                    lanes.store(result, part, gated)
+
+
+@kernel
+def _back_from_outputs(
+    gradient: Array, rows: Array, units: Array, by_rows: Array, by_sums: Array
+) -> None:
+    width = units.shape[1]
+    for sample in range(len(units)):
+        for column in range(0, width, WIDTH):
+            active, total = lanes.load(units, sample * width + column), splat(0)
+            for slot in range(len(rows)):
+                slope, at = splat(gradient[slot, sample]), slot * width + column
+                total = fma(slope, lanes.load(rows, at), total)
+                lanes.store(by_rows, at, fma(slope, active, lanes.load(by_rows, at)))
+            lanes.store(by_sums, sample * width + column, total * _is_open(active))
+
+
+@inline
+def _is_open(gates: Lanes) -> Lanes:
+    """1 for any positive number that is not denormal, and 0 for the rest."""
+    return lanes.clip(gates * splat(1e38))
 
 
 @kernel

@@ -117,7 +117,7 @@ class Core:
         self.started = False
         self._buffers = Buffers((size, self.observation_size))
         self._driver = Driver([], 1, threads)
-        self._pool = np.array([(1.0, ASKED)], episodes.POOL)
+        self.pool = np.array([(1.0, ASKED)], episodes.POOL)
         useful = size // _GAMES_PER_THREAD if num_threads is None else len(self.games)
         self._threads = max(min(threads, useful), 1)
 
@@ -138,6 +138,11 @@ class Core:
     @property
     def opponents(self) -> tuple[Agent, ...]:
         return self._driver.agents
+
+    @property
+    def asks(self) -> bool:
+        """Whether an opponent needs `ask` before each turn. Kernels play the simple ones."""
+        return self._driver.asks
 
     def set_opponent(self, opponent: Opponents, weights: Sequence[float] | None = None) -> None:
         """Swap the pool now. A game under way keeps its opponent only if that very agent stays."""
@@ -164,7 +169,7 @@ class Core:
                 for index, (old, new) in enumerate(zip(self.opponents, agents, strict=False))
                 if old is new
             ]
-            self._driver, self._pool = driver, pool
+            self._driver, self.pool = driver, pool
             if self.started:
                 unseated = np.flatnonzero(~np.isin(self.episodes["opponent"], staying))
                 episodes.seat_opponents(self.episodes, pool, unseated)
@@ -209,7 +214,7 @@ class Core:
                 keys = [seed_key(seed) for seed in itertools.compress(seeds, new)]
                 self.episodes["stream"][games[new]] = keys
                 self.episodes["number"][games[new]] = 0
-            episodes.begin_games(self.games, self.episodes, self._pool, games)
+            episodes.begin_games(self.games, self.episodes, self.pool, games)
             self.redeal(rows, piles)
             self.started = True
 
@@ -240,12 +245,12 @@ class Core:
         size = self.size
         actions = check_actions(actions, size, self.action_count)
         with self.lock:
-            asked = self._ask() if self._driver.asks else actions  # unread if nobody is asked
+            asked = self.ask() if self.asks else actions  # unread if nobody is asked
             obs = self._buffers.fresh()
             masks = np.empty((size, self.action_count), np.int8)
             rewards = np.empty(size)
             flags, numbers = np.empty((3, size), np.bool_), np.empty((3, size), np.int64)
-            state = self.games, self.episodes, self._pool
+            state = self.games, self.episodes, self.pool
             outputs, count = (obs, masks, rewards, flags, numbers), len(self.games)
             if self.seats == 2:
                 share_rows(
@@ -287,7 +292,7 @@ class Core:
         if type(action) is not int or not 0 <= action < count:  # the usual case spares a call
             action = check_action(action, count)
         if self._driver.asks:
-            theirs = int(self._ask()[0])
+            theirs = int(self.ask()[0])
         elif type(theirs) is not int or not 0 <= theirs < count:
             theirs = check_action(theirs, count)
         obs, mask = np.empty(self.observation_size, _FLOAT32), np.empty(count, _INT8)
@@ -332,7 +337,7 @@ class Core:
                 f"with these settings the limit is {MAX_BATCH_BYTES // per_row:,}"
             )
 
-    def _ask(self) -> Array:
+    def ask(self) -> Array:
         assigned = np.where(self.episodes["done"], -1, self.episodes["opponent"])
         return self._driver.choose(self.games, assigned)
 

@@ -47,7 +47,7 @@ def _seat_opponent(episode: Record, pool: Array) -> None:
 
 
 @inline
-def _begin(game: Record, episode: Record, pool: Array) -> None:
+def begin(game: Record, episode: Record, pool: Array) -> None:
     key = mix(episode.stream, episode.number)
     episode.number += 1
     episode.paid = 0
@@ -69,7 +69,7 @@ def _gain_in_lead(table: Record) -> float:
 
 
 @inline
-def _play(game: Record, episode: Record, action: int, asked: int) -> tuple[float, int]:
+def play(game: Record, episode: Record, action: int, asked: int) -> tuple[float, int]:
     """One turn. Returns seat 0's reward and the other seat's action."""
     table = game.table
     theirs = action_of(table, game.seats[1], 1, episode.style, asked)
@@ -86,7 +86,7 @@ def _play(game: Record, episode: Record, action: int, asked: int) -> tuple[float
 @kernel
 def begin_games(games: Array, episodes: Array, pool: Array, rows: Array) -> None:
     for row in rows:
-        _begin(games[row], episodes[row], pool)
+        begin(games[row], episodes[row], pool)
 
 
 @kernel
@@ -104,7 +104,7 @@ def step_one(
     table = game.table
     reward, theirs = 0.0, -1
     if table.ending == PLAYING:  # Ctrl-C can keep a caller from hearing of the end
-        reward, theirs = _play(game, episodes[0], action, asked)
+        reward, theirs = play(game, episodes[0], action, asked)
     observe(table, 0, game.seats[0].hand, obs)
     write_mask(table, 0, mask)
     over, at_limit = table.ending != PLAYING, table.ending == BY_LIMIT
@@ -140,10 +140,10 @@ def step_many(
                 prefetch(obs, np.int64(row) + 2)
             game, episode = games[row], episodes[row]
             if episode.done:
-                _begin(game, episode, pool)
+                begin(game, episode, pool)
                 reward, theirs = 0.0, -1
             else:
-                reward, theirs = _play(game, episode, actions[row], asked[row])
+                reward, theirs = play(game, episode, actions[row], asked[row])
             _report(game, episode, 0, row, obs, masks, flags, numbers)
             rewards[row], numbers[OPPONENT_ACTION, row] = reward, theirs
         played += stop - start
@@ -176,10 +176,10 @@ def step_both_seats(
             game, episode = games[index], episodes[index]
             dealing = episode.done
             if dealing:
-                _begin(game, episode, pool)
+                begin(game, episode, pool)
                 reward = 0.0
             else:
-                reward, _ = _play(game, episode, actions[2 * index], actions[2 * index + 1])
+                reward, _ = play(game, episode, actions[2 * index], actions[2 * index + 1])
             # Written out, since with a constant seat the observation compiles to less.
             first, second = np.uint64(2 * index), np.uint64(2 * index + 1)
             _report(game, episode, 0, first, obs, masks, flags, numbers)

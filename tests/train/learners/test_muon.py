@@ -10,6 +10,8 @@ from tiny_runs import ONE_WAR, QUICK_STUDY, RULES, progress_in, tiny
 import war_env
 from war_env import InputError
 from war_env.agents.loading import make_agents
+from war_env.agents.sparse import less_next
+from war_env.envs.sb3 import WarVecEnv
 from war_env.train.learners.games import divided
 from war_env.train.learners.muon import (
     Perceptron,
@@ -32,7 +34,14 @@ def twins(precision="float32", library="torch"):
     torch.manual_seed(0)
     layers = [torch.nn.Linear(*sizes) for sizes in ((20, 12), (12, 30), (30, 3))]
     plain = torch.nn.Sequential(layers[0], torch.nn.ReLU(), layers[1], torch.nn.ReLU(), layers[2])
-    return Perceptron(layers, Products(precision, library, torch.device("cpu"))), plain
+    return Perceptron(layers, Products(precision, library, torch.device("cpu")), 3), plain
+
+
+def as_stored(obs):
+    size = obs.shape[1]
+    width = size + -size % 16
+    padded = np.pad(obs, ((0, 0), (0, width + 1 - size)))
+    return padded[:, :-1] - less_next(size, 3, width) * padded[:, 1:]
 
 
 def new_learner(settings):
@@ -57,7 +66,7 @@ def test_the_written_out_gradients_are_autograds(precision, library, error):
     sums = torch.hstack([plain[:1](obs), plain[:3](obs)])
     obs = obs[sums.abs().amin(1) > 1e-5]  # at a ReLU's corner, rounding decides the slope
     pull = torch.rand(3, len(obs))
-    outputs = ours.forward(obs.to(ours.products.dtype))
+    outputs = ours.forward(as_stored(obs))
     ours.backward(pull.numpy())
     (plain(obs).T * pull).sum().backward()
     pairs = [(torch.from_numpy(outputs), plain(obs).T)]
@@ -75,12 +84,9 @@ def test_the_sparse_products_give_autograds_gradients(sizes, samples):
     obs = torch.randint(-1, 3, (2 * samples + 20, sizes[0])) / 2
     sums = torch.hstack([plain[:stop](obs) for stop in range(1, len(plain), 2)])
     obs = obs[sums.abs().amin(1) > 1e-5][:samples]
-    products = SparseProducts(sizes[0], 3)
-    ours, stored = Perceptron(layers, products), products.rollout(samples, 1, sizes[0])
-    products.store(stored, 0, obs.numpy())
-    pull = torch.rand(sizes[-1], samples)
+    ours, pull = Perceptron(layers, SparseProducts(), 3), torch.rand(sizes[-1], samples)
 
-    torch.testing.assert_close(torch.from_numpy(ours.forward(stored[:, 0])), plain(obs).T)
+    torch.testing.assert_close(torch.from_numpy(ours.forward(as_stored(obs))), plain(obs).T)
     ours.backward(pull.numpy())
     (plain(obs).T * pull).sum().backward()
     for layer, found in zip(layers, ours.gradients, strict=True):
@@ -237,9 +243,43 @@ def test_self_play_has_its_share_of_the_rows(changes, rows, threads):
     assert sum(core.size for core in cores) == 22
 
 
+@pytest.mark.parametrize(("threads", "observation"), [(1, "table"), (2, "memory"), (4, "memory")])
+@pytest.mark.parametrize("opponents", ["self", "saver,random", "counter,saver,search"])
+def test_a_rollout_is_what_the_vector_env_gives_for_its_actions(opponents, threads, observation):
+    sizes = {"num_envs": 540, "n_steps": 30, "threads": threads, "observation": observation}
+    settings = tiny("muon-ppo", opponents=opponents, **sizes)
+    learner, reported, ends = new_learner(settings), [], []
+    learner.seat(learner.opponents, None, lambda *outcome: reported.append(outcome))
+    for games in learner.halves:
+        games.reset(7)
+    learner.roll_out(None)
+    rollout, actor = learner.rollout, war_env.make_agent(learner.network())
+
+    pool = "self" if opponents == "self" else opponents.split(",")
+    env = WarVecEnv(540, pool, settings.rules, observation, settings.reward)
+    env.seed(7)
+    obs = env.reset()
+    for turn, actions in enumerate(rollout.actions.T):
+        np.testing.assert_allclose(rollout.obs[:, turn], as_stored(obs), atol=1e-6)
+        chances = actor.probabilities(obs)[np.arange(540), actions]
+        np.testing.assert_allclose(rollout.chances[:, turn], chances, atol=1e-5)
+        obs, rewards, ended, infos = env.step(actions)
+        np.testing.assert_allclose(rollout.rewards[:, turn], rewards, atol=1e-6)
+        assert (rollout.ended[:, turn] == ended).all()
+        finished = (infos[row] for row in np.flatnonzero(ended))
+        ends += [
+            (each["opponent_index"], each["result"], each["episode"]["l"]) for each in finished
+        ]
+    np.testing.assert_allclose(rollout.last_obs, as_stored(obs), atol=1e-6)
+    assert len(ends) >= 540
+    assert sorted(reported) == ([] if opponents == "self" else sorted(ends))
+
+
 def test_the_limit_penalty_comes_off_either_seats_wins_by_the_limit():
     plain, taxed = (
-        taught(new_learner(tiny("muon-ppo", opponents="self", num_envs=256, n_steps=12, **cost)), 1)
+        taught(
+            new_learner(tiny("muon-ppo", opponents="self", num_envs=256, n_steps=12, **cost)), 1
+        ).rollout
         for cost in ({}, {"limit_penalty": 0.25})
     )
     won = plain.rewards.sum(1) > 0.5
