@@ -1,11 +1,12 @@
 """Attacks the champions at several budgets, plays the newest against the field, and plots it.
 
-It takes about an hour on two cores. Each attack's report is kept in `--out`, so a
+It takes about 75 minutes on two cores. Each attack's report is kept in `--out`, so a
 second call does only what is missing. It exits with 1 if a target is missed.
 """
 
 import argparse
 import functools
+import hashlib
 import json
 import subprocess
 import sys
@@ -51,7 +52,7 @@ class Attack(NamedTuple):
     kind: str = "default"
 
     def result(self, folder: Path) -> dict[str, Any]:
-        path = folder / f"{'_'.join(map(str, self))}.json"
+        path = folder / f"{'_'.join(map(str, self))}_{self.digest()}.json"
         if not path.exists():
             words = ["exploit", self.agent, "--game", self.game, "--seed", self.seed]
             words += ["--steps", self.millions * 10**6, "--json", path]
@@ -63,28 +64,42 @@ class Attack(NamedTuple):
         report = json.loads(path.read_text())
         return {**report["matchups"][0], **report["attack"]}
 
+    def digest(self) -> str:
+        """So that a kept report is never taken for one on other weights or settings."""
+        digest = hashlib.sha256(json.dumps(KINDS[self.kind]).encode())
+        if network := getattr(war_env.make_agent(self.agent, GAMES[self.game]), "network", None):
+            digest.update(b"".join(part.tobytes() for layer in network.dense for part in layer))
+        return digest.hexdigest()[:8]
+
 
 def attacks(game: str) -> Iterator[Attack]:
     newest = functools.partial(Attack, game, NEWEST_CHAMPION)
-    yield from (newest(30, kind=kind) for kind in ("careful", "slower"))
-    yield from (newest(100, kind=kind) for kind in ("careful", "default"))
-    yield from (newest(30, seed) for seed in SEEDS)
+    yield from (newest(100, kind=kind) for kind in KINDS)
+    yield from (newest(30, seed, kind) for kind in ("careful", "default") for seed in SEEDS)
+    yield newest(30, kind="slower")
     if game == PLOTTED_GAME:
         yield from (newest(millions, kind="slower") for millions in (10, 3))
         for millions in (30, 10, 3):  # by then both are beaten widely
             yield from (Attack(game, agent, millions) for agent in PLOTTED[:-1])
 
 
-def rows(game: str, results: dict[Attack, dict[str, Any]]) -> Iterator[Row]:
+def attack_rows(game: str, results: dict[Attack, dict[str, Any]]) -> Iterator[Row]:
     for attack, found in sorted(results.items()):
         if attack.game == game:
-            most = MOST[game].get(attack.millions) if attack.agent == NEWEST_CHAMPION else None
             label = f"Exploiting `{attack.agent}`: {attack.millions}M steps, seed {attack.seed}"
             result = f"{found['score']:.1%}, {found['limit_share']:.0%} at limit"
             result += ", still rising" * bool(found["still_rising"])
             result += ", a failed attack" * (found["score"] < 0.5)
-            target = f"{most:.0%} or less" if most else ""
-            yield f"{label}, {attack.kind}", result, target, found["score"] <= (most or 1)
+            yield f"{label}, {attack.kind}", result, "", True
+    for millions, most in MOST[game].items():
+        target = game, NEWEST_CHAMPION, millions
+        best = max(found["score"] for attack, found in results.items() if attack[:3] == target)
+        result = f"{best:.1%}" if best >= 0.5 else "not shown: every attack failed"
+        label = f"The best exploiter of `{NEWEST_CHAMPION}` after {millions}M steps"
+        yield label, result, f"{most:.0%} or less", 0.5 <= best <= most
+
+
+def match_rows(game: str) -> Iterator[Row]:
     for name, least in LEAST[game].items():
         opponent = stranger(name) if name in STRANGERS else name
         games = 2000 if name == "search" else 10_000
@@ -127,7 +142,7 @@ def main() -> None:
     misses: list[bool] = []
     for game, title in TITLES.items():
         print(f"\n{title}")
-        print_rows(rows(game, results), misses)
+        print_rows([*attack_rows(game, results), *match_rows(game)], misses)
     sys.exit(int(any(misses)))
 
 
