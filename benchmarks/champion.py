@@ -30,9 +30,15 @@ PLOTTED_GAME, PLOTTED = "arneson", ("counter", "champion-v0", NEWEST_CHAMPION)
 MILLIONS = (3, 10, 30, 100)
 SEEDS = (1, 2, 3)  # the champions were trained on seed 0
 _SLOWER = {"muon_rate": 0.006, "learning_rate": 0.0006}
-# A new critic's errors first drag an exploiter below 50%, so the last kind takes more care over it.
+# A new critic's errors first drag an exploiter below 50%, so two kinds take more care over it.
 _CARE = {"critic_layers": "128,128", "critic_warmup": 80, "ent_coef": 0.003, "learn_share": 0.3}
-KINDS: dict[str, dict[str, Any]] = {"default": {}, "slower": _SLOWER, "careful": _SLOWER | _CARE}
+_PATIENCE = {"muon_rate": 0.003, "learning_rate": 0.0003, "last_rate": 0.3}
+KINDS: dict[str, dict[str, Any]] = {
+    "default": {},
+    "slower": _SLOWER,
+    "careful": _SLOWER | _CARE,
+    "patient": _CARE | _PATIENCE | {"critic_pace": 6, "critic_warmup": 100},
+}
 # The most that an exploiter may score at each budget, and the least that the champion must.
 MOST = {"arneson": {30: 0.54, 100: 0.60}, "three-wars": {30: 0.53, 100: 0.56}}
 LEAST = {
@@ -75,8 +81,8 @@ class Attack(NamedTuple):
 def attacks(game: str) -> Iterator[Attack]:
     newest = functools.partial(Attack, game, NEWEST_CHAMPION)
     yield from (newest(100, kind=kind) for kind in KINDS)
-    yield from (newest(30, seed, kind) for kind in ("careful", "default") for seed in SEEDS)
-    yield newest(30, kind="slower")
+    yield from (newest(30, seed, kind) for kind in ("patient", "default") for seed in SEEDS)
+    yield from (newest(30, kind=kind) for kind in ("careful", "slower"))
     if game == PLOTTED_GAME:
         yield from (newest(millions, kind="slower") for millions in (10, 3))
         for millions in (30, 10, 3):  # by then both are beaten widely

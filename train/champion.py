@@ -13,6 +13,7 @@ from war_env.train.muon_ppo import MuonPPOSettings
 from war_env.train.run_folder import Run
 from war_env.train.training import train
 
+_NEVER = 10_000_000_000
 _SHARED = {
     "opponents": ("self", *SIMPLE, "counter", "search"),
     "league": True,
@@ -47,14 +48,13 @@ _BROAD = {
     "exploiter_every": 200_000_000,
     "exploiter_steps": 20_000_000,
 }
-# A turn's small edge adds up over a long game, so small steps and a long average settle the play.
+# An opponent that is listed several times is met that much more often.
 _FINE = {
     "steps": 300_000_000,
     "keep_critic": True,
-    # The league draws by games, and those against `cashier` are short.
     "opponents": ("self", "saver", "steady", "counter", "search", *["cashier"] * 8),
     "self_share": 0.85,
-    "snapshot_every": 1_000_000_000,  # never
+    "snapshot_every": _NEVER,
     "muon_rate": 0.005,
     "learning_rate": 0.0005,
     "last_rate": 0.4,
@@ -62,8 +62,23 @@ _FINE = {
     "last_entropy": 0.6,
     "average_span": 0.3,
 }
+# An exploiter feeds on the weights' chance errors. Small steps keep the weights near enough to
+# each other that an average over the whole stage is sound, and it cancels those errors.
+_LONG = {
+    "steps": 1_300_000_000,
+    "keep_critic": True,
+    "opponents": ("self", "saver", "steady", "counter", "search", *["cashier"] * 3),
+    "sparring_weight": 5,
+    "snapshot_every": _NEVER,
+    "muon_rate": 0.0025,
+    "learning_rate": 0.00025,
+    "last_rate": 1,
+    "ent_coef": 0.005,
+    "average_rate": 0.000001,
+    "average_span": 0.5,
+}
 STAGES: dict[str, Sequence[Mapping[str, Any]]] = {
-    "arneson": (_BROAD, _FINE),
+    "arneson": (_BROAD, _FINE, _LONG),
     "three-wars": (_THREE_WARS,),
 }
 

@@ -46,6 +46,7 @@ class MuonPPOSettings(PPOSettings):
     learn_share: float = within(1.0, 0.01, 1)  # of each minibatch, drawn by how much it teaches
     critic_layers: tuple[int, ...] = (64, 64)
     critic_warmup: int = within(8, 0)  # updates in which the critic learns alone, after `init`
+    critic_pace: float = within(1.0, 0.01, 100)  # its rates, over those of the actor
     keep_critic: bool = False  # take it from the run that `init` names
     self_share: float = within(0.8, 0.001, 0.999)
     precision: str = "auto"

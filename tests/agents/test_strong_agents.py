@@ -17,7 +17,7 @@ from war_env.engine.rules import GAMES
 PUBLISHED = {
     ("champion-v0", "arneson"): "55041702b65668e9",
     ("champion-v0", "three-wars"): "1e6a3c015f764dd0",
-    ("champion-v1", "arneson"): "e80f51ff6c3b2cad",
+    ("champion-v1", "arneson"): "f0d918ab9a654369",
     ("champion-v1", "three-wars"): "161ccc45a6ba44ee",
 }
 

@@ -124,13 +124,16 @@ class MuonLearner:
             for index in self.random.permutation(len(edges) - 1)
         ]
         pace = 1 - (1 - settings.last_rate) * progress
-        rates = pace * settings.muon_rate, pace * settings.learning_rate, settings.weight_decay
+        rates, critic_rates = (
+            (each * settings.muon_rate, each * settings.learning_rate, settings.weight_decay)
+            for each in (pace, pace * settings.critic_pace)
+        )
         entropy = settings.ent_coef * (1 - (1 - settings.last_entropy) * progress)
         updates = self.num_timesteps // (settings.num_envs * settings.n_steps)
         # A new critic's advantages are noise, which would only damage a trained actor.
         actor_waits = bool(settings.init) and updates < settings.critic_warmup
 
-        lessons = self.teach_critic(batches, rates, self.random.spawn(1)[0])
+        lessons = self.teach_critic(batches, critic_rates, self.random.spawn(1)[0])
         if beside:
             ahead = [beside.submit(next, lessons) for _ in range(len(batches) + 1)]
             lessons = (future.result() for future in ahead)

@@ -138,12 +138,14 @@ def test_a_share_of_the_samples_gives_the_whole_gradient_on_average():
         assert errors.mean(0).norm() < errors.norm(dim=1).mean() / 4
 
 
-def test_the_rates_fall_to_their_last_share():
-    learner = new_learner(tiny("muon-ppo", n_epochs=1, muon_rate=0.5, last_rate=0.2))
-    rates = []
+def test_the_rates_fall_to_their_last_share_and_the_critics_keep_pace():
+    learner = new_learner(tiny("muon-ppo", n_epochs=1, muon_rate=0.5, last_rate=0.2, critic_pace=3))
+    rates, critics = [], []
+    learner.critic.step = lambda muon, adam, _: critics.append((muon / 0.5, adam / 0.003))
     learner.actor.step = lambda muon, adam, _: rates.append((muon / 0.5, adam / 0.003))
     taught(learner, 64 * 4)
     np.testing.assert_allclose(rates, [[share] * 2 for share in (1, 0.8, 0.6, 0.4)])
+    np.testing.assert_allclose(critics, 3 * np.array(rates))
 
 
 def test_the_policy_gradient_is_that_of_ppos_loss():
