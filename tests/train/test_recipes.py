@@ -92,11 +92,11 @@ def test_the_limit_penalty_comes_off_wins_by_the_limit_alone():
 
 @pytest.mark.parametrize("algo", RECIPES)
 def test_a_run_that_diverges_says_so_and_saves_no_agent(algo, tmp_path, monkeypatch):
-    def poisoned(core, actions, step=Core.step):
-        found = step(core, actions)
-        return found._replace(rewards=found.rewards * np.nan)
+    def poisoned(core, *given, reset=Core.reset):
+        reset(core, *given)
+        core.episodes["paid"] = np.nan  # and so is each game's last reward
 
-    monkeypatch.setattr(Core, "step", poisoned)
+    monkeypatch.setattr(Core, "reset", poisoned)
     with pytest.raises(InputError, match=r"diverged.*learning_rate"):
         train(tiny(algo, steps=256), tmp_path)
     assert not (tmp_path / "agent.npz").exists()

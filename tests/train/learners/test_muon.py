@@ -277,6 +277,16 @@ def test_a_rollout_is_what_the_vector_env_gives_for_its_actions(opponents, threa
     assert sorted(reported) == ([] if opponents == "self" else sorted(ends))
 
 
+@pytest.mark.parametrize("opponents", ["self", "saver"])
+def test_an_actor_whose_sums_overflow_stops_the_rollout_with_advice(opponents):
+    learner = new_learner(tiny("muon-ppo", opponents=opponents))
+    learner.actor.weights.fill_(1e30)
+    for games in learner.halves:
+        games.reset(0)
+    with pytest.raises(InputError, match="diverged"):
+        learner.roll_out(None)
+
+
 def test_the_limit_penalty_comes_off_either_seats_wins_by_the_limit():
     plain, taxed = (
         taught(
