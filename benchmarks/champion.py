@@ -1,6 +1,6 @@
 """Attacks the champions at several budgets, plays the newest against the field, and plots it.
 
-It takes about 75 minutes on two cores. Each attack's report is kept in `--out`, so a
+It takes about 80 minutes on two cores. Each attack's report is kept in `--out`, so a
 second call does only what is missing. It exits with 1 if a target is missed.
 """
 
@@ -80,7 +80,7 @@ class Attack(NamedTuple):
 
 def attacks(game: str) -> Iterator[Attack]:
     newest = functools.partial(Attack, game, NEWEST_CHAMPION)
-    yield from (newest(100, kind=kind) for kind in KINDS)
+    yield from (newest(100, kind=kind) for kind in ("default", "slower", "careful"))
     yield from (newest(30, seed, kind) for kind in ("patient", "default") for seed in SEEDS)
     yield from (newest(30, kind=kind) for kind in ("careful", "slower"))
     if game == PLOTTED_GAME:
