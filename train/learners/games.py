@@ -118,8 +118,10 @@ def _play_turns(
         if start == stop:
             break
         first, count = start * seats, (stop - start) * seats
+        # The rollout's end has one more pass, which only observes.
         for turn in range(first_turn, stop_turn + (stop_turn == turns)):
             for at in range(count):
+                # `divmod(at, seats)` for one or two seats, without a division.
                 game, seat = games[start + (at >> seats - 1)], at & seats - 1
                 observe(game.table, seat, game.seats[seat].hand, values[0, at][:size])
                 prefetch(obs[first + at], turn)
