@@ -6,12 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from war_env.engine.layout import (
-    OBSERVATIONS,
-    RANK_COUNT,
-    lower_bounds,
-    observation_size,
-)
+from war_env.engine.observation.encode import RANK_COUNT
+from war_env.engine.observation.spec import KINDS, kind_named, lower_bounds, observation_size
 from war_env.engine.rules import MAX_HAND, Rules
 from war_env.engine.state import Array
 from war_env.errors import InputError, one_of, whole_number
@@ -33,7 +29,7 @@ class Inputs:
     last_seen: Array | None = field(default=None, compare=False, repr=False)
 
     def __post_init__(self) -> None:
-        one_of("the observation", self.observation, OBSERVATIONS)
+        kind_named(self.observation)
         whole_number("frames", self.frames, 1)
         for key in self.keys:
             one_of("a key", key, (OBSERVATION, MASK))
@@ -48,7 +44,9 @@ class Inputs:
         return self.frames * (observation_size(rules, self.observation) + masks)
 
 
-def inputs_of(space: Any, rules: Rules, last_obs: Any = None) -> Inputs | None:
+def inputs_of(
+    space: Any, rules: Rules, last_obs: Any = None, declared: str | None = None
+) -> Inputs | None:
     """The form that an observation space declares, if it is one of this game's."""
     parts = getattr(space, "spaces", None)
     keys = tuple(parts) if isinstance(parts, Mapping) else ()
@@ -58,8 +56,13 @@ def inputs_of(space: Any, rules: Rules, last_obs: Any = None) -> Inputs | None:
     if len(box.shape or ()) != 1:
         return None
     low = np.ravel(getattr(box, "low", 0))
-    # Ten of "memory" are as wide as 27 of "table", which has no negative values.
-    for kind in OBSERVATIONS if low.min(initial=0) < 0 else reversed(OBSERVATIONS):
+
+    def misfit(kind: str) -> tuple[bool, ...]:
+        # Ten frames of "memory" are as wide as 27 of "table", which has no negative values.
+        bounds = lower_bounds(rules, kind)
+        return kind != declared, len(bounds) != box.shape[0], (bounds < 0).any() != (low < 0).any()
+
+    for kind in sorted(KINDS, key=misfit):
         size = observation_size(rules, kind)
         frames, spare = divmod(int(box.shape[0]), size)
         if spare or not frames:

@@ -10,25 +10,28 @@ from typing import Any, TypeGuard, Unpack
 
 import numpy as np
 
-from war_env.agents import heuristics, models, sb3
+from war_env.agents.adapters import models
+from war_env.agents.adapters.functions import BatchFunction, Predictor, ViewFunction
+from war_env.agents.adapters.importing import import_attribute, instance_of
+from war_env.agents.adapters.sb3.policy import LivePolicy, policy_of
+from war_env.agents.adapters.sb3.weights import network_from_zip
+from war_env.agents.adapters.torch import Logits, LogitsAgent
 from war_env.agents.archives import member_names
 from war_env.agents.base import Agent, ObservingAgent, Origin, warn_not_deterministic
-from war_env.agents.counter import Counter
-from war_env.agents.importing import import_attribute, instance_of
-from war_env.agents.logits import Logits, LogitsAgent
+from war_env.agents.heuristics import DESCRIPTIONS, SIMPLE, SimpleHeuristic
+from war_env.agents.heuristics.counter import Counter
 from war_env.agents.network import Network, NetworkAgent
-from war_env.agents.search import Search
+from war_env.agents.planning.search import Search
 from war_env.agents.specs import AgentOptions, AgentSpec, NormalizeSpec, Opponents
-from war_env.agents.table import HistoryTable, TableAgent
-from war_env.agents.users import BatchFunction, Predictor, ViewFunction
-from war_env.engine.layout import OBSERVATIONS
+from war_env.agents.tabular.agent import HistoryTable, TableAgent
+from war_env.engine.observation.spec import kind_named
 from war_env.engine.rules import Rules, RulesLike, resolve_rules
-from war_env.errors import InputError, one_of, whole_number
+from war_env.errors import InputError, whole_number
 
 NEWEST_CHAMPION = "champion-v1"
 CHAMPIONS = ("champion-v0", "champion-v1")
 BUILT_IN = {
-    **heuristics.DESCRIPTIONS,
+    **DESCRIPTIONS,
     "counter": "weighs each card against what it remembers of the other hand",
     "search": "tries each card on deals drawn from what its seat knows",
     "champion": f"the newest champion, {NEWEST_CHAMPION}",
@@ -37,11 +40,11 @@ BUILT_IN = {
 }
 
 _HEURISTICS: dict[str, Callable[[str, Rules], Agent]] = {
-    **dict.fromkeys(heuristics.SIMPLE, heuristics.SimpleHeuristic),
+    **dict.fromkeys(SIMPLE, SimpleHeuristic),
     "counter": Counter,
     "search": Search,
 }
-_MODELS = (NetworkAgent, LogitsAgent, sb3.LivePolicy, Predictor, BatchFunction)
+_MODELS = (NetworkAgent, LogitsAgent, LivePolicy, Predictor, BatchFunction)
 _KEPT_OPTIONS = {
     "name",
     "generator",
@@ -79,7 +82,7 @@ def make_agent(
     """
     wanted = None if rules is None else resolve_rules(rules)
     if observation is not None:
-        one_of("observation", observation, OBSERVATIONS)
+        kind_named(observation)
     if seed is not None:
         seed = whole_number("seed", seed, 0)
     if not isinstance(deterministic, bool | np.bool_ | None):
@@ -147,7 +150,7 @@ def _find(spec: Any, rules: Rules) -> Any:
     """Follow a name or a path to a heuristic's name, a `Network` or a user's object."""
     if isinstance(spec, type):
         return instance_of(spec)
-    if inspect.ismethod(spec) and spec.__name__ == "predict" and sb3.policy_of(spec.__self__):
+    if inspect.ismethod(spec) and spec.__name__ == "predict" and policy_of(spec.__self__):
         return spec.__self__
     if not isinstance(spec, str | os.PathLike) or spec in _HEURISTICS:
         return spec
@@ -178,7 +181,7 @@ def _network_in(path: Path) -> Network:
     if any(name.endswith("/data.pkl") for name in names):
         raise InputError(f"{path} is a torch file: load it, and pass war_env.policy(module)")
     is_sb3 = "policy.pth" in names or (path.suffix == ".zip" and "about.npy" not in names)
-    return sb3.network_from_zip(path) if is_sb3 else Network.load(path)
+    return network_from_zip(path) if is_sb3 else Network.load(path)
 
 
 @functools.cache

@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from war_env.agents.base import Agent
 from war_env.agents.network import Network
-from war_env.agents.table import HistoryTable
-from war_env.engine.layout import View
+from war_env.agents.tabular.agent import HistoryTable
+from war_env.engine.observation.decode import View
 
 
 class BatchPolicy(Protocol):

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 import war_env
-from war_env.engine.layout import View
+from war_env.engine.observation.decode import View
 
 
 def _held(view: View) -> Any:

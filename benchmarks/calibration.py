@@ -12,9 +12,9 @@ from matplotlib.figure import Figure
 
 import war_env
 from war_env import Rules
-from war_env.train.curves import save_figure
 from war_env.train.exploit import exploit, exploiter_settings
-from war_env.train.muon_ppo import MuonPPOSettings
+from war_env.train.recipes.muon_ppo import MuonPPOSettings
+from war_env.train.runs.curves import save_figure
 
 # A network that reads `memory` can notice suits, with which the larger tree would not fit.
 GAMES = {

@@ -23,7 +23,7 @@ from speed import Row, print_rows
 import war_env
 from war_env.agents.loading import NEWEST_CHAMPION
 from war_env.engine.rules import GAMES
-from war_env.train.curves import save_figure
+from war_env.train.runs.curves import save_figure
 
 TITLES = {"arneson": "The whole deck", "three-wars": "Three wars"}
 PLOTTED_GAME, PLOTTED = "arneson", ("counter", "champion-v0", NEWEST_CHAMPION)

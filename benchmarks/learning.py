@@ -20,7 +20,7 @@ from speed import Row, keep_to_two_cores, measure, print_rows
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import war_env
-from war_env.train.curves import save_figure
+from war_env.train.runs.curves import save_figure
 
 Curve = list[tuple[float, float]]
 

@@ -22,7 +22,7 @@ import war_env
 from war_env import Rules
 from war_env.agents.loading import BUILT_IN
 from war_env.cli.app import app
-from war_env.engine import layout
+from war_env.engine.observation import spec
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -151,9 +151,9 @@ def test_the_index_tables_match_the_observation(kind):
     rows += table_after("envs.md", "The memory part") if kind == "memory" else []
     assert [row[:2] for row in rows] == [
         ["-".join(map(str, sorted({span.start, span.stop - 1}))), name]
-        for name, span in layout.fields(Rules(), kind).items()
+        for name, span in spec.fields(Rules(), kind).items()
     ]
-    assert f"{layout.observation_size(Rules(), kind)} values" in (ROOT / "docs/envs.md").read_text()
+    assert f"{spec.observation_size(Rules(), kind)} values" in (ROOT / "docs/envs.md").read_text()
 
 
 def test_the_table_of_rules_matches_the_defaults():

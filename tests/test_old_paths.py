@@ -17,7 +17,7 @@ def test_a_released_module_has_its_names(path):
 
 def test_a_renamed_module_is_the_new_one():
     import war_env.train.run
-    from war_env.train import run_folder
+    from war_env.train.runs import folder
 
-    assert war_env.train.run is run_folder
-    assert run_folder.__spec__.name == "war_env.train.run_folder"
+    assert war_env.train.run is folder
+    assert folder.__spec__.name == "war_env.train.runs.folder"

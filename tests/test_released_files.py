@@ -10,7 +10,7 @@ from commands import war_env_prints
 from tiny_runs import SMALL_FLAGS, contents, progress_in, updates_in
 
 from war_env import make_agent
-from war_env.train.run_folder import Run
+from war_env.train.runs.folder import Run
 
 SWEEP = ["sweep", "--out", "sweep", "--games", 20, "--steps", 128, *SMALL_FLAGS]
 SWEEP += ["--opponent", "saver", "--opponent", "dense.npz", "--workers", 1]

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from war_env.agents.base import Agent
+from war_env.agents.heuristics.sparring import FAMILIES, SparringPartner
 from war_env.agents.loading import make_agent
 from war_env.agents.network import Network
 from war_env.engine.rules import Rules
-from war_env.train.sparring import FAMILIES, SparringPartner
 
 # Each kind's share of the learner's steps. Without these, its equals would crowd out the rest.
 SHARES = {"given": 0.45, "sparring": 0.15, "past": 0.2, "exploiter": 0.2}

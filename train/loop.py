@@ -10,12 +10,12 @@ from war_env.agents.loading import make_agent, make_agents
 from war_env.agents.network import Network
 from war_env.arena.evaluate import evaluate
 from war_env.files import write_text
-from war_env.train.checkpoint import load_checkpoint, save_checkpoint, save_model
-from war_env.train.curves import Scores, plot_curves
-from war_env.train.event_log import event_log
 from war_env.train.league import League
 from war_env.train.learners.base import Log, derived_seed
-from war_env.train.run_folder import FORMAT, Run
+from war_env.train.runs.checkpoint import load_checkpoint, save_checkpoint, save_model
+from war_env.train.runs.curves import Scores, plot_curves
+from war_env.train.runs.folder import FORMAT, Run
+from war_env.train.runs.logs import event_log
 from war_env.train.settings import Settings
 
 _SCORING_SEED = 2**40  # apart from the seeds that people report results on

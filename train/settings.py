@@ -9,7 +9,7 @@ from war_env.agents.base import Agent
 from war_env.agents.heuristics import SIMPLE
 from war_env.arena.evaluate import deal_count
 from war_env.arena.match import require_limit
-from war_env.engine.layout import OBSERVATIONS
+from war_env.engine.observation.spec import kind_named
 from war_env.engine.rules import Rules, resolve_rules
 from war_env.envs.core import REWARDS, SELF
 from war_env.errors import InputError, one_of, whole_number
@@ -76,7 +76,7 @@ class Settings:
             name = setting.name
             value = _checked(name, kinds[name], getattr(self, name), setting.metadata)
             object.__setattr__(self, setting.name, value)
-        one_of("observation", self.observation, OBSERVATIONS)
+        kind_named(self.observation)
         one_of("reward", self.reward, REWARDS)
         require_limit(self.rules)
         deal_count(self.score_games)

@@ -8,8 +8,8 @@ from war_env.envs.core import SELF, is_self
 from war_env.errors import InputError
 from war_env.files import PathLike
 from war_env.train.learners.base import torch_tuned
-from war_env.train.memory import require_room
-from war_env.train.run_folder import Run
+from war_env.train.runs.folder import Run
+from war_env.train.runs.memory_budget import require_room
 from war_env.train.settings import Settings
 from war_env.train.warm_start import checked_start
 

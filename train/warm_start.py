@@ -11,12 +11,12 @@ from war_env.agents.archives import check_archive
 from war_env.agents.base import Agent
 from war_env.agents.loading import make_agent
 from war_env.agents.network import Network, NetworkAgent
-from war_env.engine.layout import observation_size
+from war_env.engine.observation.spec import observation_size
 from war_env.engine.state import Array
 from war_env.errors import InputError
-from war_env.train.muon_ppo import MuonPPOSettings
-from war_env.train.ppo import PPOSettings
-from war_env.train.run_folder import MUON_STATE, Run
+from war_env.train.recipes.muon_ppo import MuonPPOSettings
+from war_env.train.recipes.ppo import PPOSettings
+from war_env.train.runs.folder import MUON_STATE, Run
 from war_env.train.settings import Settings, spelt
 
 SHAPE = ("layers", "observation", "lstm_size")  # the settings that a saved network decides

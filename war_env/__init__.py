@@ -14,20 +14,20 @@ from war_env.version import VERSION as __version__  # noqa: N811
 
 if TYPE_CHECKING:
     from war_env import envs as envs
+    from war_env.agents.adapters.functions import heuristic as heuristic
     from war_env.agents.base import Agent as Agent
     from war_env.agents.heuristics import SIMPLE as SIMPLE
     from war_env.agents.loading import make_agent as make_agent
     from war_env.agents.loading import policy as policy
     from war_env.agents.specs import AgentSpec as AgentSpec
-    from war_env.agents.users import heuristic as heuristic
     from war_env.arena.benchmark import benchmark as benchmark
     from war_env.arena.compare import compare as compare
     from war_env.arena.evaluate import evaluate as evaluate
     from war_env.arena.record import record as record
     from war_env.arena.replay import replay as replay
-    from war_env.arena.simulate import simulate as simulate
+    from war_env.arena.simulation.simulate import simulate as simulate
     from war_env.engine.game import Game as Game
-    from war_env.engine.layout import decode as decode
+    from war_env.engine.observation.decode import decode as decode
     from war_env.engine.rules import Rules as Rules
     from war_env.errors import AgentError as AgentError
     from war_env.errors import InputError as InputError
@@ -46,7 +46,7 @@ _HOMES = {
     "benchmark": "arena.benchmark",
     "best_response": "exact.best_response",
     "compare": "arena.compare",
-    "decode": "engine.layout",
+    "decode": "engine.observation.decode",
     "evaluate": "arena.evaluate",
     "exact_score": "exact.best_response",
     "heuristic": "agents.users",

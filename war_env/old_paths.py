@@ -1,31 +1,18 @@
-"""The module paths of earlier releases, which go on importing from where their names now live."""
+"""Released module paths go on importing, and running with `python -m`, from their new homes.
+
+`old_paths.toml` lists them. Those in docs/api.md also have a stub, for type checkers and editors.
+"""
 
 import importlib
+import importlib.util
 import sys
+import tomllib
 from importlib.machinery import ModuleSpec
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-MOVED = {
-    "arena.terminal": ["arena.tables"],
-    "cli.entrants": ["cli.agent_options"],
-    "cli.learning": ["cli.train_options"],
-    "cli.running": ["cli.app"],
-    "cli.sitting": ["cli.terminal_game"],
-    "engine.bits": ["jit.bits", "engine.observation"],
-    "engine.compiled": ["jit.compiled"],
-    "engine.lanes": ["jit.lanes"],
-    "engine.threads": ["jit.threads"],
-    "train.learning": ["train.learners.sb3", "train.learners.base"],
-    "train.run": ["train.run_folder"],
-    "train.sweep_cluster": ["train.sweep.cluster"],
-    "train.sweep_job": ["train.sweep.job"],
-    "train.sweep_local": ["train.sweep.local"],
-    "train.sweep_report": ["train.sweep.report"],
-    "train.sweep_summary": ["train.sweep.summary"],
-    "train.sweep_worker": ["train.sweep.worker"],
-    "train.trainer": ["train.loop"],
-}
+MOVED = tomllib.loads(Path(__file__).with_suffix(".toml").read_text("utf-8"))
 _HOMES = {f"war_env.{old}": [f"war_env.{new}" for new in homes] for old, homes in MOVED.items()}
 
 
@@ -47,6 +34,11 @@ class _Redirect:
             for name, value in vars(home).items():
                 vars(module).setdefault(name, value)
 
+    def get_code(self, name: str) -> Any:
+        """What `python -m` runs."""
+        home: Any = importlib.util.find_spec(_HOMES[name][0])
+        return home.loader.get_code(home.name)
+
 
 def keep_importable() -> None:
-    sys.meta_path.append(_Redirect())
+    sys.meta_path.insert(0, _Redirect())  # first, so that no file left by an old install wins

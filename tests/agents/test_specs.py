@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import war_env
-from war_env.engine.layout import View
+from war_env.engine.observation.decode import View
 from war_env.envs.single import WarEnv
 from war_env.envs.vector import WarVectorEnv
 

@@ -6,9 +6,9 @@ from commands import war_env_prints
 from tiny_runs import RULES, contents
 
 import war_env
-from war_env.arena.report_text import benchmark_text
-from war_env.train.muon_ppo import MuonPPOSettings
-from war_env.train.run_folder import Run
+from war_env.arena.reports.text import benchmark_text
+from war_env.train.recipes.muon_ppo import MuonPPOSettings
+from war_env.train.runs.folder import Run
 
 
 def test_it_trains_in_a_new_folder_and_benchmarks_that_agent(tmp_path, monkeypatch):

@@ -25,7 +25,7 @@ import war_env
 from war_env import InputError
 from war_env.agents.network import Network
 from war_env.cli.app import app
-from war_env.train.run_folder import Run
+from war_env.train.runs.folder import Run
 from war_env.train.sweep.cluster import connect
 from war_env.train.training import train
 

@@ -13,7 +13,7 @@ from tiny_runs import RULES, SMALL_FLAGS, contents, tiny
 from war_env import InputError, Rules, make_agent
 from war_env.cli import app
 from war_env.train.recipes import RECIPES
-from war_env.train.run_folder import Run
+from war_env.train.runs.folder import Run
 
 TINY = ["--steps", "64", *SMALL_FLAGS]
 COMMANDS = [["train"], ["exploit", "saver"], ["sweep"], ["demo"]]
@@ -76,13 +76,13 @@ def test_resume_keeps_what_is_left_out_and_takes_more_steps():
 
 
 def test_a_recipes_module_is_a_program():
-    command = [sys.executable, "-m", "war_env.train.ppo", "--out", "run", *TINY]
+    command = [sys.executable, "-m", "war_env.train.recipes.ppo", "--out", "run", *TINY]
     done = subprocess.run(command, capture_output=True, text=True, timeout=900)
     assert (done.returncode, done.stdout) == (0, "Saved run/agent.npz\n"), done.stderr
     assert "Warning" not in done.stderr
     assert make_agent("run").rules == RULES
     (start,) = json.loads(Run("run").record.read_text())["starts"]
-    assert "-m war_env.train.ppo --out run" in start["command"]
+    assert "-m war_env.train.recipes.ppo --out run" in start["command"]
 
 
 @pytest.mark.filterwarnings("ignore:.*found in sys.modules")

@@ -8,9 +8,9 @@ from hypothesis import given, settings
 from playing import hand_made, positions
 
 from war_env import Game, Rules
-from war_env.drawing.cards import card_image
-from war_env.drawing.image import HEIGHT, WIDTH, table_image
-from war_env.drawing.paint import GOLD, SKY
+from war_env.drawing.picture.cards import card_image
+from war_env.drawing.picture.paint import GOLD, SKY
+from war_env.drawing.picture.table import HEIGHT, WIDTH, table_image
 from war_env.drawing.text import table_text
 from war_env.engine.cards import NAMES
 

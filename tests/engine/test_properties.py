@@ -11,8 +11,8 @@ from plain_war import in_order, rank, world_of
 from playing import random_turn
 
 from war_env import Game, decode
-from war_env.engine import layout
 from war_env.engine.cards import parse_card
+from war_env.engine.observation import spec
 
 TURNS = 120
 
@@ -90,7 +90,7 @@ def verdict(world, short, wars, turns, rules):
 @settings(max_examples=120)
 @given(any_rules.rules_and_deal(), any_rules.seeds)
 def test_observations_stay_in_their_space_and_table_is_a_prefix(setup, seed):
-    low = layout.lower_bounds(setup[0], "memory")
+    low = spec.lower_bounds(setup[0], "memory")
     for game, _ in turns_of(setup, seed):
         for seat in (0, 1):
             obs, table = game.observe(seat), game.observe(seat, "table")

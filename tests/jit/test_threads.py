@@ -26,7 +26,7 @@ def test_jobs_do_not_pile_up_behind_a_helper_that_cannot_run():
 def test_after_an_error_it_waits_for_the_helpers_and_leaves_them_no_rows():
     begun, ended, jobs = threading.Event(), threading.Event(), []
 
-    def work(job, bell, thread):
+    def work(job, signal, thread):
         if thread == 0:
             jobs.append(job)
             begun.wait()

@@ -4,7 +4,7 @@ import numpy as np
 
 from war_env import Rules
 from war_env.agents.network import Network
-from war_env.engine.layout import observation_size
+from war_env.engine.observation.spec import observation_size
 
 ALGORITHMS = ["PPO", "A2C", "DQN", "MaskablePPO", "RecurrentPPO"]
 

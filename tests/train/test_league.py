@@ -5,11 +5,11 @@ import pytest
 from models import new_network
 from tiny_runs import RULES, progress_in, tiny
 
+from war_env.agents.heuristics.sparring import FAMILIES
 from war_env.agents.loading import make_agents
 from war_env.train.league import KEPT, SHARES, League
 from war_env.train.loop import Trainer
-from war_env.train.run_folder import Run
-from war_env.train.sparring import FAMILIES
+from war_env.train.runs.folder import Run
 from war_env.train.training import train
 
 

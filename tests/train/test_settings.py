@@ -8,8 +8,8 @@ from tiny_runs import RULES, SMALL, tiny
 from war_env import InputError, make_agent
 from war_env.train.settings import Settings
 from war_env.train.sweep import sweep
+from war_env.train.sweep.grid import grid
 from war_env.train.sweep.kept import folder_name
-from war_env.train.sweep_grid import grid
 from war_env.train.training import train
 
 pytestmark = pytest.mark.usefixtures("no_plots")

@@ -10,7 +10,7 @@ from models import new_network
 from tiny_runs import RULES, tensors_in, tiny
 
 from war_env import Game, InputError, make_agent
-from war_env.train.run_folder import Run
+from war_env.train.runs.folder import Run
 from war_env.train.training import train
 
 pytestmark = pytest.mark.usefixtures("no_plots")

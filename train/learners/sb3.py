@@ -13,9 +13,9 @@ from stable_baselines3.common.save_util import load_from_zip_file
 from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvObs, VecEnvStepReturn
 
+from war_env.agents.adapters.sb3.weights import network_from_policy
 from war_env.agents.base import Agent
 from war_env.agents.network import Network
-from war_env.agents.sb3 import network_from_policy
 from war_env.envs.sb3 import WarVecEnv
 from war_env.train.learners.base import Log, OnGame, diverged
 
@@ -44,7 +44,9 @@ class SB3Learner:
 
     def network(self) -> Network:
         require_finite(self.model)
-        return network_from_policy(self.model.policy, self.settings.rules)
+        return network_from_policy(
+            self.model.policy, self.settings.rules, self.settings.observation
+        )
 
     def start_from(self, network: Network) -> None:
         policy: Any = self.model.policy

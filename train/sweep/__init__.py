@@ -11,17 +11,17 @@ from dataclasses import replace
 from pathlib import Path
 
 from war_env.arena.evaluate import deal_count
-from war_env.arena.report_data import Data, to_json
+from war_env.arena.reports.data import Data, to_json
 from war_env.errors import InputError, whole_number
 from war_env.files import PathLike, atomic_write, write_text
 from war_env.jit.threads import thread_count
-from war_env.train.folders import held, require_unused, writing_to
-from war_env.train.memory import memory_needed, require_room
+from war_env.train.runs.lock import held, require_unused, writing_to
+from war_env.train.runs.memory_budget import memory_needed, require_room
 from war_env.train.settings import Settings
+from war_env.train.sweep.grid import MAX_RUNS, labels
 from war_env.train.sweep.job import RESULT, Files, Job
 from war_env.train.sweep.local import run_locally
 from war_env.train.sweep.summary import read_json, summary_data
-from war_env.train.sweep_grid import MAX_RUNS, labels
 from war_env.train.training import Progress, check_device
 
 SUMMARY, CURVES = "sweep.json", "curves.png"
@@ -147,7 +147,7 @@ def _keep(files: Files, folder: Path, scratch: Path) -> None:
 
 def _plot(path: Path, summary: Data) -> None:
     # Matplotlib is slow to import, and a refusal should not wait for it.
-    from war_env.train.curves import save_figure
+    from war_env.train.runs.curves import save_figure
     from war_env.train.sweep.report import sweep_figure
 
     save_figure(path, sweep_figure(summary))

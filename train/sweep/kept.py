@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from war_env.errors import InputError
-from war_env.train.run_folder import Run
+from war_env.train.runs.folder import Run
 from war_env.train.settings import Settings
 
 

@@ -5,10 +5,10 @@ import textwrap
 
 from matplotlib.figure import Figure
 
-from war_env.arena.report_data import Data
-from war_env.arena.tables import paragraph, table
+from war_env.arena.reports.data import Data
+from war_env.arena.reports.terminal import paragraph, table
 from war_env.text import counted, printable
-from war_env.train.curves import add_legend, frame_scores
+from war_env.train.runs.curves import add_legend, frame_scores
 
 _PANEL_COLUMNS = 4
 

@@ -12,11 +12,11 @@ import numpy as np
 
 from war_env.agents.base import Agent
 from war_env.agents.loading import make_agent
-from war_env.arena.cycles import find_cycles
 from war_env.arena.evaluate import MAX_AGENTS, Evaluation, Progress, deal_count, score_match
 from war_env.arena.match import Played, require_limit
-from war_env.arena.ratings import rate
-from war_env.arena.tabular import Row, Table, Tabular, percent
+from war_env.arena.reports.tables import Row, Table, Tabular, percent
+from war_env.arena.stats.cycles import find_cycles
+from war_env.arena.stats.ratings import rate
 from war_env.engine.rules import Rules, RulesLike, resolve_rules
 from war_env.engine.state import Array
 from war_env.errors import InputError, whole_number

@@ -22,10 +22,10 @@ from war_env.arena.evaluate import (
     deal_count,
     score_match,
 )
-from war_env.arena.intervals import half_width
 from war_env.arena.match import Played, require_limit
-from war_env.arena.sweep_folder import SUMMARY, is_sweep, read_sweep
-from war_env.arena.tabular import Row, Table, Tabular, percent, with_interval
+from war_env.arena.reports.sweep_summary import SUMMARY, is_sweep, read_sweep
+from war_env.arena.reports.tables import Row, Table, Tabular, percent, with_interval
+from war_env.arena.stats.intervals import half_width
 from war_env.engine.rules import Rules, RulesLike, resolve_rules
 from war_env.engine.state import Array
 from war_env.errors import InputError, whole_number

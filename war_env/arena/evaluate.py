@@ -9,9 +9,9 @@ import numpy as np
 
 from war_env.agents.base import Agent
 from war_env.agents.loading import make_agent
-from war_env.arena.intervals import PAIR_SCORES, score_interval
 from war_env.arena.match import Played, play_match, require_limit
-from war_env.arena.tabular import Row, Table, Tabular, percent, with_interval
+from war_env.arena.reports.tables import Row, Table, Tabular, percent, with_interval
+from war_env.arena.stats.intervals import PAIR_SCORES, score_interval
 from war_env.engine.rules import Rules, RulesLike, resolve_rules
 from war_env.engine.state import Array
 from war_env.errors import InputError, whole_number

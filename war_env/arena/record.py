@@ -18,12 +18,12 @@ from war_env.agents.loading import make_agent
 from war_env.arena.evaluate import Progress, deal_count
 from war_env.arena.match import CHUNK, deal_chunk, in_order, match_stream, play_chunk, require_limit
 from war_env.arena.moves import MoveLog
-from war_env.engine.layout import OBSERVATIONS, observation_size
-from war_env.engine.observation import observe, write_mask
+from war_env.engine.observation.encode import write_mask
+from war_env.engine.observation.spec import kind_named, observe
 from war_env.engine.rules import Rules, RulesLike, resolve_rules
 from war_env.engine.state import NOBODY, Array
 from war_env.engine.turn import play_turn
-from war_env.errors import InputError, one_of, whole_number
+from war_env.errors import InputError, whole_number
 from war_env.files import PathLike, atomic_write
 from war_env.jit.compiled import kernel
 from war_env.jit.threads import thread_count
@@ -125,7 +125,8 @@ def record(
     deals = deal_count(games)
     seed = whole_number("seed", seed, 0)
     threads = thread_count(num_threads)
-    size = observation_size(rules, one_of("observation", observation, OBSERVATIONS))
+    kind = kind_named(observation)
+    size = kind.size(rules)
     agent = make_agent(
         agent, rules, deterministic=deterministic, allow_other_rules=allow_other_rules
     )
@@ -160,7 +161,9 @@ def record(
         finals = np.empty((len(dealt), size), np.float32)
         arrays = data.observations, data.masks, data.actions, finals
         moves = log.moves.astype(np.int64)
-        _retrace(dealt, log.seat, moves, log.turns, starts[log.numbers].copy(), *arrays)
+        _retrace(
+            dealt, log.seat, kind.number, moves, log.turns, starts[log.numbers].copy(), *arrays
+        )
         data.final_observations[log.numbers] = finals
     return data
 
@@ -209,6 +212,7 @@ def _play(
 def _retrace(
     games: Array,
     seat: int,
+    kind: int,
     moves: Array,
     turns: Array,
     starts: Array,
@@ -223,9 +227,8 @@ def _retrace(
         game, end = games[index], starts[index] + turns[index]
         for row in range(starts[index], end + 1):
             # One call serves the final observation too, which halves the time to compile.
-            observe(
-                game.table, seat, game.seats[seat].hand, obs[row] if row < end else finals[index]
-            )
+            target = obs[row] if row < end else finals[index]
+            observe(game.table, seat, game.seats[seat].hand, target, kind)
             if row < end:
                 write_mask(game.table, seat, masks[row])
                 actions[row] = moves[move, seat]

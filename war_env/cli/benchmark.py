@@ -59,9 +59,9 @@ def benchmark(
     check_outputs(json, csv, html, latex, inputs=[*specs, *loading.files])
 
     from war_env.arena.match import require_limit
-    from war_env.arena.report_data import benchmark_data, to_csv, to_json
-    from war_env.arena.report_page import benchmark_page
-    from war_env.arena.report_text import benchmark_text
+    from war_env.arena.reports.data import benchmark_data, to_csv, to_json
+    from war_env.arena.reports.pages import benchmark_page
+    from war_env.arena.reports.text import benchmark_text
 
     require_limit(rules)
     joining, misfit = _built_in(rules, allow_other_rules) if len(specs) < 2 else ([], None)
@@ -84,7 +84,7 @@ def benchmark(
 
 def print_benchmark(agents: Iterable[Any], rules: Rules, games: int, seed: int) -> "Benchmark":
     """Play a benchmark with a progress bar, and print its report."""
-    from war_env.arena.report_text import benchmark_text
+    from war_env.arena.reports.text import benchmark_text
 
     result = _play(agents, rules, games, seed, None)
     show(benchmark_text(result))

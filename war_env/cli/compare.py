@@ -49,8 +49,8 @@ def compare(
     from war_env.arena.compare import compare as play
     from war_env.arena.compare import method_runs
     from war_env.arena.evaluate import deal_count
-    from war_env.arena.report_data import comparison_data, to_csv, to_json
-    from war_env.arena.report_text import comparison_text
+    from war_env.arena.reports.data import comparison_data, to_csv, to_json
+    from war_env.arena.reports.text import comparison_text
 
     named = [_method(argument) for argument in methods]
     runs, swept = method_runs(named)
@@ -82,7 +82,7 @@ def compare(
 
 def _method(argument: str) -> tuple[str, str | list[str]]:
     """A name and its runs. A path may itself hold an equals sign or a comma."""
-    from war_env.arena.sweep_folder import is_sweep
+    from war_env.arena.reports.sweep_summary import is_sweep
 
     if is_sweep(argument):
         return "", argument

@@ -27,7 +27,7 @@ def demo(
     rules = rules_from(game, rule)
 
     from war_env.agents.loading import make_agent
-    from war_env.train.muon_ppo import MuonPPOSettings
+    from war_env.train.recipes.muon_ppo import MuonPPOSettings
     from war_env.train.training import train
 
     changes = setting_changes(None, steps=steps, rules=rules, seed=seed, device=device)

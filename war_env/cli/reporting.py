@@ -75,7 +75,7 @@ def run_record(
     command: str, agents: Sequence[str], rules: "Rules", options: Mapping[str, Any]
 ) -> dict[str, Any]:
     """The options that decide a result, and the command line that gives it again."""
-    from war_env.arena.wording import nearest_game
+    from war_env.arena.reports.wording import nearest_game
 
     game, changes = nearest_game(rules)
     words = ["war-env", command]

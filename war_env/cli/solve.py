@@ -98,9 +98,9 @@ def _report(
     json: Path | None,
     data: Mapping[str, object],
 ) -> None:
-    from war_env.arena.report_data import FORMAT, to_json
-    from war_env.arena.tables import paragraph
-    from war_env.arena.wording import describe_rules
+    from war_env.arena.reports.data import FORMAT, to_json
+    from war_env.arena.reports.terminal import paragraph
+    from war_env.arena.reports.wording import describe_rules
 
     parts = [f"{describe_rules(rules)}: {histories:,} histories", text]
     if out:

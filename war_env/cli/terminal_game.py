@@ -5,9 +5,8 @@ from typing import Any
 import numpy as np
 from rich.text import Text
 
-from war_env.agents.base import Agent
+from war_env.agents.base import Agent, by_card
 from war_env.agents.loading import make_agent
-from war_env.arena.chances import by_card
 from war_env.arena.match import seeded_globals
 from war_env.cli.keys import ENTER, read_keys
 from war_env.drawing.account import card_label, shown_names, turn_account

@@ -56,7 +56,7 @@ def train(
         init=init,
     )
 
-    from war_env.arena.wording import nearest_game
+    from war_env.arena.reports.wording import nearest_game
     from war_env.train import training
     from war_env.train.recipes import recipe_named
     from war_env.train.warm_start import fitted, load_start

@@ -56,7 +56,7 @@ def watch(
 
     from war_env.arena.replay import replay
     from war_env.drawing.account import result_account, shown_names
-    from war_env.drawing.gif import write_gif
+    from war_env.drawing.picture.gif import write_gif
     from war_env.drawing.terminal import Terminal
     from war_env.drawing.text import NAME_WIDTH, transcript
 

@@ -4,8 +4,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from war_env.drawing import account, paint
+from war_env.drawing import account
 from war_env.drawing.account import Names
+from war_env.drawing.picture import paint
 from war_env.drawing.templates import render
 from war_env.engine.cards import RANKS
 from war_env.engine.scene import Cards, Scene

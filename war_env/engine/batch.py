@@ -5,8 +5,10 @@ import numpy as np
 from war_env.engine.cards import Piles
 from war_env.engine.chance import DEAL, fraction, mix
 from war_env.engine.deal import deal_shuffled, start_game
-from war_env.engine.observation import observe, write_mask
+from war_env.engine.observation.encode import write_mask
+from war_env.engine.observation.spec import Kind, observe
 from war_env.engine.resample import GUESS, apply_guess, start_guess, stir
+from war_env.engine.rules import Rules
 from war_env.engine.shuffle import read_outcome
 from war_env.engine.state import Array, Record
 from war_env.engine.turn import play_turn
@@ -18,9 +20,12 @@ _RESAMPLE_SWEEPS = 100
 
 
 @inline
-def turn_luck(table: Record, own: Record) -> int:
-    """The random draw that a seat may use for its choice this turn."""
-    return mix(own.luck, table.turns)
+def turn_key(table: Record, own: Record) -> int:
+    """The key of the draws that a seat may use for its choice this turn."""
+    return mix(own.key, table.turns)
+
+
+turn_luck = turn_key  # its released name
 
 
 @kernel
@@ -33,7 +38,7 @@ def deal_games(games: Array, stream: int, first: int, stride: int) -> None:
 
 
 def deal_piles(games: Array, rows: Array, piles: Piles) -> None:
-    """Start dealt games again from the given piles. Their luck still comes from their seeds."""
+    """Start dealt games again from the given piles. Their shuffles still come from their seeds."""
     _deal_piles(games, rows, np.array(piles[0] + piles[1], np.int8), len(piles[0]))
 
 
@@ -63,26 +68,26 @@ def last_outcome(games: Array, row: int, outcome: Array) -> None:
 
 
 def observe_rows(
-    games: Array, rows: Array, seat: int, size: int, action_count: int
+    games: Array, rows: Array, seat: int, kind: Kind, rules: Rules
 ) -> tuple[Array, Array, Array]:
     """All that a seat is given: observations, bool masks, and a number in [0, 1) to sample by."""
-    obs = np.empty((len(rows), size), np.float32)
-    masks = np.empty((len(rows), action_count), np.bool_)
-    luck = np.empty(len(rows))
-    _observe_rows(games, rows, seat, obs, masks, luck)
-    return obs, masks, luck
+    obs = np.empty((len(rows), kind.size(rules)), np.float32)
+    masks = np.empty((len(rows), rules.action_count), np.bool_)
+    draws = np.empty(len(rows))
+    _observe_rows(games, rows, seat, kind.number, obs, masks, draws)
+    return obs, masks, draws
 
 
 @kernel
 def _observe_rows(
-    games: Array, rows: Array, seat: int, obs: Array, masks: Array, luck: Array
+    games: Array, rows: Array, seat: int, kind: int, obs: Array, masks: Array, draws: Array
 ) -> None:
     for index in range(len(rows)):
         game = games[rows[index]]
         own = game.seats[seat]
-        observe(game.table, seat, own.hand, obs[index])
+        observe(game.table, seat, own.hand, obs[index], kind)
         write_mask(game.table, seat, masks[index])
-        luck[index] = fraction(turn_luck(game.table, own))
+        draws[index] = fraction(turn_key(game.table, own))
 
 
 def resample_game(games: Array, row: int, seat: int, key: int) -> None:

@@ -1,7 +1,7 @@
 """The start of a game."""
 
+from war_env.engine.card_memory import start_memory
 from war_env.engine.chance import PICKUP, SEAT, below, mix
-from war_env.engine.memory import start_memory
 from war_env.engine.piles import extend_pile, put_at
 from war_env.engine.state import FACE_DOWN, NOBODY, PLAYING, Record
 from war_env.engine.turn import draw_hands
@@ -38,7 +38,7 @@ def start_game(game: Record, first_pile: int, dealt: int, play_key: int) -> None
         table.held[seat] = table.laid[seat] = table.taken[seat] = 0
         table.last[seat] = FACE_DOWN
         game.seats[seat].hand = 0
-        game.seats[seat].luck = mix(play_key, SEAT - seat)
+        game.seats[seat].key = mix(play_key, SEAT - seat)
     in_play = 0
     for place in range(dealt):
         seat = int(place >= first_pile)

@@ -9,7 +9,7 @@ from war_env.engine import batch
 from war_env.engine.actions import check_action
 from war_env.engine.cards import NAMES, Deal, parse_deal
 from war_env.engine.chance import seed_key
-from war_env.engine.layout import observation_size
+from war_env.engine.observation.spec import TABLE, Kind, kind_named
 from war_env.engine.rules import Rules, RulesLike, resolve_rules
 from war_env.engine.scene import Cards, Scene
 from war_env.engine.state import ENDINGS, FACE_DOWN, NOBODY, RING, Array, Record, new_games
@@ -78,16 +78,16 @@ class Game:
         return self._cards_at(table["pot"][seat, : table["laid"][seat]]) if self.at_war else []
 
     def observe(self, seat: int, observation: str = "memory") -> NDArray[np.float32]:
-        obs: NDArray[np.float32] = self._given_to(seat, observation)[0][0]
+        obs: NDArray[np.float32] = self._given_to(seat, kind_named(observation))[0][0]
         return obs
 
     def action_mask(self, seat: int) -> NDArray[np.int8]:
         """1 for each slot that holds a card."""
-        mask: NDArray[np.int8] = self._given_to(seat, "table")[1][0].astype(np.int8)
+        mask: NDArray[np.int8] = self._given_to(seat, TABLE)[1][0].astype(np.int8)
         return mask
 
     def resample(self, seat: int, seed: int | None = None) -> "Game":
-        """A copy in which the cards and the luck that `seat` cannot know are drawn afresh."""
+        """A copy in which the cards and the shuffles that `seat` cannot know are drawn afresh."""
         copy = self.__copy__()
         batch.resample_game(copy.records, 0, _check_seat(seat), seed_key(seed, "resample"))
         return copy
@@ -159,10 +159,8 @@ class Game:
     def _cards_at(self, places: Array) -> list[str]:
         return [NAMES[card] for card in self.records["hidden"]["card"][0, places]]
 
-    def _given_to(self, seat: int, observation: str) -> tuple[Array, Array, Array]:
-        size = observation_size(self.rules, observation)
-        seat = _check_seat(seat)
-        return batch.observe_rows(self.records, batch.ONLY_ROW, seat, size, self.rules.action_count)
+    def _given_to(self, seat: int, kind: Kind) -> tuple[Array, Array, Array]:
+        return batch.observe_rows(self.records, batch.ONLY_ROW, _check_seat(seat), kind, self.rules)
 
 
 def _check_seat(seat: int) -> int:

@@ -73,7 +73,7 @@ def stir(guess: Record, place: int, draw: int) -> None:
 
 @inline
 def apply_guess(guess: Record, game: Record, seat: int, key: int) -> None:
-    """Replace all that a seat cannot know: the cards, later shuffles and the other's luck."""
+    """Replace all that a seat cannot know: the cards, later shuffles and the other's key."""
     table = game.table
     for place in range(PLACES):
         game.hidden.card[place] = guess.card[place]
@@ -81,5 +81,5 @@ def apply_guess(guess: Record, game: Record, seat: int, key: int) -> None:
     for position in range(table.held[1 - seat]):
         hand |= 1 << guess.card[table.hand[1 - seat, position]]
     game.seats[1 - seat].hand = hand
-    game.seats[1 - seat].luck = mix(key, SEAT)
+    game.seats[1 - seat].key = mix(key, SEAT)
     game.hidden.key = mix(key, PICKUP)

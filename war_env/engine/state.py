@@ -85,7 +85,7 @@ TABLE = np.dtype(
     align=True,
 )
 
-SEAT = np.dtype([("hand", "i8"), ("luck", "i8")], align=True)  # `luck` keys its own choices
+SEAT = np.dtype([("hand", "i8"), ("key", "i8")], align=True)  # `key` seeds its own choices
 
 HIDDEN = np.dtype(
     [("key", "i8"), ("card", "i1", PLACES)],  # for the cards in a hand, read SEAT instead

@@ -1,6 +1,6 @@
 """The rules of a turn. Every game in the project is played by `play_turn`."""
 
-from war_env.engine.memory import note_draw, note_faces, note_play, note_take, note_war_end
+from war_env.engine.card_memory import note_draw, note_faces, note_play, note_take, note_war_end
 from war_env.engine.piles import cards_of, extend_pile, lay, put_at, take_top
 from war_env.engine.shuffle import shuffle
 from war_env.engine.state import (

@@ -12,11 +12,12 @@ from war_env.agents.base import ASKED, Agent
 from war_env.agents.driver import Driver
 from war_env.agents.loading import make_agents
 from war_env.agents.specs import Opponents
-from war_env.engine import batch, layout
+from war_env.engine import batch
 from war_env.engine.actions import check_action, check_actions
 from war_env.engine.cards import Piles, parse_deal
 from war_env.engine.chance import seed_key
 from war_env.engine.game import Game
+from war_env.engine.observation.spec import kind_named, lower_bounds
 from war_env.engine.rules import Rules
 from war_env.engine.state import GAME, NO_LIMIT, Array, new_games
 from war_env.envs import episodes
@@ -102,13 +103,15 @@ class Core:
         self.seats = 2 if both_seats else 1
         self.rules = rules
         self.observation = observation
-        self.observation_size = layout.observation_size(rules, observation)
+        self.kind = kind_named(observation)
+        self.observation_size = self.kind.size(rules)
         self.action_count = rules.action_count
         self._require_room([])
         threads = thread_count(num_threads)
         self.lock = threading.RLock()
         self.games = new_games(size // self.seats, rules)
         self.episodes = np.zeros(len(self.games), episodes.EPISODE)
+        self.episodes["observation"] = self.kind.number
         self.episodes["pays_lead"] = one_of("reward", reward, REWARDS) == "lead"
         self.episodes["max_steps"] = (
             NO_LIMIT if max_steps in (None, -1) else whole_number("max_episode_steps", max_steps, 1)
@@ -130,7 +133,7 @@ class Core:
         vars(self).update(state, lock=threading.RLock())
 
     def observation_space(self) -> spaces.Box:
-        return spaces.Box(layout.lower_bounds(self.rules, self.observation), 1, dtype=np.float32)
+        return spaces.Box(lower_bounds(self.rules, self.observation), 1, dtype=np.float32)
 
     def action_space(self) -> spaces.Discrete[np.int64]:
         return spaces.Discrete(self.action_count)
@@ -225,12 +228,12 @@ class Core:
 
     def observe(self, rows: Array, seat: int = 0) -> tuple[Array, dict[str, Array]]:
         """The observations and infos of these rows, as a reset gives them."""
-        games, sizes = rows // self.seats, (self.observation_size, self.action_count)
+        games, form = rows // self.seats, (self.kind, self.rules)
         with self.lock:
-            obs, masks, _ = batch.observe_rows(self.games, games, seat, *sizes)
+            obs, masks, _ = batch.observe_rows(self.games, games, seat, *form)
             if self.seats == 2:
                 odd = rows % 2 == 1
-                obs[odd], masks[odd], _ = batch.observe_rows(self.games, games[odd], 1, *sizes)
+                obs[odd], masks[odd], _ = batch.observe_rows(self.games, games[odd], 1, *form)
         return obs, _info(
             masks.astype(np.int8),
             self.episodes["opponent"][games].astype(np.int64),

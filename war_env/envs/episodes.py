@@ -7,7 +7,8 @@ import numpy as np
 from war_env.agents.heuristics import action_of
 from war_env.engine.chance import DEAL, OPPONENT, fraction, mix
 from war_env.engine.deal import deal_shuffled
-from war_env.engine.observation import observe, write_mask
+from war_env.engine.observation.encode import write_mask
+from war_env.engine.observation.spec import observe
 from war_env.engine.state import BY_LIMIT, NO_LIMIT, PLAYING, Array, Record
 from war_env.engine.turn import play_turn, result_for
 from war_env.jit.compiled import inline, kernel, prefetch
@@ -28,6 +29,7 @@ EPISODE = np.dtype(
         ("paid", "f8"),  # the return so far
         ("opponent", "i4"),
         ("style", "i1"),
+        ("observation", "i1"),  # the number of its kind
         ("pays_lead", "?"),
         ("done", "?"),
     ],
@@ -105,7 +107,7 @@ def step_one(
     reward, theirs = 0.0, -1
     if table.ending == PLAYING:  # Ctrl-C can keep a caller from hearing of the end
         reward, theirs = play(game, episodes[0], action, asked)
-    observe(table, 0, game.seats[0].hand, obs)
+    observe(table, 0, game.seats[0].hand, obs, episodes[0].observation)
     write_mask(table, 0, mask)
     over, at_limit = table.ending != PLAYING, table.ending == BY_LIMIT
     return reward, over, episodes[0].opponent, theirs, result_for(table, 0), at_limit
@@ -124,11 +126,11 @@ def step_many(
     flags: Array,
     numbers: Array,
     job: Array,
-    bell: Array,
+    signal: Array,
     thread: int,
 ) -> None:
     """Play a turn in each game, or deal it anew if it had finished. Threads share the rows."""
-    join_job(bell, thread)
+    join_job(signal, thread)
     played = 0
     while True:
         start, stop = claim_rows(job, thread, len(games))
@@ -147,7 +149,7 @@ def step_many(
             _report(game, episode, 0, row, obs, masks, flags, numbers)
             rewards[row], numbers[OPPONENT_ACTION, row] = reward, theirs
         played += stop - start
-    leave_job(job, bell, thread, played, len(games))
+    leave_job(job, signal, thread, played, len(games))
 
 
 @kernel
@@ -162,11 +164,11 @@ def step_both_seats(
     flags: Array,
     numbers: Array,
     job: Array,
-    bell: Array,
+    signal: Array,
     thread: int,
 ) -> None:
     """`step_many` with a row for each seat. As one kernel, the two would slow the usual case."""
-    join_job(bell, thread)
+    join_job(signal, thread)
     played = 0
     while True:
         start, stop = claim_rows(job, thread, len(games))
@@ -188,7 +190,7 @@ def step_both_seats(
             numbers[OPPONENT_ACTION, first] = -1 if dealing else actions[second]
             numbers[OPPONENT_ACTION, second] = -1 if dealing else actions[first]
         played += stop - start
-    leave_job(job, bell, thread, played, len(games))
+    leave_job(job, signal, thread, played, len(games))
 
 
 @inline
@@ -204,7 +206,7 @@ def _report(
 ) -> None:
     """Fill a row with how the game stands for one seat."""
     table = game.table
-    observe(table, seat, game.seats[seat].hand, obs[row])
+    observe(table, seat, game.seats[seat].hand, obs[row], episode.observation)
     write_mask(table, seat, masks[row])
     flags[TERMINATED, row] = table.ending != PLAYING
     flags[TRUNCATED, row] = table.turns >= episode.max_steps

@@ -10,7 +10,7 @@ from war_env.engine.actions import check_action
 from war_env.engine.batch import observe_rows
 from war_env.engine.cards import parse_card
 from war_env.engine.game import Game
-from war_env.engine.layout import RANK_COUNT
+from war_env.engine.observation.encode import RANK_COUNT
 from war_env.engine.rules import RulesLike, resolve_rules
 from war_env.engine.state import PLACES, Array
 from war_env.envs.common import OPTIONS, WarBase
@@ -121,7 +121,7 @@ class WarParallelEnv(WarBase, pettingzoo.ParallelEnv):  # type: ignore[misc]
     def _given(self, obs: Array, info: dict[str, Any], action: int) -> tuple[ByPlayer, ByPlayer]:
         """Both players' observations and infos, from seat 0's and the action that it took."""
         core = self._core
-        seen, masks, _ = observe_rows(core.games, core.rows, 1, len(obs), core.action_count)
+        seen, masks, _ = observe_rows(core.games, core.rows, 1, core.kind, core.rules)
         turned = {
             "action_mask": masks[0].astype(np.int8),
             "opponent_action": action,

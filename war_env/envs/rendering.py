@@ -37,7 +37,7 @@ class Renderer:
 
             return table_text(game.scene(seat)).plain + "\n"
         if self.mode == "rgb_array":
-            from war_env.drawing.image import table_image
+            from war_env.drawing.picture.table import table_image
 
             return np.array(table_image(game.scene(seat)))
         if self.mode == "human":
@@ -50,7 +50,7 @@ class Renderer:
         self._looked_for_display, self._window = False, None
 
     def _show(self, scene: Scene) -> None:
-        from war_env.drawing.image import table_image
+        from war_env.drawing.picture.table import table_image
         from war_env.drawing.terminal import Terminal
         from war_env.drawing.text import table_text
         from war_env.drawing.window import Window, can_open_window

@@ -1,15 +1,15 @@
 """`exact_score` and `best_response`: what `evaluate` and `exploit` estimate, computed exactly."""
 
+import functools
 from dataclasses import dataclass
 from typing import Any, cast
 
 import numpy as np
 
-from war_env.agents.base import Agent
-from war_env.agents.chances import chances_of, needs_suits, require_chances
-from war_env.agents.history import Detail
+from war_env.agents.base import Agent, require_probabilities
 from war_env.agents.loading import make_agent
-from war_env.agents.table import TableAgent
+from war_env.agents.tabular.agent import TableAgent
+from war_env.agents.tabular.history_keys import Detail, Histories
 from war_env.engine.rules import Rules, RulesLike, resolve_rules
 from war_env.engine.state import Array
 from war_env.exact.tree import ROOTS, Tree, score_of
@@ -71,9 +71,8 @@ def best_response(
 
 def needed_detail(rules: Rules, *agents: Agent) -> Detail:
     """The least that a tree must tell apart for these agents to play in it as they really do."""
-    tables = [agent.table.detail for agent in agents if isinstance(agent, TableAgent)]
-    suits = any(map(needs_suits, agents))
-    seats = rules.pickup == "seat_order" or any(each.seats for each in tables)
+    suits = any(agent.sees_suits for agent in agents)
+    seats = rules.pickup == "seat_order" or any(agent.sees_seats for agent in agents)
     return Detail(suits and rules.suits > 1 and rules.hand_size > 1, seats)
 
 
@@ -82,7 +81,7 @@ def _entrant(spec: Any, rules: Rules, deterministic: bool | None, allow_other_ru
     agent: Agent = make_agent(
         spec, rules, 0, deterministic=deterministic, allow_other_rules=allow_other_rules
     )
-    require_chances(agent)
+    require_probabilities(agent)
     return agent
 
 
@@ -92,16 +91,17 @@ def _plans(
     """Each agent is asked once for each information set."""
     answers = [[np.ones((ROOTS, rules.action_count))] for _ in agents]
 
-    def ask(games: Array, seats: Array) -> None:
+    def ask(games: Array, seats: Array, histories: Histories) -> None:
         for agent, given in zip(agents, answers, strict=True):
-            if not isinstance(agent, TableAgent):
-                given.append(chances_of(agent, games, seats))
+            given.append(np.empty((len(games), rules.action_count)))
+            for seat in np.unique(seats).tolist():
+                rows = np.flatnonzero(seats == seat)
+                own = functools.partial(lambda rows, detail: histories(detail)[rows], rows)
+                given[-1][rows] = agent.ask(games, rows, seat, None, own).probs
 
     tree = walk(rules, needed_detail(rules, *agents), ask, progress)
     plans = []
-    for agent, given in zip(agents, answers, strict=True):
-        if isinstance(agent, TableAgent):
-            given[:] = [agent.chances(tree.keys(agent.table.detail), tree.masks)]
+    for given in answers:
         plans.append(tree.plan(tree.strategy(np.concatenate(given))))
         given.clear()
     return tree, plans

@@ -9,11 +9,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from war_env.agents.history import HAND, Detail, extended, without_suits
-from war_env.agents.table import HistoryTable
+from war_env.agents.tabular.agent import HistoryTable
+from war_env.agents.tabular.history_keys import HAND, Detail, extended, without_suits
 from war_env.engine.rules import MAX_HAND, Rules
 from war_env.engine.state import Array
 from war_env.exact.branches import kind_of
+from war_env.exact.size import MAX_TURNS
 from war_env.jit import bits
 from war_env.jit.compiled import kernel
 
@@ -65,31 +66,24 @@ class Tree:
         masks: Array = np.arange(self.rules.action_count) < held[:, None]
         return masks
 
-    def keys(self, detail: Detail) -> Array:
-        """Each set's history as an agent knows it that sees this much of the tree's detail."""
-        keys = np.zeros(len(self.sets), np.int64)
-        keys[1] = detail.seats
-        _extend_keys(self.sets, detail.suits, keys)
-        return keys
-
-    def strategy(self, chances: Array) -> Array:
+    def strategy(self, probs: Array) -> Array:
         """From the probabilities of slots, of which several may be one action."""
-        strategy, rows = np.zeros(chances.shape), np.arange(len(chances))
+        strategy, rows = np.zeros(probs.shape), np.arange(len(probs))
         for slot, actions in enumerate(self.actions.T):
-            strategy[rows, actions] += chances[:, slot]
+            strategy[rows, actions] += probs[:, slot]
         strategy /= strategy.sum(1, keepdims=True)
         return strategy
 
     def table(self, strategy: Array) -> HistoryTable:
         """A strategy to play by. Equal cards share their action, so their suits tell nothing."""
         rows = np.flatnonzero(self.legal.sum(1) > 1)
-        keys = self.keys(self.detail)[rows]
+        keys = history_keys(self.sets, rows, self.detail)
         order = keys.argsort()
         rows, keys = rows[order], keys[order]
         actions, masks = self.actions[rows], self.masks[rows]
         sharing = ((actions[:, :, None] == actions[:, None]) & masks[:, None]).sum(2)
-        chances = np.take_along_axis(strategy[rows], actions, 1) * masks / sharing
-        return HistoryTable(keys, chances.astype(np.float32), self.rules, self.detail)
+        probs = np.take_along_axis(strategy[rows], actions, 1) * masks / sharing
+        return HistoryTable(keys, probs.astype(np.float32), self.rules, self.detail)
 
     def plan(self, strategy: Array) -> Array:
         plan = strategy.copy()
@@ -121,11 +115,22 @@ def score_of(payoff: float) -> float:
     return min(max(float(payoff + 1) / 2, 0.0), 1.0)
 
 
+def history_keys(sets: Array, rows: Array, detail: Detail) -> Array:
+    """These sets' histories, as an agent knows them that sees this much of the tree's detail."""
+    keys = np.empty(len(rows), np.int64)
+    _trace_keys(sets, rows, detail, np.empty(MAX_TURNS + 2, np.int64), keys)
+    return keys
+
+
 @kernel
-def _extend_keys(sets: Array, suits: bool, keys: Array) -> None:
-    for index in range(ROOTS, len(sets)):
-        sight = sets[index].sight
-        keys[index] = extended(keys[sets[index].parent], sight if suits else without_suits(sight))
+def _trace_keys(sets: Array, rows: Array, detail: Detail, sights: Array, keys: Array) -> None:
+    for row, index in enumerate(rows):
+        depth = 0
+        while index >= ROOTS:
+            sights[depth], index, depth = sets[index].sight, sets[index].parent, depth + 1
+        keys[row] = index * detail.seats
+        for sight in sights[:depth][::-1]:
+            keys[row] = extended(keys[row], sight if detail.suits else without_suits(sight))
 
 
 @kernel

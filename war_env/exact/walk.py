@@ -1,21 +1,22 @@
 """The walk over every history of a game, depth first, through `play_turn`."""
 
+import functools
 from collections.abc import Callable
 
 import numpy as np
 
-from war_env.agents.history import Detail, sight_of, without_suits
+from war_env.agents.tabular.history_keys import Detail, Histories, sight_of, without_suits
 from war_env.engine.deal import start_game
 from war_env.engine.rules import MAX_HAND, Rules
 from war_env.engine.state import GAME, PLACES, PLAYING, Array, Record, new_games
 from war_env.engine.turn import play_turn
 from war_env.exact.branches import all_deals, find_actions, first_outcome, next_order
 from war_env.exact.size import MAX_HISTORIES, MAX_TURNS, check_size, too_large
-from war_env.exact.tree import ENDING, ROOTS, SET, Tree
+from war_env.exact.tree import ENDING, ROOTS, SET, Tree, history_keys
 from war_env.jit.compiled import inline, kernel
 
 Progress = Callable[[int, int], None]  # told the histories walked so far, and about how many in all
-Visitor = Callable[[Array, Array], None]  # given a game and a seat for each new information set
+Visitor = Callable[[Array, Array, Histories], None]  # given each new information set: game, seat
 
 _STEPS_PER_CALL = 2**19  # a kernel cannot be interrupted, so each call is kept short
 _SETS_PER_CALL = 4096
@@ -59,7 +60,8 @@ def walk(
             raise too_large(f"more than {histories:,} histories", detail.suits)
         endings.append(found[: cursor["endings"]].copy())
         if visit and (new := cursor["sets"] - known):
-            visit(met[:new], sets["seat"][known : known + new])
+            rows = np.arange(known, known + new)
+            visit(met[:new], sets["seat"][rows], functools.partial(history_keys, sets, rows))
         if progress:
             progress(histories, max(histories, estimate))
     return Tree(rules, detail, sets[: cursor["sets"]], endings, histories)

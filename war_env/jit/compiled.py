@@ -100,7 +100,8 @@ def _describe(value: Any, seen: set[FunctionType]) -> Iterator[str]:
     if isinstance(value, FunctionType):
         if value not in seen and (not seen or hasattr(value, "is_inline")):
             seen.add(value)
-            for part in (value.__code__, value.__defaults__, *_globals_named_by(value)):
+            cells = (cell.cell_contents for cell in value.__closure__ or ())
+            for part in (value.__code__, value.__defaults__, *cells, *_globals_named_by(value)):
                 yield from _describe(part, seen)
     elif isinstance(value, CodeType):
         yield from _describe((value.co_code, value.co_names, value.co_consts), seen)
@@ -114,7 +115,7 @@ def _describe(value: Any, seen: set[FunctionType]) -> Iterator[str]:
 
 
 def _globals_named_by(function: FunctionType) -> Iterator[Any]:
-    """Those behind a module's name too, such as `layout.AT_WAR`."""
+    """Those behind a module's name too, such as `encode.AT_WAR`."""
     names = function.__code__.co_names
     for value in map(function.__globals__.get, names):
         yield from map(vars(value).get, names) if isinstance(value, ModuleType) else [value]

@@ -40,7 +40,7 @@ class _Inbox(queue.SimpleQueue[Any]):
 class _Helpers:
     def __init__(self) -> None:
         self.inboxes: list[_Inbox] = []
-        self.bell = np.zeros(_LINE, np.int64)  # counts the jobs begun
+        self.signal = np.zeros(_LINE, np.int64)  # counts the jobs begun
         self.idle_since = 0.0
 
     def send(self, work: Callable[..., None], arguments: tuple[Any, ...], count: int) -> None:
@@ -79,18 +79,18 @@ def thread_count(num_threads: int | None) -> int:
 def share_rows(
     work: Callable[..., None], arguments: tuple[Any, ...], rows: int, threads: int
 ) -> None:
-    """Run the kernel `work(*arguments, job, bell, thread)` on threads, until all rows are done.
+    """Run the kernel `work(*arguments, job, signal, thread)` on threads, until all rows are done.
 
     The kernel calls `join_job`, then `claim_rows` until none is left, then `leave_job`.
     When this raises, Ctrl-C included, no thread is at work on the rows or ever will be.
     """
     job = np.zeros(_CLAIMED + _LINE * threads, np.int64)
     job[_THREADS] = threads
-    arguments = (*arguments, job, _helpers.bell)
+    arguments = (*arguments, job, _helpers.signal)
     if threads == 1 or not getattr(work, "signatures", None):  # it compiles on this thread
         work(*arguments, 0)
         return
-    job[_TICKET] = _helpers.bell[0] + 1
+    job[_TICKET] = _helpers.signal[0] + 1
     job[_PATIENCE] = _SPINS * (time.perf_counter() - _helpers.idle_since < _TIGHT_LOOP_SECONDS)
     try:
         _helpers.send(work, arguments, threads - 1)
@@ -142,10 +142,10 @@ _read: Callable[[Array, int], int] = intrinsic(_atomic_read)
 
 
 @inline
-def join_job(bell: Array, thread: int) -> None:
-    """The caller has let go of the GIL, so helpers that wait for the bell can take it at once."""
+def join_job(signal: Array, thread: int) -> None:
+    """The caller has let go of the GIL, so helpers that wait for the signal can take it at once."""
     if thread == 0:
-        _fetch_and_add(bell, 0, 1)
+        _fetch_and_add(signal, 0, 1)
 
 
 @inline
@@ -165,9 +165,9 @@ def claim_rows(job: Array, thread: int, rows: int) -> tuple[int, int]:
 
 
 @inline
-def leave_job(job: Array, bell: Array, thread: int, done: int, rows: int) -> None:
+def leave_job(job: Array, signal: Array, thread: int, done: int, rows: int) -> None:
     """Report `done` rows, then spin: the caller until all are in, a helper until the next job."""
     _fetch_and_add(job, _FINISHED, done)
     for _ in range(job[_PATIENCE] if thread else _SPINS):
-        if _read(bell, 0) > job[_TICKET] if thread else _read(job, _FINISHED) == rows:
+        if _read(signal, 0) > job[_TICKET] if thread else _read(job, _FINISHED) == rows:
             return

@@ -1,0 +1,1 @@
+"""Stable-Baselines3's models, live or saved. Importing these does not import torch."""

@@ -1,0 +1,142 @@
+"""What the wrappers of a live model's env do to its observations and actions."""
+
+import contextlib
+import copy
+import pickle
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import gymnasium
+import numpy as np
+
+from war_env.agents.inputs import OBSERVATION, Inputs, Normalizer, Transform
+from war_env.engine.game import Game
+from war_env.engine.observation.spec import observation_size
+from war_env.engine.rules import Rules
+from war_env.errors import InputError, require_extra
+
+_SB3 = ("stable_baselines3.", "sb3_contrib.")
+# Their wrappers are either followed here, or change nothing that a policy sees or does.
+_UNDERSTOOD = (
+    *_SB3,
+    "war_env.",
+    "gymnasium.core",
+    "gymnasium.wrappers.common",
+    "gymnasium.wrappers.rendering",
+    "gymnasium.wrappers.stateful_reward",
+)
+
+
+@dataclass
+class Wrapping:
+    """All that can be seen of the env that a model learns in."""
+
+    rules: Rules | None = None
+    normalizers: list[Any] = field(default_factory=list)  # each VecNormalize, innermost first
+    altering: list[str] = field(default_factory=list)  # wrappers that we cannot repeat
+    unknown: list[str] = field(default_factory=list)  # those that may or may not matter
+
+
+def _home_of(owner: object, method: str) -> str:
+    """The module that a method was written in. Decorators copy `__module__`, but not this."""
+    return str(getattr(getattr(owner, method, None), "__globals__", {}).get("__name__"))
+
+
+def is_stock(owner: object, *methods: str) -> bool:
+    """Whether those of these methods that it has are SB3's own."""
+    return all(_home_of(owner, name).startswith(_SB3) for name in methods if hasattr(owner, name))
+
+
+def wrapping_of(model: Any) -> Wrapping:
+    found, stacks = Wrapping(), 0
+    is_algorithm = hasattr(model, "get_env") and hasattr(model, "get_vec_normalize_env")
+    env: Any = model.get_env() if is_algorithm else None
+    while "venv" in getattr(env, "__dict__", ()):  # SB3's wrappers pass other names on
+        if vars(env).get("norm_obs"):
+            found.normalizers.insert(0, env)
+        stacks += "stacked_obs" in vars(env)
+        if stacks > 1 and "stacked_obs" in vars(env):
+            found.altering.append("a second VecFrameStack")
+        elif not _is_understood(env, "reset", "step", "step_async", "step_wait"):
+            found.unknown.append(type(env).__name__)
+        env = env.venv
+    if is_algorithm and not found.normalizers:
+        kept = model.get_vec_normalize_env()
+        found.normalizers = [kept] if kept is not None and kept.norm_obs else []
+    env = next(iter(getattr(env, "envs", ())), env)  # envs in other processes stay unseen
+    if isinstance(rules := getattr(getattr(env, "unwrapped", None), "rules", None), Rules):
+        found.rules = rules
+    while isinstance(env, gymnasium.Wrapper):
+        changes = _changes_play(env, found.rules)
+        if changes is not False:
+            (found.altering if changes else found.unknown).append(type(env).__name__)
+        env = env.env
+    return found
+
+
+def _is_understood(wrapper: object, *methods: str) -> bool:
+    return all(_home_of(wrapper, name).startswith(_UNDERSTOOD) for name in methods)
+
+
+def _changes_play(
+    wrapper: gymnasium.Wrapper[Any, Any, Any, Any], rules: Rules | None
+) -> bool | None:
+    """None where that cannot be told."""
+    if any("wrappers.stateful_obs" in kind.__module__ for kind in type(wrapper).__mro__):
+        return True
+    if not _is_understood(wrapper, "reset", "step"):
+        return True if _home_of(wrapper, "step").startswith("gymnasium.") else None
+    if not isinstance(wrapper, gymnasium.ObservationWrapper | gymnasium.ActionWrapper):
+        return False
+    with contextlib.suppress(Exception):  # it may need a game under way
+        if isinstance(wrapper, gymnasium.ActionWrapper):
+            slots = range(rules.action_count) if rules else ()
+            return any(copy.copy(wrapper).action(slot) != slot for slot in slots)
+        game = Game(rules, seed=0)
+        game.step(0, 0)
+        raw = game.observe(0, getattr(wrapper.unwrapped, "observation", "memory"))
+        raw = raw[: (wrapper.env.observation_space.shape or ())[0]]
+        shown = copy.copy(wrapper).observation(raw.copy())
+        shown = shown[OBSERVATION] if isinstance(shown, dict) else shown
+        return not np.allclose(shown, raw[: len(shown)], atol=1e-3)
+    return None
+
+
+def load_normalizer(source: Any, size: int) -> Transform | None:
+    """From a `VecNormalize` or its file. That file is a pickle, so it must be trusted."""
+    return _normalizer(_vec_normalize(source), (size,))[0]
+
+
+def placed_normalizer(source: Any, inputs: Inputs, rules: Rules) -> tuple[Transform | None, bool]:
+    """`load_normalizer`, and whether its statistics are those of a whole stack of frames."""
+    size = observation_size(rules, inputs.observation)
+    return _normalizer(_vec_normalize(source), (size, size * inputs.frames))
+
+
+def _vec_normalize(source: Any) -> Any:
+    wrapper = source
+    if not hasattr(source, "norm_obs"):
+        require_extra("train", "stable_baselines3")
+        try:
+            wrapper = pickle.loads(Path(source).expanduser().read_bytes())
+        except Exception as error:  # unpickling can raise anything
+            raise InputError(f"cannot read the VecNormalize file {source}: {error}") from error
+    if not hasattr(wrapper, "norm_obs"):
+        raise InputError(f"{source} is not a VecNormalize file")
+    # It may lie under other wrappers, which pass its names on.
+    return getattr(getattr(wrapper, "normalize_obs", None), "__self__", wrapper)
+
+
+def _normalizer(wrapper: Any, sizes: tuple[int, ...]) -> tuple[Transform | None, bool]:
+    if not wrapper.norm_obs:
+        return None, False
+    space = wrapper.observation_space
+    shape = getattr(space, "spaces", {}).get(OBSERVATION, space).shape
+    if shape not in [(size,) for size in sizes]:
+        raise InputError(
+            f"the VecNormalize is for observations of shape {shape}, not ({sizes[0]},)"
+        )
+    if is_stock(wrapper, "normalize_obs", "_normalize_obs"):
+        return Normalizer(wrapper.obs_rms, wrapper.epsilon, wrapper.clip_obs), shape != sizes[:1]
+    return wrapper.normalize_obs, shape != sizes[:1]

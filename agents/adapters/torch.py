@@ -1,0 +1,153 @@
+"""A user's own network, from observations to logits, as an agent. This never imports torch."""
+
+import contextlib
+import functools
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from types import FunctionType, MethodType, ModuleType
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from war_env.agents.base import PolicyAgent, PolicyInput
+from war_env.engine.observation.spec import observation_kind
+from war_env.engine.rules import Rules
+from war_env.engine.state import Array
+
+if TYPE_CHECKING:
+    from torch.nn import Module
+
+_REACH = 3  # how many names and attributes are followed from a function to its modules
+
+
+@dataclass(frozen=True)
+class Logits:
+    """What `war_env.policy` was given."""
+
+    function: Callable[..., object]
+    masked: bool = False
+
+    def likely_observation(self, rules: Rules) -> str:
+        """The kind that fits the first linear layer, and failing that the fuller one."""
+        layers = (layer for module in _torch_parts(self.function)[0] for layer in module.modules())
+        width = next(
+            (vars(each)["in_features"] for each in layers if "in_features" in vars(each)), 0
+        )
+        return observation_kind(width, rules) or "memory"
+
+
+class LogitsAgent(PolicyAgent):
+    """It plays the network itself, which may still be learning, and samples by the game's seed."""
+
+    runs_user_code = True
+
+    def __init__(self, name: str, rules: Rules, observation: str, logits: Logits) -> None:
+        super().__init__(name, rules, observation)
+        self.function, self.masked = logits.function, logits.masked
+        self._takes_tensors: bool | None = None
+
+    def distribution(self, given: PolicyInput, state: Any) -> tuple[Array, Any]:
+        logits = _as_logits(self._call(given.obs), given.masks.shape)
+        if self.masked:
+            logits = np.where(given.masks, logits, -np.inf)
+        highest = logits.max(1, keepdims=True)
+        if not np.isfinite(highest).all():
+            raise ValueError(
+                "expected finite logits, or -inf for some of a row's slots, "
+                f"not {logits[np.isfinite(highest).argmin()]}"
+            )
+        odds = np.exp(logits - highest)
+        return odds / odds.sum(1, keepdims=True), state
+
+    def _call(self, obs: Array) -> object:
+        torch = sys.modules.get("torch")
+        if torch is None:
+            return self.function(obs)
+        modules, tensors, names_torch = _torch_parts(self.function)
+        weights = (*(each for module in modules for each in module.parameters()), *tensors)
+        like = next((each for each in weights if each.is_floating_point()), torch.zeros(0).float())
+
+        def call(with_tensor: bool) -> object:
+            values = torch.tensor(obs, dtype=like.dtype, device=like.device) if with_tensor else obs
+            answer = self.function(values)
+            self._takes_tensors = with_tensor
+            return answer
+
+        with _evaluating(modules), torch.no_grad():
+            if self._takes_tensors is not None or isinstance(self.function, torch.nn.Module):
+                return call(self._takes_tensors is not False)
+            # Nothing declares what a function takes: the first call tries the likelier form first.
+            likelier = bool(modules or tensors or names_torch)
+            try:
+                return call(likelier)
+            except Exception:
+                with contextlib.suppress(Exception):
+                    return call(not likelier)
+                raise
+
+
+@contextlib.contextmanager
+def _evaluating(modules: Iterable["Module"]) -> Iterator[None]:
+    """Put modules in eval mode, then give each of their parts the mode that it had."""
+    modes = {part: part.training for module in modules for part in module.modules()}
+    try:
+        for part in modes:
+            part.training = False
+        yield
+    finally:
+        for part, mode in modes.items():
+            part.training = mode
+
+
+def _as_logits(answer: Any, shape: tuple[int, ...]) -> Array:
+    if hasattr(answer, "detach"):
+        answer = answer.detach().cpu().double().numpy()
+    found = f"a {type(answer).__name__}"
+    if not isinstance(answer, tuple):
+        with contextlib.suppress(TypeError, ValueError):
+            logits = np.asarray(answer, np.float64)
+            if logits.shape == shape:
+                return logits
+            found = f"{found} of shape {logits.shape}"
+    raise ValueError(f"expected logits of shape {shape}, one for each hand slot, not {found}")
+
+
+def _torch_parts(function: object) -> tuple[list["Module"], list[Any], bool]:
+    """The modules and tensors that a callable refers to, and whether it names torch itself."""
+    torch = sys.modules.get("torch")
+    if torch is None:
+        return [], [], False
+    found: dict[int, object] = {}
+    level = [function]
+    for _ in range(_REACH + 1):
+        new = {id(each): each for each in level if id(each) not in found}
+        found |= new
+        ends = torch.nn.Module, torch.Tensor, ModuleType, type
+        level = [
+            part for each in new.values() if not isinstance(each, ends) for part in _held(each)
+        ]
+    return (
+        [each for each in found.values() if isinstance(each, torch.nn.Module)],
+        [each for each in found.values() if isinstance(each, torch.Tensor)],
+        id(torch) in found or id(torch.nn.functional) in found,
+    )
+
+
+def _held(value: object) -> Iterator[object]:
+    if isinstance(value, MethodType):
+        yield from (value.__self__, value.__func__)
+    elif isinstance(value, functools.partial):
+        yield from (value.func, *value.args, *value.keywords.values())
+    elif isinstance(value, FunctionType):
+        for code in (value.__code__, *value.__code__.co_consts):  # its comprehensions too
+            yield from map(value.__globals__.get, getattr(code, "co_names", ()))
+        yield from value.__defaults__ or ()
+        for cell in value.__closure__ or ():
+            with contextlib.suppress(ValueError):  # a variable that has no value yet
+                yield cell.cell_contents
+    elif isinstance(value, list | tuple | dict):
+        if len(value) <= 64:  # an ensemble, not a data set
+            yield from value.values() if isinstance(value, dict) else value
+    else:
+        yield from getattr(value, "__dict__", {}).values()

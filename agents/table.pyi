@@ -1,0 +1,1 @@
+from war_env.agents.tabular.agent import *  # noqa: F403

@@ -1,0 +1,1 @@
+"""Solutions and best responses, which look their play up by history."""

@@ -1,0 +1,164 @@
+"""An agent that looks its play up by all that its seat has seen, and its file format."""
+
+import json
+from dataclasses import asdict, dataclass
+from typing import Any, BinaryIO, cast
+
+import numpy as np
+
+from war_env.agents.archives import check_archive, member_names
+from war_env.agents.base import Answer, PolicyAgent, PolicyInput, pick_actions
+from war_env.agents.tabular.history_keys import (
+    Detail,
+    Histories,
+    extended,
+    sight_of,
+    sights_in,
+    without_suits,
+)
+from war_env.engine.batch import observe_rows
+from war_env.engine.observation.decode import decode
+from war_env.engine.rules import Rules
+from war_env.engine.state import Array
+from war_env.errors import InputError
+from war_env.files import PathLike, atomic_write
+from war_env.version import VERSION
+
+FORMAT = 1
+
+_RECALL = np.dtype([("key", "i8"), ("turn", "i8")])
+
+
+@dataclass(frozen=True, eq=False)
+class HistoryTable:
+    """The probability of each hand slot after each history."""
+
+    keys: Array  # in rising order; see `history`
+    probs: Array  # [key, slot]
+    rules: Rules
+    detail: Detail
+
+    def __post_init__(self) -> None:
+        keys, probs = self.keys, self.probs
+        if keys.dtype != np.int64 or keys.ndim != 1 or (keys[1:] <= keys[:-1]).any():
+            raise InputError("its histories are not distinct keys in rising order")
+        if probs.dtype != np.float32 or probs.shape != (len(keys), self.rules.action_count):
+            raise InputError("its probabilities do not fit its histories and its rules")
+        if not ((probs >= 0).all() and np.allclose(probs.sum(1), 1, atol=1e-4)):
+            raise InputError("its probabilities are not shares that add up to 1")
+
+    def look_up(self, keys: Array, masks: Array) -> Array:
+        """After a history that is not in the table, every card held is as likely."""
+        probs: Array = masks / masks.sum(1, keepdims=True).clip(1)
+        if len(self.keys):
+            rows = np.searchsorted(self.keys, keys).clip(max=len(self.keys) - 1)
+            known = self.keys[rows] == keys
+            probs[known] = self.probs[rows[known]]
+        return probs
+
+    def save(self, path: PathLike) -> None:
+        about = {
+            "format": FORMAT,
+            "version": VERSION,
+            "rules": asdict(self.rules),
+            "detail": self.detail._asdict(),
+        }
+        with atomic_write(path) as file:
+            np.savez(file, about=json.dumps(about), histories=self.keys, chances=self.probs)
+
+    @staticmethod
+    def is_in(path: PathLike) -> bool:
+        return "histories.npy" in member_names(path)
+
+    @classmethod
+    def load(cls, path: PathLike) -> "HistoryTable":
+        check_archive(path)
+        try:
+            with np.lib.npyio.NpzFile(cast(BinaryIO, path), allow_pickle=False) as arrays:
+                about = json.loads(str(arrays["about"]))
+                if about["format"] != FORMAT:
+                    raise InputError(
+                        f"it has format {about['format']} and this release reads format {FORMAT}: "
+                        "upgrade war-env"
+                    )
+                detail = Detail(*(about["detail"][name] is True for name in Detail._fields))
+                rules = Rules().changed(about["rules"])
+                return cls(arrays["histories"], arrays["chances"], rules, detail)
+        except InputError as error:
+            raise InputError(f"cannot load {path}: {error}") from None
+        except Exception as error:
+            raise InputError(f"{path} is not a whole saved agent: {error}") from error
+
+
+class TableAgent(PolicyAgent):
+    """A best response or a solution. Its state is the key of each game's history."""
+
+    keeps_rows = True
+    carries_state = False
+
+    def __init__(self, name: str, rules: Rules, table: HistoryTable) -> None:
+        if rules.hand_size != table.rules.hand_size:
+            raise InputError(
+                f"agent {name!r} was made for hand_size={table.rules.hand_size}, "
+                f"and cannot play with hand_size={rules.hand_size}"
+            )
+        super().__init__(name, rules, "table")
+        self.table, self.sees_seats = table, table.detail.seats
+
+    def save(self, path: PathLike) -> None:
+        """Write a file that `make_agent` and the commands take as an agent."""
+        self.table.save(path)
+
+    def choose(self, games: Array, rows: Array, seat: int, carry: Any) -> tuple[Array, Any]:
+        probs, carry, _ = self.ask(games, rows, seat, carry)
+        return pick_actions(probs, observe_rows(games, rows, seat, self.kind, self.rules)[2]), carry
+
+    def ask(
+        self,
+        games: Array,
+        rows: Array,
+        seat: int,
+        carry: Any = None,
+        histories: Histories | None = None,
+    ) -> Answer:
+        if histories is None:
+            carry = self._follow(games, rows, seat, carry)
+        keys = histories(self.table.detail) if histories else carry["key"][rows]
+        masks = observe_rows(games, rows, seat, self.kind, self.rules)[1]
+        probs = self.table.look_up(keys, masks)
+        return Answer(
+            np.eye(masks.shape[1])[probs.argmax(1)] if self.deterministic else probs, carry
+        )
+
+    @property
+    def sees_suits(self) -> bool:
+        return self.table.detail.suits
+
+    def _follow(self, games: Array, rows: Array, seat: int, carry: Any) -> Array:
+        """Each game's history, with this turn's sight added in these rows."""
+        recall = np.zeros(len(games), _RECALL) if carry is None else carry.copy()
+        turns, last = games["table"]["turns"][rows], games["table"]["last"][rows].astype(np.int64)
+        sights = sight_of(games["seats"]["hand"][rows, seat], last[:, seat], last[:, 1 - seat])
+        detail, before = self.table.detail, recall[rows]
+        earlier = np.where(turns == 0, seat * detail.seats, before["key"])
+        keys = extended(earlier, sights if detail.suits else without_suits(sights))
+        keys = np.where((turns > 0) & (turns == before["turn"]), before["key"], keys)  # asked twice
+        recall["key"][rows], recall["turn"][rows] = keys, turns
+        return recall
+
+    def distribution(self, given: PolicyInput, state: Any) -> tuple[Array, Any]:
+        if needed := [name for name, told in self.table.detail._asdict().items() if told]:
+            raise InputError(
+                f"agent {self.name!r} tells {' and '.join(needed)} apart, which an observation "
+                "does not show: use it as an env's opponent, or in evaluate"
+            )
+        view = decode(given.obs, self.rules)
+        begun = view.last_cards[:, 0] > 0
+        if begun.any() and np.shape(state) != begun.shape:
+            raise InputError(
+                f"agent {self.name!r} plays by the whole history: "
+                "pass back the state that predict returned on the turn before"
+            )
+        earlier = np.where(begun, state, 0) if begun.any() else np.zeros(len(begun), np.int64)
+        keys = extended(earlier, sights_in(view))
+        return self.table.look_up(keys, given.masks), keys

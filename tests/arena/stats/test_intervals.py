@@ -1,0 +1,56 @@
+"""The 95% interval covers the true score as often as it says."""
+
+import numpy as np
+import pytest
+
+from war_env import Rules, evaluate
+from war_env.arena.stats.coverage import (
+    MODELS,
+    coverage,
+    match_coverage,
+    model_coverage,
+    pair_chances,
+)
+from war_env.arena.stats.intervals import score_interval
+
+EVEN = ["even", "even, 20% draws", "even, half the pairs alike", "even, half the pairs split"]
+
+
+@pytest.mark.parametrize("games", [100, 200, 10_000])
+@pytest.mark.parametrize("model", EVEN)
+def test_even_matchups_are_covered_93_to_97_percent(model, games):
+    assert 0.93 <= model_coverage(MODELS[model], games, 10_000) <= 0.97
+
+
+@pytest.mark.parametrize("games", [20, 50, 200, 2000])
+@pytest.mark.parametrize("alike", [0, 0.5])
+def test_lopsided_matchups_are_covered_93_percent_or_more(games, alike):
+    # Finely spaced, because coverage dips in narrow bands where a loss or two is expected.
+    for score in 1 - np.geomspace(0.0002, 0.4, 30):
+        assert model_coverage(pair_chances(score, alike=alike), games, 3000) >= 0.93, score
+
+
+@pytest.mark.parametrize(
+    ("agent", "games", "most"), [("random", 500_000, 0.97), ("saver", 200_000, 1)]
+)
+def test_real_matches_are_covered(agent, games, most):
+    match = evaluate(agent, "random", games, rules=Rules.three_wars(), per_game=True)
+    assert 0.93 <= match_coverage(match.results, 100) <= most
+
+
+def test_coverage_counts_misses():
+    tallies = np.array([[0, 0, 0, 0, 50], [12, 0, 26, 0, 12], [12, 0, 26, 0, 12], [50, 0, 0, 0, 0]])
+    assert coverage(tallies, 0.5) == 0.5
+
+
+@pytest.mark.parametrize("pairs", [1, 10, 1000, 10**9])
+def test_a_clean_sweep_keeps_a_width(pairs):
+    low, high = score_interval([0, 0, 0, 0, pairs])
+    assert high == 1
+    assert 1 - 5 / pairs < low < 1 - 0.5 / pairs
+    assert score_interval([pairs, 0, 0, 0, 0]) == pytest.approx((0, 1 - low))
+
+
+def test_pairs_that_split_narrow_the_interval():
+    alike, split = score_interval([50, 0, 0, 0, 50]), score_interval([5, 0, 90, 0, 5])
+    assert alike[0] < split[0] < 0.5 < split[1] < alike[1]

@@ -1,0 +1,34 @@
+"""Tuning the weights of `counter` and `search`."""
+
+import sys
+
+import pytest
+from tiny_runs import RULES
+
+from war_env import Rules, make_agent
+from war_env.train.recipes import tune
+
+
+@pytest.mark.parametrize("name", tune.AGENTS)
+def test_tuning_moves_the_weights_and_a_seed_repeats_it(name):
+    first, again, other = (list(tune.tune(name, RULES, 2, 3, 2, seed)) for seed in (0, 0, 1))
+    assert first == again != other
+    assert len(first) == 2
+    weights, fitness = first[-1]
+    assert weights != make_agent(name, RULES).weights
+    assert tune.AGENTS[name](name, RULES, weights).weights == weights
+    assert 0 <= fitness <= 1
+
+
+def test_fitness_ranks_a_strong_agent_above_a_weak_one():
+    rules = Rules.three_wars()
+    weak, strong = (tune.fitness(make_agent(name, rules), 100, 0) for name in ("highest", "saver"))
+    assert strong > weak + 0.1
+
+
+def test_the_program_prints_a_line_for_each_generation(monkeypatch, capsys):
+    words = "tune counter --game three-wars --generations 2 --population 2 --games 2"
+    monkeypatch.setattr(sys, "argv", words.split())
+    tune.main()
+    expected = tune.tune("counter", Rules.three_wars(), 2, 2, 2)
+    assert capsys.readouterr().out.splitlines() == [f"{b:.3f}  {a}" for a, b in expected]

@@ -1,0 +1,1 @@
+from war_env.train.recipes.dqn import *  # noqa: F403

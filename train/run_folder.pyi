@@ -1,0 +1,1 @@
+from war_env.train.runs.folder import *  # noqa: F403

@@ -1,0 +1,73 @@
+"""A checkpoint: SB3's zip with our progress added, so that one rename commits all of it."""
+
+import io
+import json
+import zipfile
+from pathlib import Path
+from typing import Any
+
+from war_env.agents.network import Network
+from war_env.errors import whole_number
+from war_env.files import atomic_write
+from war_env.train.runs.curves import Scores
+from war_env.train.league import League, Member
+from war_env.train.learners.base import Learner
+from war_env.train.runs.folder import PROGRESS, opened_checkpoint
+
+
+def save_model(path: Path, model: Learner) -> None:
+    with atomic_write(path) as file:
+        file.write(_zipped(model).getvalue())
+
+
+def save_checkpoint(path: Path, model: Learner, scores: Scores, league: League | None) -> None:
+    members = league.members if league else []
+    progress = {
+        "steps": model.num_timesteps,
+        "scores": scores,
+        "league": [member.standing() for member in members],
+    }
+    buffer = _zipped(model)
+    with zipfile.ZipFile(buffer, "a") as archive:
+        archive.writestr(PROGRESS, json.dumps(progress))
+        for member in members:
+            if member.network:
+                weights = io.BytesIO()
+                member.network.write(weights)
+                archive.writestr(_weights_of(member.name), weights.getvalue())
+    with atomic_write(path) as file:
+        file.write(buffer.getvalue())
+
+
+def load_checkpoint(path: Path, model: Learner, league: League | None) -> Scores:
+    """Restore the weights, the optimiser, the step count and the league. Nothing is unpickled."""
+    with opened_checkpoint(path) as (archive, progress):
+        model.set_parameters(str(path))
+        model.num_timesteps = progress["steps"]
+        if league:
+            league.restore([_member(archive, standing) for standing in progress["league"]])
+        return [
+            {
+                "steps": whole_number("a score's steps", point["steps"], 0),
+                "scores": {name: float(point["scores"][name]) for name in last["scores"]},
+            }
+            for last in progress["scores"][-1:]
+            for point in progress["scores"]
+        ]
+
+
+def _zipped(model: Learner) -> io.BytesIO:
+    buffer = io.BytesIO()
+    model.save(buffer)
+    return buffer
+
+
+def _weights_of(name: str) -> str:
+    return f"war_env/{name}.npz"
+
+
+def _member(archive: zipfile.ZipFile, standing: dict[str, Any]) -> Member:
+    member = Member(**standing)
+    if _weights_of(member.name) in archive.namelist():
+        member.network = Network.load(io.BytesIO(archive.read(_weights_of(member.name))))
+    return member

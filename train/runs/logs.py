@@ -1,0 +1,33 @@
+"""A run's TensorBoard log. The stock writer's thread would hang or crash on a full disk."""
+
+import contextlib
+import os
+import time
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from tensorboard.compat.proto.event_pb2 import Event
+from tensorboard.compat.proto.summary_pb2 import Summary
+from tensorboard.summary.writer.record_writer import RecordWriter
+
+from war_env.train.runs.lock import writing_to
+from war_env.train.learners.base import Log
+
+
+@contextlib.contextmanager
+def event_log(folder: Path) -> Iterator[Log]:
+    with writing_to(folder):
+        folder.mkdir(exist_ok=True)
+        file = (folder / f"events.out.tfevents.{time.time():.6f}.{os.getpid()}").open("wb", 0)
+
+    def write(**contents: object) -> None:
+        with writing_to(folder):
+            RecordWriter(file).write(Event(wall_time=time.time(), **contents).SerializeToString())
+
+    def log(steps: int, figures: Mapping[str, float]) -> None:
+        values = [Summary.Value(tag=name, simple_value=value) for name, value in figures.items()]
+        write(step=steps, summary=Summary(value=values))
+
+    with file:
+        write(file_version="brain.Event:2")
+        yield log

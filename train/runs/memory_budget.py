@@ -1,0 +1,63 @@
+"""The memory that a run's settings need together, estimated before any is taken."""
+
+import itertools
+import os
+from collections.abc import Sequence
+
+from war_env.agents.network import MAX_LAYER_WIDTH, MAX_LAYERS
+from war_env.engine.observation.spec import observation_size
+from war_env.errors import InputError
+from war_env.train.settings import Settings
+
+_PROCESS = 2**29  # Python with torch loaded
+_GAME = 8192  # its record, and the observations on their way to the learner
+_WEIGHT = 64  # with its gradient, the optimiser's state, and the copies that are saved or played
+
+
+def require_room(runs: Sequence[Settings]) -> None:
+    """Refuse runs that this machine cannot hold at once."""
+    needed = sum(map(memory_needed, runs))
+    if needed > (there := _machine_memory()):
+        advice = "fewer --workers, or " if len(runs) > 1 else ""
+        raise InputError(
+            f"training would need about {needed / 2**30:,.0f} GiB of memory, and this machine has "
+            f"{there / 2**30:,.0f}: use {advice}smaller layers, num_envs, n_steps, batch_size, "
+            "buffer_size or lstm_size"
+        )
+    for run in runs:
+        widths = (*run.layers, getattr(run, "lstm_size", 1))
+        if len(run.layers) >= MAX_LAYERS or max(widths) > MAX_LAYER_WIDTH:
+            raise InputError(
+                f"a saved agent has at most {MAX_LAYERS} layers of {MAX_LAYER_WIDTH:,} units, "
+                "the last included: use smaller layers"
+            )
+
+
+def _machine_memory() -> int:
+    if not hasattr(os, "sysconf"):  # Windows, where an allocation that is too large fails at once
+        return 2**40
+    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+
+
+def memory_needed(settings: Settings) -> int:
+    """In bytes. It goes by SB3's names for sizes, so it covers a user's recipe too."""
+
+    def size(name: str) -> int:
+        value = getattr(settings, name, 0)
+        return value if isinstance(value, int) else 0
+
+    obs, lstm = observation_size(settings.rules, settings.observation), size("lstm_size")
+    weights, units = 8 * lstm * (obs + lstm), obs + 8 * lstm
+    for layers in (settings.layers, getattr(settings, "critic_layers", settings.layers)):
+        sizes = itertools.pairwise((lstm or obs, *layers))
+        weights += sum((inputs + 1) * outputs for inputs, outputs in sizes)
+        units += sum(layers)
+    stored = size("buffer_size") + size("n_steps") * settings.num_envs
+    batch = size("batch_size") if size("buffer_size") else min(size("batch_size"), stored)
+    return (
+        _PROCESS
+        + _GAME * settings.num_envs
+        + _WEIGHT * weights
+        + 8 * (obs + 4 * lstm + 8) * stored
+        + 12 * units * max(batch, settings.num_envs)
+    )

@@ -1,0 +1,1 @@
+from war_env.train.recipes.script import *  # noqa: F403

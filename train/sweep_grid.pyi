@@ -1,0 +1,1 @@
+from war_env.train.sweep.grid import *  # noqa: F403

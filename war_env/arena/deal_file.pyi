@@ -1,0 +1,1 @@
+from war_env.arena.simulation.deal_file import *  # noqa: F403

@@ -1,0 +1,200 @@
+"""`replay`: one game of an evaluation, turn by turn."""
+
+import functools
+import html
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from war_env.agents.base import Agent
+from war_env.agents.loading import make_agent
+from war_env.arena.evaluate import deal_count
+from war_env.arena.match import CHUNK, deal_chunk, match_stream, play_chunk, require_limit
+from war_env.arena.moves import MoveLog
+from war_env.arena.replay.positions import History
+from war_env.drawing.account import MAX_DRAWN_TURNS
+from war_env.drawing.replay_page import Commentary, replay_page
+from war_env.engine.cards import RANKS
+from war_env.engine.game import Game
+from war_env.engine.observation.decode import action_masks
+from war_env.engine.observation.spec import MEMORY
+from war_env.engine.rules import RulesLike, resolve_rules
+from war_env.engine.scene import Scene
+from war_env.engine.state import PLAYING, Array
+from war_env.errors import InputError, whole_number
+
+MAX_REPLAY_TURNS = 1_000_000
+
+_MARKS = 10
+_SLIGHT = 0.05  # a coach that prefers another card by less than this does not disagree
+
+
+@dataclass(frozen=True)
+class Replay:
+    """A game as the agent saw it: a scene of the deal, then one after each turn.
+
+    Arrays have a row for each turn, as in `record`. Row `t` is the choice made in `scenes[t]`.
+    """
+
+    names: tuple[str, str]  # by seat
+    seat: int  # the agent's
+    scenes: Sequence[Scene] = field(repr=False)
+    # By slot, where the agent has them. An empty slot's share goes to the card that it plays.
+    probabilities: Array | None = field(default=None, repr=False, compare=False)
+    opponent_probabilities: Array | None = field(default=None, repr=False, compare=False)
+    coach: str | None = None
+    coach_probabilities: Array | None = field(default=None, repr=False, compare=False)
+    observation: str = field(default=MEMORY.name, repr=False)  # or the agent's, if that has more
+
+    @property
+    def result(self) -> int:
+        """+1, 0 or -1 for the agent."""
+        winner = self.scenes[-1].winner
+        return 0 if winner is None else 1 if winner == self.seat else -1
+
+    @property
+    def turns(self) -> int:
+        return self.scenes[-1].turns
+
+    @functools.cached_property
+    def observations(self) -> Array:
+        games = self._history.positions()
+        return np.array([game.observe(self.seat, self.observation) for game in games])[:-1]
+
+    @property
+    def masks(self) -> Array:
+        return action_masks(self.observations, self.scenes[0].rules)
+
+    @property
+    def actions(self) -> Array:
+        return self._history.moves[:, self.seat].astype(np.int64)
+
+    @property
+    def disagreements(self) -> list[int]:
+        """The rows in which the coach most prefers another rank to the one played, worst first."""
+        if self.coach_probabilities is None:
+            return []
+        found = []
+        for scene, slot, advice in zip(
+            self.scenes, self.actions, self.coach_probabilities, strict=False
+        ):
+            ranks = [RANKS.index(card[:-1]) for card in scene.hands[self.seat] if card]
+            wanted = np.bincount(ranks, advice[: len(ranks)])
+            if (gap := round(wanted.max() - wanted[ranks[slot]], 2)) >= _SLIGHT:
+                # Of equal gaps, first those in a war, then those between distant ranks.
+                found.append((gap, scene.at_war, abs(wanted.argmax() - ranks[slot]), -scene.turns))
+        return [-earliness for *_, earliness in sorted(found, reverse=True)[:_MARKS]]
+
+    def to_html(self) -> str:
+        """One page that loads nothing. It holds what the agent cannot know only with `reveal`."""
+        history = self._history
+        chances = {self.seat: self.probabilities}
+        if history.reveal:
+            chances[1 - self.seat] = self.opponent_probabilities
+        top_cards = (_top_cards_held(game, self.seat) for game in history.positions())
+        commentary = Commentary(
+            slots={seat: history.moves[:, seat] for seat in chances},
+            chances=chances,
+            coach=self.coach,
+            advice=self.coach_probabilities,
+            marks=self.disagreements,
+            top_cards=top_cards if history.reveal else None,
+        )
+        return replay_page(history, self.names, commentary)
+
+    def _repr_html_(self) -> str | None:
+        if self.turns > MAX_DRAWN_TURNS:
+            return None
+        page, style = html.escape(self.to_html()), "width: 100%; height: 860px; border: 0"
+        return f'<iframe sandbox="allow-scripts" style="{style}" srcdoc="{page}"></iframe>'
+
+    @property
+    def _history(self) -> History:
+        if not isinstance(self.scenes, History):
+            raise InputError("this needs the game's moves, which only `replay` keeps")
+        return self.scenes
+
+
+def replay(
+    agent: Any,
+    opponent: Any,
+    games: int = 10_000,
+    seed: int = 0,
+    rules: RulesLike = None,
+    *,
+    index: int = 0,
+    reveal: bool = False,
+    coach: Any = None,
+    deterministic: bool | None = None,
+    allow_other_rules: bool = False,
+) -> Replay:
+    """Game number `index` of `evaluate` with the same arguments.
+
+    `reveal` shows both hands. `coach` is an agent that is asked what it would have played.
+    """
+    rules = resolve_rules(rules)
+    require_limit(rules)
+    deals = deal_count(games)
+    deal, seat = divmod(whole_number("index", index, 0), 2)
+    if deal >= deals:
+        raise InputError(
+            f"index {index} is past the last of {2 * deals} games: "
+            "give the number of games in the evaluation (--games)"
+        )
+    if coach is not None and not rules.hand_size:
+        raise InputError("a coach needs a game with a hand to choose from, such as --game arneson")
+    stream = match_stream(whole_number("seed", seed, 0))
+    agent = make_agent(
+        agent, rules, deterministic=deterministic, allow_other_rules=allow_other_rules
+    )
+    opponent = make_agent(opponent, rules, allow_other_rules=allow_other_rules)
+    if coach is not None:
+        coach = make_agent(coach, rules, allow_other_rules=allow_other_rules)
+
+    with threadpool_limits(1, "blas"):  # as in a match, so that sums are rounded alike
+        moves = _moves(agent, opponent, stream, deal, deals, seat)
+        dealt = Game.from_records(rules, deal_chunk(rules, stream, deal, deal + 1, seat))
+        history, kind = History(dealt, moves, seat, reveal), getattr(agent, "kind", MEMORY)
+        return Replay(
+            (opponent.name, agent.name) if seat else (agent.name, opponent.name),
+            seat,
+            history,
+            _shown_probabilities(history, agent, seat),
+            _shown_probabilities(history, opponent, 1 - seat) if reveal else None,
+            coach and coach.name,
+            coach and history.probabilities_of(coach, seat),
+            (MEMORY if MEMORY.begins_with(kind) else kind).name,
+        )
+
+
+def _shown_probabilities(history: History, agent: Agent, seat: int) -> Array | None:
+    has_any = agent.rules.hand_size and agent.gives_probabilities
+    return history.probabilities_of(agent, seat) if has_any else None
+
+
+def _moves(agent: Agent, opponent: Agent, stream: int, deal: int, deals: int, seat: int) -> Array:
+    # A user's agent may sample from a generator, so its choices can hang on the rest of its chunk.
+    in_chunk = agent.runs_user_code or opponent.runs_user_code
+    row = deal % CHUNK if in_chunk else 0
+    refusal = f"this game passes a replay's limit of {MAX_REPLAY_TURNS:,} turns: lower max_turns"
+    log, over = MoveLog(MAX_REPLAY_TURNS, refusal, only=row), threading.Event()
+
+    def stop_at_its_end(games: Array) -> None:
+        if games["table"]["ending"][row] != PLAYING:
+            over.set()
+
+    if in_chunk:
+        play_chunk(agent, opponent, stream, deal - row, deals, seat, over, stop_at_its_end, log)
+    else:
+        play_chunk(agent, opponent, stream, deal, deal + 1, seat, over, log=log)
+    return log.in_game_order()
+
+
+def _top_cards_held(game: Game, seat: int) -> int:
+    """A seat's aces, in its hand and its pile. In a small deck, its cards of the top rank."""
+    top = RANKS[game.rules.ranks - 1]
+    return sum(card.startswith(top) for card in game.hand(seat) + game.pile(seat))

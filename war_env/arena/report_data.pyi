@@ -1,0 +1,1 @@
+from war_env.arena.reports.data import *  # noqa: F403

@@ -1,0 +1,1 @@
+from war_env.arena.reports.pages import *  # noqa: F403

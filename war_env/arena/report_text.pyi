@@ -1,0 +1,1 @@
+from war_env.arena.reports.text import *  # noqa: F403

@@ -1,0 +1,1 @@
+"""Results as data, terminal text, tables and pages."""

@@ -1,0 +1,139 @@
+"""Results as JSON and CSV, with all that is needed to repeat them."""
+
+import csv
+import io
+import itertools
+import json
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict
+from typing import Any
+
+from war_env.arena.benchmark import Benchmark
+from war_env.arena.compare import Comparison
+from war_env.arena.evaluate import MANY_AT_LIMIT, Evaluation
+from war_env.arena.simulation.simulate import Simulation
+from war_env.text import printable
+from war_env.version import VERSION
+
+FORMAT = 1
+
+Data = dict[str, Any]
+Options = Mapping[str, Any] | None  # the caller's record of how the agents were loaded
+
+_APPLIED = ("deterministic", "opponent_deterministic")
+# A spreadsheet set to semicolons starts a cell after each one, whatever the quotes say.
+_FORMULA_START = re.compile(r"""(^|;)(?=[\s"]*[-+=@\uff0d\uff0b\uff1d\uff20])""")
+
+
+def evaluation_data(matches: Sequence[Evaluation], options: Options = None) -> Data:
+    """Matches that share their rules, seed and number of games."""
+    return {**_about("evaluation", matches[0], options), "matchups": list(map(_matchup, matches))}
+
+
+def benchmark_data(result: Benchmark, options: Options = None) -> Data:
+    pairs = [(name, other) for name in result.names for other in result.names if other != name]
+    return {
+        **_about("benchmark", result, options),
+        "agents": list(result.names),
+        "standings": [asdict(standing) for standing in result.standings],
+        "cycles": [list(cycle) for cycle in result.cycles],
+        "matchups": [_matchup(result.matchups[pair]) for pair in pairs],
+    }
+
+
+def comparison_data(result: Comparison, options: Options = None) -> Data:
+    methods = result.methods.values()
+    return {
+        **_about("comparison", result, options),
+        "opponents": list(result.opponents),
+        "methods": [
+            {name: value for name, value in asdict(method).items() if name != "matches"}
+            for method in methods
+        ],
+        "differences": [
+            {"method": method, "other": other, **asdict(result.differences[method, other])}
+            for method, other in itertools.combinations(result.methods, 2)
+        ],
+        "matchups": [
+            {"method": method.name, "run": run, **_matchup(match)}
+            for method in methods
+            for run, matches in enumerate(method.matches)
+            for match in matches
+        ],
+    }
+
+
+def simulation_data(result: Simulation, options: Options = None) -> Data:
+    return {
+        **_about("simulation", result, options),
+        "agents": result.agents,
+        "deal": result.deal,
+        "wins": result.wins,
+        "draws": result.draws,
+        "loops": result.loops if result.detects_loops else None,
+        "at_limit": result.at_limit,
+        **{
+            name: {**spread.figures(), "counts": list(spread.counts.items())}
+            for name, spread in result.distributions.items()
+        },
+    }
+
+
+def to_json(data: Data) -> str:
+    return json.dumps(data, indent=2, allow_nan=False) + "\n"
+
+
+def to_csv(data: Data) -> str:
+    """Any data with matchups, in rows that each stand alone: one per matchup."""
+    standings = {standing["name"]: standing for standing in data.get("standings", ())}
+    rows = []
+    for matchup in data["matchups"]:
+        row = {name: value for name, value in matchup.items() if not isinstance(value, tuple)}
+        row["score_low"], row["score_high"] = matchup["interval"]
+        if standing := standings.get(matchup["agent"]):
+            row["rating"] = standing["rating"]
+            row["rating_low"], row["rating_high"] = standing["rating_interval"]
+        row |= {name: data[name] for name in ("format", "version", "seed")}
+        row |= {name: json.dumps(data[name]) for name in ("rules", "options")}
+        # Last, so that every earlier column keeps its place.
+        applied = {name: row.pop(name) for name in _APPLIED if name in row}
+        rows.append(row | applied)
+    page = io.StringIO()
+    csv.writer(page).writerows([rows[0].keys(), *(_inert(row.values()) for row in rows)])
+    return page.getvalue()
+
+
+def _about(
+    kind: str, result: Evaluation | Benchmark | Comparison | Simulation, options: Options
+) -> Data:
+    return {
+        "format": FORMAT,
+        "kind": kind,
+        "version": VERSION,
+        "rules": asdict(result.rules),
+        "seed": result.seed,
+        "games": result.games,
+        "options": dict(options or {}),
+    }
+
+
+def _matchup(match: Evaluation) -> Data:
+    names = (
+        *("agent", "opponent", "score", "interval", "games", "wins", "draws", "losses"),
+        *("pair_counts", "mean_turns", "at_limit", "wins_at_limit", "losses_at_limit"),
+        *_APPLIED,
+    )
+    return {
+        **{name: getattr(match, name) for name in names},
+        "limit_share": match.limit_share,
+        "limit_marked": match.limit_share > MANY_AT_LIMIT,
+    }
+
+
+def _inert(cells: Iterable[Any]) -> list[Any]:
+    """An apostrophe makes a spreadsheet read what follows as text."""
+    return [
+        _FORMULA_START.sub(r"\1'", printable(cell)) if isinstance(cell, str) else cell
+        for cell in cells
+    ]

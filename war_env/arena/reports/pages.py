@@ -1,0 +1,52 @@
+"""A benchmark as one HTML page that needs no script and no network."""
+
+import itertools
+import math
+from dataclasses import asdict
+from pathlib import Path
+
+from war_env.arena.benchmark import Benchmark
+from war_env.arena.evaluate import MANY_AT_LIMIT
+from war_env.arena.reports.wording import LIMIT_NOTE, describe_cycle, describe_rules
+from war_env.drawing.templates import render
+from war_env.text import counted
+from war_env.version import VERSION
+
+# Orange and blue stay apart for colour-blind readers, and all are light enough for black text.
+_LOSING, _EVEN, _WINNING, _LONG = (240, 150, 70), (247, 247, 247), (95, 165, 220), (170, 150, 210)
+_MOST_TICKS = 7
+
+
+def benchmark_page(result: Benchmark, command: str | None = None) -> str:
+    """`command`, if given, is shown as the way to repeat the run."""
+    ticks = _ticks([end for standing in result.standings for end in standing.rating_interval])
+    longest = max(match.mean_turns for match in result.matchups.values())
+    return render(
+        Path(__file__).with_name("benchmark.html"),
+        result=result,
+        title=describe_rules(result.rules),
+        games=counted(result.games, "game"),
+        rules=asdict(result.rules),
+        cycles=[describe_cycle(cycle) for cycle in result.cycles],
+        command=command,
+        version=VERSION,
+        many_at_limit=MANY_AT_LIMIT,
+        limit_note=LIMIT_NOTE,
+        ticks=ticks,
+        along=lambda rating: f"{(rating - ticks[0]) / (ticks[-1] - ticks[0]):.2%}",
+        score_colour=lambda score: _tint(_WINNING if score > 0.5 else _LOSING, abs(2 * score - 1)),
+        length_colour=lambda turns: _tint(_LONG, turns / longest),
+    )
+
+
+def _ticks(values: list[float]) -> range:
+    """Round numbers that enclose the values."""
+    low, high = min(*values, -1), max(*values, 1)
+    steps = (digit * 10**power for power in itertools.count() for digit in (1, 2, 5))
+    step = next(s for s in steps if math.ceil(high / s) - math.floor(low / s) < _MOST_TICKS)
+    return range(math.floor(low / step) * step, math.ceil(high / step) * step + 1, step)
+
+
+def _tint(colour: tuple[int, int, int], strength: float) -> str:
+    channels = zip(_EVEN, colour, strict=True)
+    return "#" + "".join(f"{round(pale + strength * (full - pale)):02x}" for pale, full in channels)

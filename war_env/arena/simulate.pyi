@@ -1,0 +1,1 @@
+from war_env.arena.simulation.simulate import *  # noqa: F403

@@ -1,0 +1,1 @@
+"""How long games last and how they end, from random deals or a given one."""

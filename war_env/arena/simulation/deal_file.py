@@ -1,0 +1,104 @@
+"""Reading a deal as people type it: a pile on each line, or CodinGame's counts and cards."""
+
+import codecs
+import re
+from collections import deque
+from pathlib import Path
+
+from war_env.arena.simulation.deal_lines import Line, card_lines
+from war_env.engine.cards import NAMES, deck, is_card, suits_first, take_card
+from war_env.engine.rules import Rules, RulesLike, resolve_rules
+from war_env.errors import InputError
+from war_env.files import PathLike
+
+_MOST_BYTES = 2**20
+_COUNT = re.compile(r"[0-9]{1,9}")
+
+
+def read_deal(path: PathLike, rules: RulesLike = None) -> tuple[list[str], list[str]]:
+    """The two piles in a file, top card first, checked against the deck of `rules`."""
+    rules, text = resolve_rules(rules), _read_text(path)
+    try:
+        piles = _piles(card_lines(text), rules)
+    except InputError as error:
+        raise InputError(f"{path}, {error}") from None
+    if not piles:
+        raise InputError(f"{path} holds no cards")
+    return piles[0], piles[1]
+
+
+def _piles(lines: list[Line], rules: Rules) -> list[list[str]]:
+    # Counted piles take four lines, so in a file of two a lone number is a card if it can be.
+    plain = not lines or (len(lines) == 2 and is_card(lines[0][0].text)) or not _is_count(lines[0])
+    written = lines if plain else _counted_piles(lines)
+    words = [word for pile in written for word in pile]
+    undealt, names = set(deck(rules)), {}
+    # Cards before the layout, so that a slip is what the message names.
+    for index in suits_first([word.text for word in words]):
+        try:
+            names[index] = NAMES[take_card(words[index].text, undealt, rules)]
+        except InputError as error:
+            raise InputError(f"line {words[index].line}: {error}") from None
+    if len(written) not in (0, 2):
+        stray = lines[min(2, len(lines) - 1)][0]
+        doubt = (
+            f"Line {lines[0][0].line} could be either cards or a remark: put # before a remark. "
+        )
+        raise InputError(
+            f"line {stray.line}: {stray.text!r} starts "
+            f"{'the only' if len(written) == 1 else 'a third'} pile. {doubt * (len(written) == 3)}"
+            "Write each of the two piles on one line, or put its number of cards on a line "
+            "before it"
+        )
+    cards = (names[index] for index in range(len(words)))
+    return [[next(cards) for _ in pile] for pile in written]
+
+
+def _read_text(path: PathLike) -> str:
+    try:
+        with Path(path).open("rb") as file:
+            data = file.read(_MOST_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror or error}") from error
+    if len(data) > _MOST_BYTES:
+        raise InputError(f"{path} is too large to be a deal")
+    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    # A stray byte does no harm in a comment, and anywhere else makes an unknown card.
+    return data.decode("utf-16" if wide else "utf-8", errors="replace")
+
+
+def _is_count(line: Line) -> bool:
+    return len(line) == 1 and _COUNT.fullmatch(line[0].text) is not None
+
+
+def _counted_piles(lines: list[Line]) -> list[Line]:
+    waiting = deque(lines)
+    piles = []
+    for _ in range(2):
+        if not waiting:
+            raise InputError(f"line {lines[-1][0].line}: the file ends without a second pile")
+        count = waiting.popleft()[0]
+        size = int(count.text)
+        if size == 0:
+            raise InputError(f"line {count.line}: a pile cannot have 0 cards")
+        pile: Line = []
+        # A lone number is a card while the pile has room for it, and else the next count.
+        while waiting and (
+            not _is_count(waiting[0]) or (len(pile) < size and is_card(waiting[0][0].text))
+        ):
+            pile += waiting.popleft()
+        if len(pile) > size:
+            raise InputError(
+                f"line {pile[size].line}: {pile[size].text!r} is beyond the count of {size} "
+                f"on line {count.line}"
+            )
+        if len(pile) < size:
+            found = waiting[0][0] if waiting else None
+            end = f"line {found.line} has {found.text!r}" if found else "the file ends"
+            raise InputError(
+                f"line {count.line}: the count is {size}, but {end} after {len(pile)} of the cards"
+            )
+        piles.append(pile)
+    if waiting:
+        raise InputError(f"line {waiting[0][0].line}: {waiting[0][0].text!r} follows both piles")
+    return piles

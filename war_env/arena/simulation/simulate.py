@@ -1,0 +1,183 @@
+"""`simulate`: how long games last and how they end, under any rules."""
+
+import threading
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from war_env.agents.base import Agent
+from war_env.agents.loading import make_agent
+from war_env.arena.evaluate import Progress
+from war_env.arena.match import in_order, play_out, require_limit, seeded_globals
+from war_env.arena.simulation.loops import loops_are_certain, play_to_end_or_loop
+from war_env.arena.stats.distribution import Distribution
+from war_env.engine.batch import deal_games, deal_piles
+from war_env.engine.cards import NAMES, Deal, Piles, parse_deal
+from war_env.engine.chance import seed_key
+from war_env.engine.rules import Rules, RulesLike, resolve_rules
+from war_env.engine.state import BY_LIMIT, NOBODY, Array, new_games
+from war_env.errors import InputError, whole_number
+from war_env.jit.threads import thread_count
+
+LENGTHS = ("rounds", "turns", "ties")
+
+_CHUNK = 2048  # games; fixed, so that a user's agent sees the same batches on any machine
+
+
+@dataclass(frozen=True, eq=False)
+class Simulation:
+    """Games between seats 0 and 1. A game that loops is stopped at its first repeated position."""
+
+    rules: Rules
+    seed: int
+    agents: tuple[str, str] | None  # None without a hand
+    deal: tuple[list[str], list[str]] | None
+    wins: tuple[int, int]  # by seat
+    draws: int
+    loops: int  # neither won nor drawn
+    at_limit: int  # of the games won or drawn, those scored by the turn limit
+    detects_loops: bool
+    # "rounds", "turns" and "ties" over the games that ended; "loop_starts" and "loop_turns" over
+    # those that loop. One that would be empty is left out.
+    distributions: dict[str, Distribution] = field(repr=False)
+    # By game number, and empty without `per_game`.
+    rounds: Array = field(repr=False)
+    turns: Array = field(repr=False)
+    ties: Array = field(repr=False)
+    winners: Array = field(repr=False)  # the seat, or -1 for a draw or a loop
+    loop_turns: Array = field(repr=False)  # the length of the loop, or 0 for a game that ended
+
+    @property
+    def games(self) -> int:
+        return sum(self.wins) + self.draws + self.loops
+
+
+def simulate(
+    rules: RulesLike,
+    games: int | None = None,
+    seed: int = 0,
+    *,
+    agents: Sequence[Any] | None = None,
+    deal: Deal | None = None,
+    per_game: bool = True,
+    allow_other_rules: bool = False,
+    num_threads: int | None = None,
+    progress: Progress | None = None,
+) -> Simulation:
+    """Play `games` games: by default 100,000 random deals, or the given `deal` once.
+
+    `agents` are those of seats 0 and 1, and `random` by default. The first game is the one that
+    `Game(rules, seed, deal)` starts. Without `per_game`, memory does not grow with `games`.
+    """
+    rules = resolve_rules(rules)
+    piles = None if deal is None else parse_deal(deal, rules)
+    count = whole_number("games", (1 if piles else 100_000) if games is None else games, 1)
+    if rules.hand_size and count > 1:
+        require_limit(rules)
+    seed = whole_number("seed", seed, 0)
+    threads = thread_count(num_threads)
+    first, second = _seated(agents, rules, allow_other_rules)
+    stream = seed_key(seed)
+
+    def play(start: int, stop: threading.Event) -> dict[str, Array]:
+        numbers = range(start, min(start + _CHUNK, count))
+        return _play(numbers, stream, piles, first, second, stop)
+
+    serial = first.runs_user_code or second.runs_user_code
+    tally = _Tally(count if per_game else 0)
+    with closing(in_order(play, range(0, count, _CHUNK), 1 if serial else threads)) as chunks:
+        for chunk in chunks:
+            tally.add(chunk)
+            if progress:
+                progress(tally.games, count)
+
+    counts = tally.counts
+    return Simulation(
+        rules=rules,
+        seed=seed,
+        agents=(first.name, second.name) if rules.hand_size else None,
+        deal=piles and ([NAMES[card] for card in piles[0]], [NAMES[card] for card in piles[1]]),
+        wins=(counts["winners"][0], counts["winners"][1]),
+        draws=counts["winners"][NOBODY],
+        loops=counts["loop_turns"].total(),
+        at_limit=counts["endings"][BY_LIMIT],
+        detects_loops=loops_are_certain(rules, first, second),
+        distributions={
+            name: Distribution(dict(sorted(counts[name].items())))
+            for name in (*LENGTHS, "loop_starts", "loop_turns")
+            if counts[name]
+        },
+        **tally.arrays,
+    )
+
+
+def _seated(agents: Any, rules: Rules, allow_other_rules: bool) -> list[Agent]:
+    specs = ("random", "random") if agents is None else agents
+    if not isinstance(specs, list | tuple) or len(specs) != 2:
+        raise InputError(f"agents must be a pair, for seats 0 and 1, not {specs!r:.80}")
+    return [make_agent(spec, rules, allow_other_rules=allow_other_rules) for spec in specs]
+
+
+def _play(
+    numbers: range,
+    stream: int,
+    piles: Piles | None,
+    first: Agent,
+    second: Agent,
+    stop: threading.Event,
+) -> dict[str, Array]:
+    def deal(rules: Rules) -> Array:
+        games = new_games(len(numbers), rules, remember=first.reads_memory or second.reads_memory)
+        deal_games(games, stream, numbers.start, 1)
+        if piles:
+            deal_piles(games, np.arange(len(games)), piles)
+        return games
+
+    with seeded_globals(stream + numbers.start, first, second):
+        if loops_are_certain(first.rules, first, second):
+            games, periods = play_to_end_or_loop(deal, first.rules, first, second, stop)
+        else:
+            games, periods = deal(first.rules), np.zeros(len(numbers), np.int64)
+            play_out(games, first, second, stop)
+    table = games["table"]
+    columns = {name: table[name] for name in LENGTHS}
+    return {
+        **columns,
+        "winners": table["winner"],
+        "endings": table["ending"],
+        "loop_turns": periods,
+    }
+
+
+class _Tally:
+    """How often each value came up, and each game's own values if there is room for them."""
+
+    def __init__(self, room: int) -> None:
+        self.games = 0
+        self.counts: defaultdict[str, Counter[int]] = defaultdict(Counter)
+        try:
+            self.arrays = {
+                name: np.zeros(room, np.int64) for name in (*LENGTHS, "winners", "loop_turns")
+            }
+        except (MemoryError, ValueError):
+            raise InputError(f"{room:,} games do not fit in memory: pass per_game=False") from None
+
+    def add(self, chunk: dict[str, Array]) -> None:
+        periods = chunk["loop_turns"]
+        looped = periods > 0
+        columns = {name: chunk[name][~looped] for name in (*LENGTHS, "winners", "endings")}
+        columns |= {
+            "loop_starts": (chunk["turns"] - periods)[looped],
+            "loop_turns": periods[looped],
+        }
+        for name, column in columns.items():
+            values, counts = np.unique(column, return_counts=True)
+            self.counts[name].update(dict(zip(values.tolist(), counts.tolist(), strict=True)))
+        for name, array in self.arrays.items():
+            if len(array):
+                array[self.games : self.games + len(periods)] = chunk[name]
+        self.games += len(periods)

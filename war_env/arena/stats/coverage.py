@@ -1,0 +1,91 @@
+"""How often the 95% intervals hold the true score: `python -m war_env.arena.coverage`."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from war_env.arena.evaluate import evaluate
+from war_env.arena.stats.intervals import PAIR_SCORES, score_interval
+from war_env.engine.rules import GAMES
+from war_env.engine.state import Array
+
+GAME_COUNTS = (20, 50, 100, 200, 1000, 10_000)
+TRIALS = 20_000
+
+
+def pair_chances(score: float, draws: float = 0, alike: float = 0, split: float = 0) -> Array:
+    """The chance of each pair score, for games of this mean score and share of draws.
+
+    In a share `alike` of the pairs both games end the same way. In a share `split` the deal
+    decides, so that each agent wins one.
+    """
+    game = np.array([1 - score - draws / 2, draws, score - draws / 2])
+    chances: Array = (1 - alike - split) * np.convolve(game, game)
+    chances[::2] += alike * game
+    chances[2] += split
+    return chances
+
+
+MODELS = {
+    "even": pair_chances(0.5),
+    "even, 20% draws": pair_chances(0.5, draws=0.2),
+    "even, half the pairs alike": pair_chances(0.5, alike=0.5),
+    "even, half the pairs split": pair_chances(0.5, split=0.5),
+    "even, 90% of pairs split": pair_chances(0.5, split=0.9),
+    "60%": pair_chances(0.6),
+    "80%": pair_chances(0.8),
+    "95%": pair_chances(0.95),
+    "95%, half the pairs alike": pair_chances(0.95, alike=0.5),
+    "99%": pair_chances(0.99),
+    "99.9%": pair_chances(0.999),
+}
+MATCHES = (
+    ("saver", "saver", "three-wars"),
+    ("random", "random", "three-wars"),
+    ("saver", "steady", "three-wars"),
+    ("saver", "saver", "arneson"),
+    ("lowest", "random", "arneson"),
+    ("saver", "steady", "arneson"),
+    ("saver", "random", "arneson"),
+)
+
+
+def coverage(tallies: Array, truth: float) -> float:
+    """The share of trials, each a row of pair counts, whose interval holds `truth`."""
+    distinct, repeats = np.unique(tallies, axis=0, return_counts=True)
+    low, high = np.transpose([score_interval(tally) for tally in distinct.tolist()])
+    return float(repeats[(low <= truth) & (truth <= high)].sum() / len(tallies))
+
+
+def model_coverage(chances: Array, games: int, trials: int = TRIALS) -> float:
+    tallies = np.random.default_rng(games).multinomial(games // 2, chances, trials)
+    return coverage(tallies, float(chances @ PAIR_SCORES))
+
+
+def match_coverage(results: Array, games: int) -> float:
+    """Cut one long match into short ones, and take its score as the truth."""
+    pairs = results.reshape(-1, 2).sum(1) + 2
+    trials = pairs[: len(pairs) - len(pairs) % (games // 2)].reshape(-1, games // 2)
+    tallies = np.stack([(trials == kind).sum(1) for kind in range(len(PAIR_SCORES))], 1)
+    return coverage(tallies, float(pairs.mean() / 4))
+
+
+def _print_row(name: str, cells: Sequence[str]) -> None:
+    print(f"{name:38}" + "".join(f"{cell:>7}" for cell in cells), flush=True)
+
+
+def main() -> None:
+    _print_row("Model, by games a trial", [f"{games:,}" for games in GAME_COUNTS])
+    for name, chances in MODELS.items():
+        _print_row(name, [f"{model_coverage(chances, games):.1%}" for games in GAME_COUNTS])
+    short = GAME_COUNTS[:4]
+    _print_row("\nMatch, by games a trial".ljust(39), [f"{games:,}" for games in short])
+    for agent, opponent, game in MATCHES:
+        match = evaluate(agent, opponent, 400_000, rules=GAMES[game], per_game=True)
+        assert match.results is not None
+        cells = [f"{match_coverage(match.results, games):.1%}" for games in short]
+        _print_row(f"{agent} v {opponent}, {game} ({match.score:.1%})", cells)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+from war_env.arena.reports.tables import *  # noqa: F403

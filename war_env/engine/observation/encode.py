@@ -1,0 +1,247 @@
+"""A seat's knowledge as floats: each kind's fields and encoder. docs/envs.md explains them.
+
+An encoder is given the row from its own first field on, the hand's `size` under the rules, and how
+many cards the other seat holds. A vector store spills into the next field, so fields are written
+in rising order.
+"""
+
+import itertools
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from war_env.engine.piles import place_in_pile
+from war_env.engine.state import NO_LIMIT, USUAL_HAND, Array, Record
+from war_env.jit import bits, lanes
+from war_env.jit.compiled import inline, unroll_in_caller
+from war_env.jit.lanes import Lanes, splat
+
+RANK_COUNT = 13
+ENDGAME_TURNS = 50
+COUNT_CAP = 2**22  # the largest count that survives a trip through a float32 fraction
+
+
+class Field(NamedTuple):
+    fixed: int = 0
+    per_slot: int = 0
+    low: float = 0
+
+    def width(self, hand_size: int) -> int:
+        return self.fixed + self.per_slot * hand_size
+
+
+def offsets(fields: Mapping[str, Field], *names: str) -> list[int]:
+    """Where these fields start, as constants for compiled code. Per-slot values do not count."""
+    starts = itertools.accumulate((field.fixed for field in fields.values()), initial=0)
+    return list(map(dict(zip(fields, starts, strict=False)).__getitem__, names))
+
+
+TABLE_FIELDS = {
+    "hand": Field(per_slot=RANK_COUNT),
+    "at_war": Field(1),
+    "pot": Field(1),
+    "pile_sizes": Field(2),
+    "their_hand_size": Field(1),
+    "wars_won": Field(2),
+    "turns_left": Field(1),
+    "endgame": Field(1),
+    "last_cards": Field(2),
+}
+AT_WAR, POT, PILE_SIZES = offsets(TABLE_FIELDS, "at_war", "pot", "pile_sizes")
+THEIR_HAND_SIZE, WARS_WON = offsets(TABLE_FIELDS, "their_hand_size", "wars_won")
+TURNS_LEFT, ENDGAME, LAST_CARDS = offsets(TABLE_FIELDS, "turns_left", "endgame", "last_cards")
+AFTER_TABLE = sum(field.fixed for field in TABLE_FIELDS.values())
+
+MEMORY_FIELDS = {
+    "habits": Field(9),
+    "their_lowest": Field(RANK_COUNT),
+    "their_middle": Field(RANK_COUNT),
+    "their_highest": Field(RANK_COUNT),
+    "balance": Field(RANK_COUNT, low=-1),
+    "next_cards": Field(2),
+    "stake_ranks": Field(2),
+    "stake_aces": Field(2),
+    "odds": Field(per_slot=6),
+}
+HABITS, THEIR_LOWEST, THEIR_MIDDLE = offsets(
+    MEMORY_FIELDS, "habits", "their_lowest", "their_middle"
+)
+THEIR_HIGHEST, BALANCE, NEXT_CARDS = offsets(
+    MEMORY_FIELDS, "their_highest", "balance", "next_cards"
+)
+STAKE_RANKS, STAKE_ACES, ODDS = offsets(MEMORY_FIELDS, "stake_ranks", "stake_aces", "odds")
+
+_ZERO, _ONE = np.float32(0), np.float32(1)
+_LOW_NIBBLES = 0x0F0F0F0F0F0F0F0F
+_EACH_BYTE = 0x0101010101010101
+_FIRST_ACE = 48
+_USUAL_STAKE = 3
+_THERMOMETERS = np.repeat(np.array([1, 0], np.float32), lanes.WIDTH)  # each is a window on this
+
+
+@inline
+def write_mask(table: Record, seat: int, mask: Array) -> None:
+    held = max(table.held[seat], table.rules.hand_size == 0)
+    if len(mask) == USUAL_HAND:
+        mask[0], mask[1], mask[2] = held > 0, held > 1, held > 2
+    else:
+        for slot in range(len(mask) & 7):
+            mask[slot] = slot < held
+
+
+@inline
+def encode_table(table: Record, seat: int, hand: int, row: Array, size: int, theirs: int) -> None:
+    unroll_in_caller()
+    cards = hand
+    for slot in range(size):
+        height = (bits.lowest(cards) >> 2) + 1 if cards else 0
+        lanes.store(row, RANK_COUNT * slot, lanes.load(_THERMOMETERS, lanes.WIDTH - height))
+        cards &= cards - 1
+    their_hand_size = np.float32(theirs) / np.float32(max(size, 1))
+    _observe_counts(table, seat, row[RANK_COUNT * size :], their_hand_size)
+
+
+@inline
+def encode_memory(table: Record, seat: int, hand: int, out: Array, size: int, theirs: int) -> None:
+    unroll_in_caller()
+    lanes.store(out, HABITS, lanes.clip(lanes.load(table.memory.habits, 9 * (seat ^ 1))))
+    _observe_cards(table, seat, hand, out, theirs)
+    _observe_prospects(table, seat, hand, out)
+    _observe_odds(hand, out, size)
+
+
+@inline
+def _observe_counts(table: Record, seat: int, out: Array, their_hand_size: np.float32) -> None:
+    rules = table.rules
+    deck = np.float32(bits.count(rules.deck))
+    counts_wars = rules.wars_to_win < NO_LIMIT
+    war_scale = np.float32(min(rules.wars_to_win if counts_wars else rules.max_turns, COUNT_CAP))
+    turns_left = max(rules.max_turns - table.turns, 0)
+    out[AT_WAR] = table.at_war
+    out[POT] = np.float32(table.laid[0] + table.laid[1]) / deck if table.at_war else _ZERO
+    out[THEIR_HAND_SIZE] = their_hand_size
+    out[TURNS_LEFT] = np.float32(turns_left) / np.float32(rules.max_turns)
+    out[ENDGAME] = np.float32(max(ENDGAME_TURNS - turns_left, 0)) / np.float32(ENDGAME_TURNS)
+    for side in range(2):
+        who = seat ^ side
+        out[PILE_SIZES + side] = np.float32(table.pile_size[who]) / deck
+        out[WARS_WON + side] = min(np.float32(table.wars_won[who]) / war_scale, _ONE)
+        out[LAST_CARDS + side] = np.float32((table.last[who] >> 2) + 1) / np.float32(13)
+
+
+@inline
+def _observe_cards(table: Record, seat: int, hand: int, out: Array, held: int) -> None:
+    """The other hand's lowest, middle and highest rank, taking its cards as independent."""
+    unroll_in_caller()
+    memory = table.memory
+    one = splat(1)
+    total = splat(0)
+    all_reach = splat(held > 0)
+    none_reach = one
+    for position in range(held):
+        cards = memory.candidates[table.hand[seat ^ 1, position]] & ~hand
+        reach = _count_at_least(cards) * splat(_ONE / np.float32(bits.count(cards)))
+        total = total + reach
+        all_reach = all_reach * reach
+        none_reach = none_reach * (one - reach)
+    any_reach = one - none_reach
+    if held > 2:
+        middle = (total - all_reach - any_reach) * splat(_ONE / np.float32(held - 2))
+    else:
+        middle = (all_reach + any_reach) * splat(0.5)
+    lanes.store(out, THEIR_LOWEST, lanes.clip(all_reach))
+    lanes.store(out, THEIR_MIDDLE, lanes.clip(middle))
+    lanes.store(out, THEIR_HIGHEST, lanes.clip(any_reach))
+    mine, theirs = memory.owned[seat], memory.owned[seat ^ 1] & ~hand
+    balance = _count_by_rank(mine) - _count_by_rank(theirs)
+    lanes.store(out, BALANCE, balance * splat(0.25))
+
+
+@inline
+def _observe_prospects(table: Record, seat: int, hand: int, out: Array) -> None:
+    """Each side's next card, and what it has staked or would stake."""
+    for side in range(2):
+        who = seat ^ side
+        size = table.pile_size[who]
+        following = _candidates_in_pile(table, who, 0, 1) & ~hand if size else 0
+        # A tie draws one card before it stakes.
+        stake_size = min(table.rules.face_down, size - 1)
+        if table.at_war:
+            stake = 0
+            for position in range(1, table.laid[who]):
+                stake |= table.memory.candidates[table.pot[who, position]]
+        elif stake_size == _USUAL_STAKE:
+            stake = _candidates_in_pile(table, who, 1, _USUAL_STAKE)
+        else:
+            stake = _candidates_in_pile(table, who, 1, max(stake_size, 0) & 7)
+        stake &= ~hand
+        out[NEXT_CARDS + side] = _mean_rank(following)
+        out[STAKE_RANKS + side] = _mean_rank(stake)
+        aces = np.float32(bits.count(stake >> _FIRST_ACE))
+        out[STAKE_ACES + side] = aces / np.float32(max(bits.count(stake), 1))
+
+
+@inline
+def _candidates_in_pile(table: Record, seat: int, depth: int, count: int) -> int:
+    unroll_in_caller()
+    cards = 0
+    for offset in range(count):
+        cards |= table.memory.candidates[place_in_pile(table, seat, depth + offset)]
+    return cards
+
+
+@inline
+def _observe_odds(hand: int, out: Array, size: int) -> None:
+    """How likely the other's lowest, middle and highest are to reach, and beat, each own card."""
+    unroll_in_caller()
+    for slot in range(size):
+        rank = bits.lowest(hand) >> 2 & 15
+        beatable = np.float32(rank < RANK_COUNT - 1)
+        for theirs in range(3):
+            source = THEIR_LOWEST + RANK_COUNT * theirs + rank
+            target = ODDS + 6 * slot + 2 * theirs
+            out[target] = out[source] if hand else _ZERO
+            out[target + 1] = out[source + 1] * beatable if hand else _ZERO
+        hand &= hand - 1
+
+
+@inline
+def _rank_counts(cards: int) -> tuple[int, int]:
+    """How many of `cards` have each rank: a byte for each even rank, and for each odd one."""
+    pairs = cards - (cards >> 1 & 0x5555555555555555)
+    counts = (pairs & 0x3333333333333333) + (pairs >> 2 & 0x3333333333333333)
+    return counts & _LOW_NIBBLES, counts >> 4 & _LOW_NIBBLES
+
+
+@inline
+def _count_by_rank(cards: int) -> Lanes:
+    even, odd = _rank_counts(cards)
+    return lanes.interleave(even, odd)
+
+
+@inline
+def _count_at_least(cards: int) -> Lanes:
+    """How many of `cards` have each rank or a higher one."""
+    even, odd = _rank_counts(cards)
+    below = ((even + odd) * _EACH_BYTE) << 8  # the product is a running sum over the bytes
+    from_even = bits.count(cards) * _EACH_BYTE - below
+    return lanes.interleave(from_even, from_even - even)
+
+
+@inline
+def _mean_rank(cards: int) -> np.float32:
+    """From 1/13 for twos to 1 for aces, and 0 for no card."""
+    count = bits.count(cards)
+    return np.float32(rank_sum(cards) + count) / np.float32(RANK_COUNT * max(count, 1))
+
+
+@inline
+def rank_sum(cards: int) -> int:
+    """The sum of the ranks, from 0 for a two: one count for each binary digit of the rank."""
+    return (
+        bits.count(cards & 0x0F0F0F0F0F0F0)
+        + 2 * bits.count(cards & 0x0FF00FF00FF00)
+        + 4 * bits.count(cards & 0xF0000FFFF0000)
+        + 8 * bits.count(cards & 0xFFFFF00000000)
+    )

@@ -1,0 +1,44 @@
+"""What OpenSpiel is told of a seat's view."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from war_env.engine.observation.spec import observation_size
+from war_env.envs.open_spiel.state import WarState
+
+if TYPE_CHECKING:
+    from war_env.envs.open_spiel.game import WarGame
+
+
+class Observer:
+    """The observation that the envs give."""
+
+    def __init__(self, game: "WarGame") -> None:
+        self.kind = game.observation
+        self.tensor = np.zeros(observation_size(game.rules, self.kind), np.float32)
+        self.dict = {"observation": self.tensor}
+
+    def set_from(self, state: WarState, player: int) -> None:
+        position = state.position
+        self.tensor[:] = position.game().observe(player, self.kind) if position.record else 0
+
+    def string_from(self, state: WarState, player: int) -> str:
+        self.set_from(state, player)
+        return " ".join(f"{value:g}" for value in self.tensor.tolist())
+
+
+class PerfectRecallObserver(Observer):
+    """The seat, then for each turn its hand, its slot and the two cards played."""
+
+    def __init__(self, game: "WarGame") -> None:
+        width = 3 * game.start.kinds + game.rules.action_count
+        self.tensor = np.zeros(2 + (game.most_turns + 1) * width, np.float32)
+        self.dict = {"seat": self.tensor[:2], "turns": self.tensor[2:].reshape(-1, width)}
+
+    def set_from(self, state: WarState, player: int) -> None:
+        counts = np.frombuffer(state.position.seen[player].counts, np.uint8)
+        self.tensor[: len(counts)], self.tensor[len(counts) :] = counts, 0
+
+    def string_from(self, state: WarState, player: int) -> str:
+        return state.position.seen[player].story
