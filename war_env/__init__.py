@@ -4,7 +4,9 @@ Importing this registers the Gymnasium ids. The other names load on first use, b
 alone takes half a second to import.
 """
 
+import ast
 import importlib
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import gymnasium
@@ -12,7 +14,7 @@ import gymnasium
 from war_env.old_paths import keep_importable
 from war_env.version import VERSION as __version__  # noqa: N811
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # also read by `_HOMES`, so a new export is one line here
     from war_env import envs as envs
     from war_env.agents.adapters.functions import heuristic as heuristic
     from war_env.agents.base import Agent as Agent
@@ -36,26 +38,11 @@ if TYPE_CHECKING:
     from war_env.exact.cfr import solve as solve
 
 _HOMES = {
-    "SIMPLE": "agents.heuristics",
-    "Agent": "agents.base",
-    "AgentError": "errors",
-    "AgentSpec": "agents.specs",
-    "Game": "engine.game",
-    "InputError": "errors",
-    "Rules": "engine.rules",
-    "benchmark": "arena.benchmark",
-    "best_response": "exact.best_response",
-    "compare": "arena.compare",
-    "decode": "engine.observation.decode",
-    "evaluate": "arena.evaluate",
-    "exact_score": "exact.best_response",
-    "heuristic": "agents.users",
-    "make_agent": "agents.loading",
-    "policy": "agents.loading",
-    "record": "arena.record",
-    "replay": "arena.replay",
-    "simulate": "arena.simulate",
-    "solve": "exact.cfr",
+    name.name: str(node.module)
+    for node in ast.walk(ast.parse(Path(__file__).read_bytes()))
+    if isinstance(node, ast.ImportFrom) and node.module != __name__
+    for name in node.names
+    if name.asname == name.name
 }
 __all__ = ["__version__"]
 __all__ += _HOMES
@@ -66,7 +53,7 @@ def __getattr__(name: str) -> Any:
         return importlib.import_module("war_env.envs")
     if name not in _HOMES:
         raise AttributeError(f"module 'war_env' has no attribute {name!r}")
-    value = globals()[name] = getattr(importlib.import_module(f"war_env.{_HOMES[name]}"), name)
+    value = globals()[name] = getattr(importlib.import_module(_HOMES[name]), name)
     return value
 
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from war_env.engine.cards import Piles
 from war_env.engine.chance import DEAL, fraction, mix
-from war_env.engine.deal import deal_shuffled, start_game
+from war_env.engine.deal import deal_in_order, deal_shuffled
 from war_env.engine.observation.encode import write_mask
 from war_env.engine.observation.spec import Kind, observe
 from war_env.engine.resample import GUESS, apply_guess, start_guess, stir
@@ -45,10 +45,7 @@ def deal_piles(games: Array, rows: Array, piles: Piles) -> None:
 @kernel
 def _deal_piles(games: Array, rows: Array, cards: Array, first_pile: int) -> None:
     for row in rows:
-        game = games[row]
-        for place in range(len(cards)):
-            game.hidden.card[place] = cards[place]
-        start_game(game, first_pile, len(cards), game.hidden.key)
+        deal_in_order(games[row], cards, first_pile, games[row].hidden.key)
 
 
 @kernel

@@ -3,7 +3,7 @@
 from war_env.engine.card_memory import start_memory
 from war_env.engine.chance import PICKUP, SEAT, below, mix
 from war_env.engine.piles import extend_pile, put_at
-from war_env.engine.state import FACE_DOWN, NOBODY, PLAYING, Record
+from war_env.engine.state import FACE_DOWN, NOBODY, PLAYING, Array, Record
 from war_env.engine.turn import draw_hands
 from war_env.jit import bits
 from war_env.jit.compiled import inline
@@ -21,6 +21,13 @@ def deal_shuffled(game: Record, deal_key: int, play_key: int) -> None:
         cards[other] = bits.lowest(undealt)
         undealt &= undealt - 1
     start_game(game, size // 2, size, play_key)
+
+
+@inline
+def deal_in_order(game: Record, cards: Array, first_pile: int, play_key: int) -> None:
+    for place in range(len(cards)):
+        game.hidden.card[place] = cards[place]
+    start_game(game, first_pile, len(cards), play_key)
 
 
 @inline

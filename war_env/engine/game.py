@@ -19,8 +19,13 @@ from war_env.errors import GameOverError, InputError, whole_number
 class Game:
     """A game of War between seats 0 and 1.
 
-    `deal` gives the two piles, top card first; they may be uneven or a part of the deck. `seed`
-    decides every shuffle, and None draws a fresh one. Copies and pickles go on independently.
+    Each `step` takes a slot of each seat's sorted hand, and `observe` gives what an env would.
+    There is no reward: see `winner`. Copies and pickles go on independently.
+
+    Args:
+        rules: a `Rules`, or a mapping of the fields to change.
+        seed: decides every shuffle. None draws a fresh one.
+        deal: the two piles, top card first. They may be uneven or a part of the deck.
     """
 
     rules: Rules
@@ -78,12 +83,12 @@ class Game:
         return self._cards_at(table["pot"][seat, : table["laid"][seat]]) if self.at_war else []
 
     def observe(self, seat: int, observation: str = "memory") -> NDArray[np.float32]:
-        obs: NDArray[np.float32] = self._given_to(seat, kind_named(observation))[0][0]
+        obs: NDArray[np.float32] = self._observed(seat, kind_named(observation))[0][0]
         return obs
 
     def action_mask(self, seat: int) -> NDArray[np.int8]:
         """1 for each slot that holds a card."""
-        mask: NDArray[np.int8] = self._given_to(seat, TABLE)[1][0].astype(np.int8)
+        mask: NDArray[np.int8] = self._observed(seat, TABLE)[1][0].astype(np.int8)
         return mask
 
     def resample(self, seat: int, seed: int | None = None) -> "Game":
@@ -159,7 +164,7 @@ class Game:
     def _cards_at(self, places: Array) -> list[str]:
         return [NAMES[card] for card in self.records["hidden"]["card"][0, places]]
 
-    def _given_to(self, seat: int, kind: Kind) -> tuple[Array, Array, Array]:
+    def _observed(self, seat: int, kind: Kind) -> tuple[Array, Array, Array]:
         return batch.observe_rows(self.records, batch.ONLY_ROW, _check_seat(seat), kind, self.rules)
 
 

@@ -21,7 +21,19 @@ _RANGES = {"hand_size": (0, MAX_HAND), "face_down": (0, 5), "ranks": (2, 13), "s
 
 @dataclass(frozen=True)
 class Rules:
-    """The rules of a game, Arneson's by default. docs/rules.md explains each field."""
+    """The rules of a game, Arneson's by default. docs/rules.md has them in full.
+
+    Args:
+        hand_size: cards to choose from, 0 to 5. With 0 a seat turns up its top card.
+        tied_pair: who takes the two cards that began a war.
+        face_down: cards that each seat stakes in a war, 0 to 5.
+        repeat_tie: whether a tie within a war calls for one more card, or for new stakes too.
+        wars_to_win: the wars that win the game. None plays for the whole deck.
+        pickup: the order in which taken cards go under a pile.
+        short_pile: what becomes of a seat that cannot make its stake.
+        max_turns: when the game is scored as it stands. None is never.
+        ranks, suits: the deck, up to 13 by 4.
+    """
 
     hand_size: int = 3
     tied_pair: Literal["loser", "winner"] = "loser"

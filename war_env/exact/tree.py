@@ -35,7 +35,7 @@ SET = np.dtype(
 
 # A history that some moves end. The move of slots `a` and `b` is bit `MAX_HAND * a + b`.
 ENDING = np.dtype(
-    [("chance", "f8"), ("sets", "i4", 2), ("wins", "u4"), ("losses", "u4")],  # for seat 0
+    [("prob", "f8"), ("sets", "i4", 2), ("wins", "u4"), ("losses", "u4")],  # for seat 0
     align=True,
 )
 
@@ -91,7 +91,7 @@ class Tree:
         return plan
 
     def payoffs(self, plan: Array) -> Array:
-        """What each action wins at once against a plan, weighted by the chance of meeting it."""
+        """What each action wins at once against a plan, times the probability of meeting it."""
         payoffs = np.zeros(plan.shape)
         for endings in self.endings:
             _add_payoffs(endings, plan, payoffs)
@@ -145,7 +145,7 @@ def _add_payoffs(endings: Array, plan: Array, payoffs: Array) -> None:
     for index in range(len(endings)):
         ending = endings[index]
         set_0, set_1 = ending.sets[0], ending.sets[1]
-        for moves, payoff in ((ending.wins, ending.chance), (ending.losses, -ending.chance)):
+        for moves, payoff in ((ending.wins, ending.prob), (ending.losses, -ending.prob)):
             left = np.int64(moves)
             while left:
                 slot_0, slot_1 = divmod(bits.lowest(left), MAX_HAND)  # type: ignore[arg-type]

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from war_env.agents.tabular.history_keys import Detail, Histories, sight_of, without_suits
-from war_env.engine.deal import start_game
+from war_env.engine.deal import deal_in_order
 from war_env.engine.rules import MAX_HAND, Rules
 from war_env.engine.state import GAME, PLACES, PLAYING, Array, Record, new_games
 from war_env.engine.turn import play_turn
@@ -72,7 +72,7 @@ def _walk_on(
     cursors: Array,
     stack: Array,
     deals: Array,
-    chances: Array,
+    probs: Array,
     stands_for: Array,
     slots: int,
     detail: Detail,
@@ -90,12 +90,12 @@ def _walk_on(
         if cursor.depth < 0:
             if cursor.deal == len(deals):
                 return
-            _deal(child.game, deals[cursor.deal])
-            child.ending.chance = chances[cursor.deal]
+            deal_in_order(child.game, deals[cursor.deal], deals.shape[1] // 2, 0)
+            child.ending.prob = probs[cursor.deal]
             cursor.deal += 1
             parents, actions = (0, 1 if detail.seats else 0), (0, 0)
         elif _next_child(frame, child.game, sets, slots, detail.suits):
-            child.ending.chance = frame.ending.chance / frame.outcomes
+            child.ending.prob = frame.ending.prob / frame.outcomes
             parents = frame.ending.sets[0], frame.ending.sets[1]
             actions = divmod(frame.move, MAX_HAND)
         else:
@@ -115,13 +115,6 @@ def _walk_on(
         child.outcomes = child.ending.wins = child.ending.losses = 0
         cursor.depth += 1
         cursor.histories += stands_for[cursor.deal - 1]
-
-
-@inline
-def _deal(game: Record, cards: Array) -> None:
-    for place in range(len(cards)):
-        game.hidden.card[place] = cards[place]
-    start_game(game, len(cards) // 2, len(cards), 0)
 
 
 @inline

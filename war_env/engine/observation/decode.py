@@ -9,17 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from war_env.engine.observation.encode import (
-    COUNT_CAP,
-    ENDGAME,
-    ENDGAME_TURNS,
-    LAST_CARDS,
-    POT,
-    RANK_COUNT,
-    THEIR_HAND_SIZE,
-    TURNS_LEFT,
-    WARS_WON,
-)
+from war_env.engine.observation import encode
+from war_env.engine.observation.encode import COUNT_CAP, RANK_COUNT, TURNS_LEFT, WARS_WON
 from war_env.engine.observation.spec import KINDS, TABLE, observation_kind
 from war_env.engine.rules import Rules, RulesLike, resolve_rules
 from war_env.errors import InputError
@@ -27,9 +18,9 @@ from war_env.errors import InputError
 
 def as_observations(obs: ArrayLike, rules: Rules) -> NDArray[np.float32]:
     """`obs` as float32, refused unless its last axis is an observation under these rules."""
-    given: Any = obs.get("observation", obs) if isinstance(obs, Mapping) else obs
+    array: Any = obs.get("observation", obs) if isinstance(obs, Mapping) else obs
     try:
-        values = np.asarray(given, np.float32)
+        values = np.asarray(array, np.float32)
     except (TypeError, ValueError, RuntimeError) as error:
         raise InputError(f"an observation is an array of numbers: {error}") from error
     if values.ndim == 0 or observation_kind(values.shape[-1], rules) is None:
@@ -46,14 +37,15 @@ def as_observations(obs: ArrayLike, rules: Rules) -> NDArray[np.float32]:
 def could_come_from(obs: NDArray[np.float32], rules: Rules) -> bool:
     """False where these rules cannot give the counts shown. First turns look alike in any game."""
     rest = obs[..., RANK_COUNT * rules.hand_size :]
-    shown = rest[..., :LAST_CARDS].reshape(-1, LAST_CARDS)
+    shown = rest[..., : encode.LAST_CARDS].reshape(-1, encode.LAST_CARDS)
     scales = _scales(rules)
     counts = shown * scales
     if (np.abs(counts - np.rint(counts)) > 0.01 + 1e-6 * scales).any():
         return False
     left = counts[:, TURNS_LEFT] if rules.max_turns else np.inf
     slack = 0.01 + 1e-6 * scales[TURNS_LEFT]
-    if (np.abs(counts[:, ENDGAME] - np.maximum(ENDGAME_TURNS - left, 0)) > slack).any():
+    endgame = np.maximum(encode.ENDGAME_TURNS - left, 0)
+    if (np.abs(counts[:, encode.ENDGAME] - endgame) > slack).any():
         return False
     # An open war is fought on past the limit.
     played = np.where(left > slack, scales[TURNS_LEFT] - left, np.inf) if rules.max_turns else left
@@ -63,12 +55,12 @@ def could_come_from(obs: NDArray[np.float32], rules: Rules) -> bool:
 @functools.cache
 def _scales(rules: Rules) -> NDArray[np.float64]:
     """What each count of the table part is divided by."""
-    scales = np.ones(LAST_CARDS)
-    scales[POT:THEIR_HAND_SIZE] = rules.deck_size
-    scales[THEIR_HAND_SIZE] = rules.action_count
+    scales = np.ones(encode.LAST_CARDS)
+    scales[encode.POT : encode.THEIR_HAND_SIZE] = rules.deck_size
+    scales[encode.THEIR_HAND_SIZE] = rules.action_count
     scales[WARS_WON:TURNS_LEFT] = min(rules.wars_to_win or rules.max_turns or COUNT_CAP, COUNT_CAP)
     scales[TURNS_LEFT] = min(rules.max_turns or 1, 2**62)
-    scales[ENDGAME] = ENDGAME_TURNS
+    scales[encode.ENDGAME] = encode.ENDGAME_TURNS
     return scales
 
 
@@ -121,10 +113,7 @@ def view_of(values: NDArray[np.float32], rules: Rules) -> View:
         return np.where(heights > 0, heights + 1, 0)
 
     batch = values.shape[:-1]
-    if rules.max_turns is None:
-        turns_left: NDArray[Any] = np.full(batch, np.inf)
-    else:
-        turns_left = counts("turns_left", scales[TURNS_LEFT])[..., 0]
+    turns_left = counts("turns_left", scales[TURNS_LEFT])[..., 0]
     return View(
         hand=ranks(counts("hand", 1).reshape(*batch, rules.hand_size, RANK_COUNT).sum(-1)),
         at_war=_plain(counts("at_war", 1)[..., 0] > 0),
@@ -132,7 +121,7 @@ def view_of(values: NDArray[np.float32], rules: Rules) -> View:
         pile_sizes=counts("pile_sizes", rules.deck_size),
         wars_won=counts("wars_won", scales[WARS_WON]),
         pot=_plain(counts("pot", rules.deck_size)[..., 0]),
-        turns_left=_plain(turns_left),
+        turns_left=_plain(turns_left if rules.max_turns else np.full(batch, np.inf)),
         their_hand_size=_plain(counts("their_hand_size", rules.action_count)[..., 0]),
     )
 

@@ -72,7 +72,7 @@ def observation_kind(size: int, rules: Rules) -> str | None:
 
 
 def fields(rules: Rules, observation: str = "memory") -> dict[str, slice]:
-    """The index range of each field, in order."""
+    """The index range of each field of this kind of observation under `rules`, in order."""
     return kind_named(observation).spans(rules)
 
 
