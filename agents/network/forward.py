@@ -29,7 +29,7 @@ from war_env.engine.state import Array
 from war_env.jit import lanes
 from war_env.jit.compiled import inline, kernel, prefetch
 from war_env.jit.lanes import WIDTH, Lanes, fma, splat
-from war_env.jit.threads import BLOCK, claim_rows, join_job, leave_job, share_rows
+from war_env.jit.threads import BLOCK, Job, blocks, share_rows
 
 Layer = tuple[Array, Array]  # weights[inputs, outputs], biases[outputs]
 
@@ -102,16 +102,10 @@ def _rate(
     probs: Array,
     model: Any,
     scratch: Any,
-    job: Array,
-    signal: Array,
-    thread: int,
+    job: Job,
 ) -> None:
-    join_job(signal, thread)
-    values, present, done = scratch[0][thread], scratch[1][thread], 0
-    while True:
-        start, stop = claim_rows(job, thread, len(obs))
-        if start == stop:
-            break
+    values, present = own_scratch(scratch, job)
+    for start, stop in blocks(job, len(obs)):
         for row in range(start, stop):
             source, target = obs[row], values[0, row - start]
             for index in range(np.uint64(len(source))):
@@ -120,8 +114,6 @@ def _rate(
         for row in range(start, stop):
             for slot in range(probs.shape[1]):
                 probs[row, slot] = values[-1, row - start, slot]
-        done += stop - start
-    leave_job(job, signal, thread, done, len(obs))
 
 
 @kernel
@@ -135,16 +127,10 @@ def _choose(
     actions: Array,
     model: Any,
     scratch: Any,
-    job: Array,
-    signal: Array,
-    thread: int,
+    job: Job,
 ) -> None:
-    join_job(signal, thread)
-    values, present, done = scratch[0][thread], scratch[1][thread], 0
-    while True:
-        start, stop = claim_rows(job, thread, len(rows))
-        if start == stop:
-            break
+    values, present = own_scratch(scratch, job)
+    for start, stop in blocks(job, len(rows)):
         for index in range(start, stop):
             prefetch(games, rows[min(index + 4, len(rows) - 1)])
             game = games[rows[index]]
@@ -155,8 +141,13 @@ def _choose(
             game = games[rows[index]]
             draw = fraction(turn_key(game.table, game.seats[seat]))
             actions[index] = pick(values[-1, index - start][: masks.shape[1]], draw, likeliest)
-        done += stop - start
-    leave_job(job, signal, thread, done, len(rows))
+
+
+@inline
+def own_scratch(scratch: Any, job: Job) -> tuple[Array, Array]:
+    """This thread's `values` and `present`, for `forward`."""
+    thread, _, _ = job
+    return scratch[0][thread], scratch[1][thread]
 
 
 @inline

@@ -57,9 +57,9 @@ def test_a_step_that_raises_leaves_nothing_running(opponent, error, monkeypatch)
     env.step(actions)
     twin, send, jobs = copy.deepcopy(env), threads._helpers.send, []
 
-    def send_and_fail(work, arguments, count):
-        jobs.append(arguments[-2])
-        send(work, arguments, count)
+    def send_and_fail(work, arguments, counters, count):
+        jobs.append(counters)
+        send(work, arguments, counters, count)
         raise error
 
     with monkeypatch.context() as patch:

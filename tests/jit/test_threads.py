@@ -10,14 +10,14 @@ from war_env.jit.threads import _Helpers
 def test_jobs_do_not_pile_up_behind_a_helper_that_cannot_run():
     helpers, busy, release = _Helpers(), threading.Event(), threading.Event()
 
-    def stall(thread):
+    def stall(job):
         busy.set()
         release.wait()
 
-    helpers.send(stall, (), 1)
+    helpers.send(stall, (), None, 1)
     busy.wait()
     for _ in range(100):
-        helpers.send(stall, (), 1)
+        helpers.send(stall, (), None, 1)
     waiting = helpers.inboxes[0].qsize()
     release.set()
     assert waiting == 1
@@ -26,9 +26,10 @@ def test_jobs_do_not_pile_up_behind_a_helper_that_cannot_run():
 def test_after_an_error_it_waits_for_the_helpers_and_leaves_them_no_rows():
     begun, ended, jobs = threading.Event(), threading.Event(), []
 
-    def work(job, signal, thread):
+    def work(job):
+        thread, counters, _ = job
         if thread == 0:
-            jobs.append(job)
+            jobs.append(counters)
             begun.wait()
             raise KeyboardInterrupt  # each time, as for a person who keeps pressing
         begun.set()

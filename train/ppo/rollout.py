@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from war_env.agents.base import Agent, pick
-from war_env.agents.network.forward import Dense, forward, take_differences
+from war_env.agents.network.forward import Dense, forward, own_scratch, take_differences
 from war_env.agents.network.sparse import aligned
 from war_env.engine.observation.spec import observation_size, observe
 from war_env.engine.state import BY_LIMIT, Array
@@ -16,7 +16,7 @@ from war_env.envs.episodes import begin, play
 from war_env.jit import lanes
 from war_env.jit.compiled import inline, kernel, prefetch
 from war_env.jit.lanes import WIDTH
-from war_env.jit.threads import BLOCK, claim_rows, join_job, leave_job
+from war_env.jit.threads import BLOCK, Job, blocks
 from war_env.train.settings import Settings
 
 
@@ -104,18 +104,13 @@ def _play_turns(
     stop_turn: int,
     model: Any,
     scratch: Any,
-    job: Array,
-    signal: Array,
-    thread: int,
+    job: Job,
 ) -> None:
     """A block of games plays all its turns before the next begins, and so stays in the cache."""
-    join_job(signal, thread)
     obs, last_obs, actions, chances, rewards, ended, outcomes = rollout
-    values, present, done, turns = scratch[0][thread], scratch[1][thread], 0, draws.shape[1]
-    while True:
-        start, stop = claim_rows(job, thread, len(games))
-        if start == stop:
-            break
+    values, present = own_scratch(scratch, job)
+    turns = draws.shape[1]
+    for start, stop in blocks(job, len(games)):
         first, count = start * seats, (stop - start) * seats
         # The rollout's end has one more pass, which only observes.
         for turn in range(first_turn, stop_turn + (stop_turn == turns)):
@@ -150,8 +145,6 @@ def _play_turns(
                             rewards[row + seat, turn] -= limit_penalty
                 if episode.done:
                     begin(game, episode, pool)
-        done += stop - start
-    leave_job(job, signal, thread, done, len(games))
 
 
 @inline

@@ -12,7 +12,7 @@ from war_env.engine.observation.spec import observe
 from war_env.engine.state import BY_LIMIT, NO_LIMIT, PLAYING, Array, Record
 from war_env.engine.turn import play_turn, result_for
 from war_env.jit.compiled import inline, kernel, prefetch
-from war_env.jit.threads import claim_rows, join_job, leave_job
+from war_env.jit.threads import Job, blocks
 
 # The rows of the two blocks that a step fills.
 TERMINATED, TRUNCATED, AT_LIMIT = range(3)
@@ -125,17 +125,10 @@ def step_many(
     rewards: Array,
     flags: Array,
     numbers: Array,
-    job: Array,
-    signal: Array,
-    thread: int,
+    job: Job,
 ) -> None:
     """Play a turn in each game, or deal it anew if it had finished. Threads share the rows."""
-    join_job(signal, thread)
-    played = 0
-    while True:
-        start, stop = claim_rows(job, thread, len(games))
-        if start == stop:
-            break
+    for start, stop in blocks(job, len(games)):
         for row in range(np.uint64(start), np.uint64(stop)):
             if len(games) > _FIT_IN_CACHE:
                 prefetch(games, np.int64(row) + 2)
@@ -148,8 +141,6 @@ def step_many(
                 reward, theirs = play(game, episode, actions[row], asked[row])
             _report(game, episode, 0, row, obs, masks, flags, numbers)
             rewards[row], numbers[OPPONENT_ACTION, row] = reward, theirs
-        played += stop - start
-    leave_job(job, signal, thread, played, len(games))
 
 
 @kernel
@@ -163,17 +154,10 @@ def step_both_seats(
     rewards: Array,
     flags: Array,
     numbers: Array,
-    job: Array,
-    signal: Array,
-    thread: int,
+    job: Job,
 ) -> None:
     """`step_many` with a row for each seat. As one kernel, the two would slow the usual case."""
-    join_job(signal, thread)
-    played = 0
-    while True:
-        start, stop = claim_rows(job, thread, len(games))
-        if start == stop:
-            break
+    for start, stop in blocks(job, len(games)):
         for index in range(start, stop):
             game, episode = games[index], episodes[index]
             dealing = episode.done
@@ -189,8 +173,6 @@ def step_both_seats(
             rewards[first], rewards[second] = reward, 0.0 - reward
             numbers[OPPONENT_ACTION, first] = -1 if dealing else actions[second]
             numbers[OPPONENT_ACTION, second] = -1 if dealing else actions[first]
-        played += stop - start
-    leave_job(job, signal, thread, played, len(games))
 
 
 @inline

@@ -1,53 +1,42 @@
 """Sets of small numbers as the bits of a 64-bit integer."""
 
-from collections.abc import Callable
+# mypy: warn-return-any=false
+
 from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic
 
-from war_env.jit.compiled import inline, unroll_in_caller
+from war_env.jit.compiled import ARRAY, inline, instruction, unroll_in_caller
 from war_env.jit.lanes import spread
 
 
-def _count(_: Any, members: Any) -> Any:
-    return types.int64(types.int64), lambda _, builder, __, args: builder.ctpop(args[0])
+@instruction(types.int64, types.int64)
+def count(builder: Any, members: int) -> int:
+    return builder.ctpop(members)
 
 
-def _lowest(_: Any, members: Any) -> Any:
-    def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        return builder.cttz(args[0], context.get_constant(types.boolean, False))
-
-    return types.int64(types.int64), generate
-
-
-def _either(_: Any, condition: Any, if_true: Any, if_false: Any) -> Any:
-    def generate(_: Any, builder: Any, __: Any, args: Any) -> Any:
-        choice = builder.select(*args)
-        choice.set_metadata("unpredictable", builder.module.add_metadata([]))
-        return choice
-
-    return types.int64(types.boolean, types.int64, types.int64), generate
+@instruction(types.int64, types.int64)
+def lowest(builder: Any, members: int) -> int:
+    """64 for the empty set."""
+    return builder.cttz(members, ir.IntType(1)(0))
 
 
-def _remove_from_each(_: Any, sets: Any, members: Any) -> Any:
-    def generate(context: Any, builder: Any, _: Any, args: Any) -> None:
-        vector = ir.VectorType(ir.IntType(64), sets.shape[0])
-        data = context.make_array(sets)(context, builder, args[0]).data
-        pointer = builder.bitcast(data, vector.as_pointer())
-        keep = spread(builder, builder.not_(args[1]), vector)
-        builder.store(builder.and_(builder.load(pointer, align=8), keep), pointer, align=8)
-
-    return types.void(sets, types.int64), generate
+@instruction(types.int64, types.boolean, types.int64, types.int64)
+def either(builder: Any, condition: bool, if_true: int, if_false: int) -> int:
+    """`a if condition else b` without a branch, for conditions that cannot be predicted."""
+    choice = builder.select(condition, if_true, if_false)
+    choice.set_metadata("unpredictable", builder.module.add_metadata([]))
+    return choice
 
 
-# `a if condition else b` without a branch, for conditions that cannot be predicted.
-either: Callable[[bool, int, int], int] = intrinsic(_either)
-# Strike members from every set in a record's array, as one SIMD operation.
-remove_from_each: Callable[[Any, int], None] = intrinsic(_remove_from_each)
-count: Callable[[int], int] = intrinsic(_count)
-lowest: Callable[[int], int] = intrinsic(_lowest)  # 64 for the empty set
+@instruction(types.void, ARRAY, types.int64)
+def remove_from_each(builder: Any, sets: Any, members: int) -> None:
+    """Strike members from every set in a record's array, as one SIMD operation."""
+    vector = ir.VectorType(ir.IntType(64), sets.type.shape[0])
+    pointer = builder.bitcast(sets.data, vector.as_pointer())
+    keep = spread(builder, builder.not_(members), vector)
+    builder.store(builder.and_(builder.load(pointer, align=8), keep), pointer, align=8)
 
 
 @inline

@@ -1,11 +1,12 @@
-"""The two decorators through which all Numba code is compiled."""
+"""The decorators through which all Numba code is compiled."""
 
 import contextlib
+import functools
 import hashlib
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from types import CodeType, FunctionType, ModuleType
-from typing import Any, TypeVar, cast
+from types import CodeType, FunctionType, ModuleType, SimpleNamespace
+from typing import Any, Concatenate, ParamSpec, TypeVar, cast
 
 import numba
 import numpy as np
@@ -22,7 +23,10 @@ if numba.config.DISABLE_JIT:
     )
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+Operands = ParamSpec("Operands")
+Result = TypeVar("Result")
 
+ARRAY = numba.types.Array  # any array: an instruction gets its `type`, `data` and `strides`
 # Without Numba's runtime nothing can allocate or count references inside a loop.
 _OPTIONS = {"error_model": "numpy", "_nrt": False}
 _LONGEST_ROW = 576  # bytes worth prefetching: the usual observation
@@ -35,36 +39,51 @@ def inline(function: Function) -> Function:
     return cast(Function, compile_with(function))
 
 
-def _unroll_in_caller(_: Any) -> Any:
-    def generate(_: Any, builder: Any, __: Any, ___: Any) -> None:
-        builder.function.attributes.add("optsize")
+def instruction(
+    result: Any, *operands: Any
+) -> Callable[[Callable[Concatenate[Any, Operands], Result]], Callable[Operands, Result]]:
+    """An operation that Numba lacks, written with LLVM's builder. Callers leave the builder out."""
 
-    return numba.void(), generate
+    def define(generate: Callable[..., Any]) -> Any:
+        def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            unpack = functools.partial(_unpacked, context, builder)
+            return generate(builder, *map(unpack, signature.args, values))
 
+        @functools.wraps(generate)
+        def typed(_: Any, *given: Any) -> Any:
+            pairs = zip(operands, given, strict=True)
+            return result(*(found if kind is ARRAY else kind for kind, found in pairs)), lower
 
-# Call this in a helper whose loop lengths are constants of its caller's. LLVM otherwise reshapes
-# the loops for unknown lengths before it inlines the helper, and then cannot unroll them.
-unroll_in_caller: Callable[[], None] = intrinsic(_unroll_in_caller)
+        return intrinsic(typed)
 
-
-def _prefetch(_: Any, array: Any, row: Any) -> Any:
-    size = array.dtype.size if array.ndim == 1 else _LONGEST_ROW
-
-    def generate(context: Any, builder: Any, _: Any, args: Any) -> None:
-        byte_pointer, number = ir.IntType(8).as_pointer(), ir.IntType(32)
-        signature = ir.FunctionType(ir.VoidType(), [byte_pointer, number, number, number])
-        fetch = cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
-        rows = context.make_array(array)(context, builder, args[0])
-        distance = builder.mul(args[1], builder.extract_value(rows.strides, 0))
-        start = builder.gep(builder.bitcast(rows.data, byte_pointer), [distance])
-        for offset in range(0, size, 64):
-            builder.call(fetch, [builder.gep(start, [number(offset)]), *map(number, (0, 3, 1))])
-
-    return numba.void(array, numba.int64), generate
+    return define
 
 
-# Start loading one record, or one row of floats, into the cache. A row past the end is harmless.
-prefetch: Callable[[Any, Any], None] = intrinsic(_prefetch)
+def _unpacked(context: Any, builder: Any, kind: Any, value: Any) -> Any:
+    if not isinstance(kind, ARRAY):
+        return value
+    array = context.make_array(kind)(context, builder, value)
+    return SimpleNamespace(type=kind, data=array.data, strides=array.strides)
+
+
+@instruction(numba.void)
+def unroll_in_caller(builder: Any) -> None:
+    """Call this in a helper whose loop lengths are constants of its caller's. LLVM otherwise
+    reshapes the loops for unknown lengths before it inlines them, and then cannot unroll them."""
+    builder.function.attributes.add("optsize")
+
+
+@instruction(numba.void, ARRAY, numba.int64)
+def prefetch(builder: Any, array: Any, row: Any) -> None:
+    """Start loading one record, or one row of floats, into the cache. Past the end is harmless."""
+    size = array.type.dtype.size if array.type.ndim == 1 else _LONGEST_ROW
+    byte_pointer, number = ir.IntType(8).as_pointer(), ir.IntType(32)
+    signature = ir.FunctionType(ir.VoidType(), [byte_pointer, number, number, number])
+    fetch = cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
+    distance = builder.mul(row, builder.extract_value(array.strides, 0))
+    start = builder.gep(builder.bitcast(array.data, byte_pointer), [distance])
+    for offset in range(0, size, 64):
+        builder.call(fetch, [builder.gep(start, [number(offset)]), *map(number, (0, 3, 1))])
 
 
 def kernel(function: Function) -> Function:

@@ -4,6 +4,8 @@ Numba leaves short loops scalar, and they are most of the work. LLVM lowers thes
 vectors to whatever the processor has.
 """
 
+# mypy: warn-return-any=false
+
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -11,7 +13,9 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import models, overload, register_model
+
+from war_env.jit.compiled import ARRAY, inline, instruction
 
 Lanes = Any
 WIDTH = 16
@@ -41,118 +45,83 @@ def spread(builder: Any, value: Any, vector_type: Any) -> Any:
     return _pick(builder, first, first, [0] * vector_type.count)
 
 
-def _splat(_: Any, value: Any) -> Any:
-    return _LANES(types.float32), lambda _, builder, __, args: spread(builder, args[0], _FLOATS)
+@instruction(_LANES, types.float32)
+def splat(builder: Any, value: Any) -> Lanes:
+    """The same number in every lane."""
+    return spread(builder, value, _FLOATS)
 
 
-def _interleave(_: Any, even: Any, odd: Any) -> Any:
-    def generate(_: Any, builder: Any, __: Any, args: Any) -> Any:
-        even, odd = (builder.bitcast(arg, ir.VectorType(ir.IntType(8), 8)) for arg in args)
-        order = [lane // 2 + 8 * (lane % 2) for lane in range(WIDTH)]
-        return builder.uitofp(_pick(builder, even, odd, order), _FLOATS)
-
-    return _LANES(types.int64, types.int64), generate
-
-
-def _bound(crosses: str) -> Any:
-    def typed(_: Any, vector: Any, bound: Any) -> Any:
-        def generate(_: Any, builder: Any, __: Any, args: Any) -> Any:
-            return builder.select(builder.fcmp_ordered(crosses, args[1], args[0]), args[1], args[0])
-
-        return _LANES(_LANES, _LANES), generate
-
-    return intrinsic(typed)
+@instruction(_LANES, types.int64, types.int64)
+def interleave(builder: Any, even: int, odd: int) -> Lanes:
+    """The bytes of two integers, lowest first, as the even and the odd lanes."""
+    evens, odds = (builder.bitcast(word, ir.VectorType(ir.IntType(8), 8)) for word in (even, odd))
+    order = [lane // 2 + 8 * (lane % 2) for lane in range(WIDTH)]
+    return builder.uitofp(_pick(builder, evens, odds, order), _FLOATS)
 
 
-def _fma(_: Any, left: Any, right: Any, addend: Any) -> Any:
-    def generate(_: Any, builder: Any, __: Any, args: Any) -> Any:
-        signature = ir.FunctionType(_FLOATS, [_FLOATS] * 3)
-        fused = cgutils.get_or_insert_function(builder.module, signature, "llvm.fmuladd.v16f32")
-        return builder.call(fused, args)
-
-    return _LANES(_LANES, _LANES, _LANES), generate
+@instruction(_LANES, _LANES, _LANES)
+def at_least(builder: Any, vector: Lanes, bound: Lanes) -> Lanes:
+    """Each lane held to a bound. Where either is NaN, the first stays."""
+    return builder.select(builder.fcmp_ordered(">", bound, vector), bound, vector)
 
 
-def _nonzero(_: Any, vector: Any) -> Any:
-    def generate(_: Any, builder: Any, __: Any, args: Any) -> Any:
-        flags = builder.fcmp_unordered("!=", args[0], _FLOATS([0.0] * WIDTH))
-        return builder.zext(builder.bitcast(flags, ir.IntType(WIDTH)), ir.IntType(64))
-
-    return types.int64(_LANES), generate
+@instruction(_LANES, _LANES, _LANES)
+def at_most(builder: Any, vector: Lanes, bound: Lanes) -> Lanes:
+    return builder.select(builder.fcmp_ordered("<", bound, vector), bound, vector)
 
 
-def _total(_: Any, vector: Any) -> Any:
-    def generate(_: Any, builder: Any, __: Any, args: Any) -> Any:
-        sums = args[0]
-        while half := sums.type.count // 2:
-            parts = (_pick(builder, sums, sums, [*range(at, at + half)]) for at in (0, half))
-            sums = builder.fadd(*parts)
-        return builder.extract_element(sums, _INDEX(0))
-
-    return types.float32(_LANES), generate
+@inline
+def clip(vector: Lanes) -> Lanes:
+    """Each lane held between 0 and 1. NaN becomes 0."""
+    return at_most(splat(1), at_least(splat(0), vector))
 
 
-def _clip(_: Any, vector: Any) -> Any:
-    def generate(_: Any, builder: Any, __: Any, args: Any) -> Any:
-        value = args[0]
-        for keep_if, bound in ((">", _FLOATS([0.0] * WIDTH)), ("<", _FLOATS([1.0] * WIDTH))):
-            value = builder.select(builder.fcmp_ordered(keep_if, value, bound), value, bound)
-        return value
-
-    return _LANES(_LANES), generate
+@instruction(_LANES, _LANES, _LANES, _LANES)
+def fma(builder: Any, left: Lanes, right: Lanes, addend: Lanes) -> Lanes:
+    """`left * right + addend`, as one instruction where the processor has it."""
+    signature = ir.FunctionType(_FLOATS, [_FLOATS] * 3)
+    fused = cgutils.get_or_insert_function(builder.module, signature, "llvm.fmuladd.v16f32")
+    return builder.call(fused, [left, right, addend])
 
 
-def _address(context: Any, builder: Any, array_type: Any, array: Any, start: Any) -> Any:
-    data = context.make_array(array_type)(context, builder, array).data
-    return builder.bitcast(cgutils.gep(builder, data, start), _FLOATS.as_pointer())
+@instruction(types.int64, _LANES)
+def nonzero(builder: Any, vector: Lanes) -> int:
+    """A bit for each lane that is not 0."""
+    flags = builder.fcmp_unordered("!=", vector, _FLOATS([0.0] * WIDTH))
+    return builder.zext(builder.bitcast(flags, ir.IntType(WIDTH)), ir.IntType(64))
 
 
-def _load(_: Any, array: Any, start: Any) -> Any:
-    def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        return builder.load(_address(context, builder, array, *args), align=4)
-
-    return _LANES(array, types.int64), generate
-
-
-def _store(_: Any, array: Any, start: Any, vector: Any) -> Any:
-    def generate(context: Any, builder: Any, _: Any, args: Any) -> None:
-        builder.store(args[2], _address(context, builder, array, *args[:2]), align=4)
-
-    return types.void(array, types.int64, _LANES), generate
+@instruction(types.float32, _LANES)
+def total(builder: Any, sums: Lanes) -> float:
+    while half := sums.type.count // 2:
+        parts = (_pick(builder, sums, sums, [*range(at, at + half)]) for at in (0, half))
+        sums = builder.fadd(*parts)
+    return builder.extract_element(sums, _INDEX(0))
 
 
-def _define(operation: Any, instruction: str) -> None:
-    def typed(_: Any, left: Any, right: Any) -> Any:
-        def generate(_: Any, builder: Any, __: Any, args: Any) -> Any:
-            return getattr(builder, instruction)(*args)
+def _address(builder: Any, array: Any, start: int) -> Any:
+    return builder.bitcast(cgutils.gep(builder, array.data, start), _FLOATS.as_pointer())
 
-        return _LANES(_LANES, _LANES), generate
 
-    apply = intrinsic(typed)
+@instruction(_LANES, ARRAY, types.int64)
+def load(builder: Any, array: Any, start: int) -> Lanes:
+    """All 16 lanes of a contiguous float32 array, from a flat index on."""
+    return builder.load(_address(builder, array, start), align=4)
+
+
+@instruction(types.void, ARRAY, types.int64, _LANES)
+def store(builder: Any, array: Any, start: int, vector: Lanes) -> None:
+    builder.store(vector, _address(builder, array, start), align=4)
+
+
+def _define(operation: Any, generate: Callable[[Any, Lanes, Lanes], Lanes]) -> None:
+    apply = instruction(_LANES, _LANES, _LANES)(lambda builder, a, b: generate(builder, a, b))
     overload(operation, jit_options={"forceinline": True, "no_cfunc_wrapper": True})(
         lambda left, right: (lambda left, right: apply(left, right)) if left == _LANES else None
     )
 
 
-_define(operator.add, "fadd")
-_define(operator.sub, "fsub")
-_define(operator.mul, "fmul")
-_define(operator.truediv, "fdiv")
-
-# The same number in every lane.
-splat: Callable[[Any], Lanes] = intrinsic(_splat)
-# The bytes of two integers, lowest first, as the even and the odd lanes.
-interleave: Callable[[int, int], Lanes] = intrinsic(_interleave)
-# Each lane held between 0 and 1.
-clip: Callable[[Lanes], Lanes] = intrinsic(_clip)
-# Each lane held to a bound. NaN stays NaN.
-at_least: Callable[[Lanes, Lanes], Lanes] = _bound(">")
-at_most: Callable[[Lanes, Lanes], Lanes] = _bound("<")
-# `a * b + c`, as one instruction where the processor has it.
-fma: Callable[[Lanes, Lanes, Lanes], Lanes] = intrinsic(_fma)
-# A bit for each lane that is not 0, and the sum of the lanes.
-nonzero: Callable[[Lanes], int] = intrinsic(_nonzero)
-total: Callable[[Lanes], float] = intrinsic(_total)
-# Read or write all 16 lanes in a contiguous float32 array, from a flat index on.
-load: Callable[[Any, int], Lanes] = intrinsic(_load)
-store: Callable[[Any, int, Lanes], None] = intrinsic(_store)
+_define(operator.add, ir.IRBuilder.fadd)
+_define(operator.sub, ir.IRBuilder.fsub)
+_define(operator.mul, ir.IRBuilder.fmul)
+_define(operator.truediv, ir.IRBuilder.fdiv)

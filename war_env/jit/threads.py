@@ -9,18 +9,18 @@ import os
 import queue
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 from numba import types
-from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from war_env.errors import whole_number
-from war_env.jit.compiled import inline
+from war_env.jit.compiled import ARRAY, inline, instruction
 
 Array = NDArray[np.int64]
+Job = tuple[int, Array, Array]  # the thread's number, the job's counters and the helpers' signal
 
 BLOCK = 32  # rows claimed at a time
 MAX_THREADS = 512
@@ -43,14 +43,14 @@ class _Helpers:
         self.signal = np.zeros(_LINE, np.int64)  # counts the jobs begun
         self.idle_since = 0.0
 
-    def send(self, work: Callable[..., None], arguments: tuple[Any, ...], count: int) -> None:
+    def send(self, work: Callable[..., None], arguments: Any, counters: Array, count: int) -> None:
         while len(self.inboxes) < count:
             inbox = _Inbox()
             threading.Thread(target=_help, args=(inbox,), name="war-env", daemon=True).start()
             self.inboxes.append(inbox)
         for thread, inbox in enumerate(self.inboxes[:count], 1):
             if inbox.empty():  # or jobs, and their arrays, pile up behind a helper with no core
-                inbox.put((work, (*arguments, thread)))
+                inbox.put((work, (*arguments, (thread, counters, self.signal))))
 
 
 def _help(inbox: _Inbox) -> None:
@@ -79,66 +79,67 @@ def thread_count(num_threads: int | None) -> int:
 def share_rows(
     work: Callable[..., None], arguments: tuple[Any, ...], rows: int, threads: int
 ) -> None:
-    """Run the kernel `work(*arguments, job, signal, thread)` on threads, until all rows are done.
+    """Run the kernel `work(*arguments, job)`, which loops over `blocks(job, rows)`, on threads.
 
-    The kernel calls `join_job`, then `claim_rows` until none is left, then `leave_job`.
     When this raises, Ctrl-C included, no thread is at work on the rows or ever will be.
     """
-    job = np.zeros(_CLAIMED + _LINE * threads, np.int64)
-    job[_THREADS] = threads
-    arguments = (*arguments, job, _helpers.signal)
+    counters = np.zeros(_CLAIMED + _LINE * threads, np.int64)
+    counters[_THREADS] = threads
+    own = (*arguments, (0, counters, _helpers.signal))
     if threads == 1 or not getattr(work, "signatures", None):  # it compiles on this thread
-        work(*arguments, 0)
+        work(*own)
         return
-    job[_TICKET] = _helpers.signal[0] + 1
-    job[_PATIENCE] = _SPINS * (time.perf_counter() - _helpers.idle_since < _TIGHT_LOOP_SECONDS)
+    counters[_TICKET] = _helpers.signal[0] + 1
+    counters[_PATIENCE] = _SPINS * (time.perf_counter() - _helpers.idle_since < _TIGHT_LOOP_SECONDS)
     try:
-        _helpers.send(work, arguments, threads - 1)
-        work(*arguments, 0)
-        while job[_FINISHED] < rows:  # a helper lost its core in the middle of a block
+        _helpers.send(work, arguments, counters, threads - 1)
+        work(*own)
+        while counters[_FINISHED] < rows:  # a helper lost its core in the middle of a block
             time.sleep(1e-5)
     except BaseException:
         while True:
             with contextlib.suppress(KeyboardInterrupt, SystemExit):  # one is on its way already
-                _wind_up(work, arguments, job, rows)
+                _wind_up(work, own, counters, rows)
                 break
         raise
     _helpers.idle_since = time.perf_counter()
 
 
-def _wind_up(work: Callable[..., None], arguments: tuple[Any, ...], job: Array, rows: int) -> None:
+def _wind_up(work: Callable[..., None], arguments: Any, counters: Array, rows: int) -> None:
     """Do the rows that are left if that can be done, close the job, and wait for the helpers."""
-    if not job[_CLOSED]:
-        job[_CLOSED] = True
+    if not counters[_CLOSED]:
+        counters[_CLOSED] = True
         with contextlib.suppress(Exception):
-            work(*arguments, 0)
-    job[_CLAIMED::_LINE] = rows
-    for inbox in _helpers.inboxes[: job[_THREADS] - 1]:
+            work(*arguments)
+    counters[_CLAIMED::_LINE] = rows
+    for inbox in _helpers.inboxes[: counters[_THREADS] - 1]:
         with inbox.working:
             pass
 
 
-def _address(context: Any, builder: Any, array_type: Any, args: Any) -> Any:
-    return builder.gep(context.make_array(array_type)(context, builder, args[0]).data, [args[1]])
+@instruction(types.int64, ARRAY, types.int64, types.int64)
+def _fetch_and_add(builder: Any, counters: Any, index: int, amount: int) -> Any:
+    return builder.atomic_rmw("add", builder.gep(counters.data, [index]), amount, "seq_cst")
 
 
-def _atomic_add(_: Any, counters: Any, index: Any, amount: Any) -> Any:
-    def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        address = _address(context, builder, counters, args)
-        return builder.atomic_rmw("add", address, args[2], "seq_cst")
-
-    return types.int64(counters, types.int64, types.int64), generate
+@instruction(types.int64, ARRAY, types.int64)
+def _read(builder: Any, counters: Any, index: int) -> Any:
+    return builder.load_atomic(builder.gep(counters.data, [index]), "acquire", 8)
 
 
-def _atomic_read(_: Any, counters: Any, index: Any) -> Any:
-    def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        return builder.load_atomic(_address(context, builder, counters, args), "acquire", 8)
-
-    return types.int64(counters, types.int64), generate
-
-
-_fetch_and_add: Callable[[Array, int, int], int] = intrinsic(_atomic_add)
-_read: Callable[[Array, int], int] = intrinsic(_atomic_read)
+@inline
+def blocks(job: Job, rows: int) -> Iterator[tuple[int, int]]:
+    """The start and stop of each block of rows that falls to this thread. Loop to the end."""
+    thread, counters, signal = job
+    join_job(signal, thread)
+    done = 0
+    while True:
+        start, stop = claim_rows(counters, thread, rows)
+        if start == stop:
+            break
+        yield start, stop
+        done += stop - start
+    leave_job(counters, signal, thread, done, rows)
 
 
 @inline
