@@ -6,7 +6,7 @@ import numpy as np
 
 from war_env.agents.base import PolicyAgent, PolicyInput
 from war_env.agents.inputs import OBSERVATION, Inputs, Normalizer
-from war_env.agents.network.forward import Dense
+from war_env.agents.network.forward import CompiledMLP
 from war_env.agents.network.forward import Layer as Layer
 from war_env.agents.network.saved import Network
 from war_env.engine.observation.spec import observation_kind
@@ -45,7 +45,7 @@ class NetworkAgent(PolicyAgent):
         self.bytes_per_game = sum(16 * len(biases) for _, biases in network.lstm)
         self.take(inputs)
         self.depends_on_rules = network.rules is not None
-        self._dense = Dense(network.dense, network.activation, network.head)
+        self._dense = CompiledMLP(network.dense, network.activation, network.head)
 
     def to_torch(self) -> "Module":
         """A trainable copy, from the env's observations to logits."""

@@ -41,7 +41,7 @@ _RELU, _TANH, _ELU, _LEAKY_RELU, _SILU, _SIGMOID = range(len(_ACTIVATIONS))
 _ROWS_PER_THREAD = 128  # with fewer, waking a thread costs more than it saves
 
 
-class Dense:
+class CompiledMLP:
     """A copy of the layers, padded with zeros, in the order in which the kernels read them."""
 
     def __init__(self, layers: Sequence[Layer], activation: str, head: str) -> None:

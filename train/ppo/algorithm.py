@@ -29,7 +29,7 @@ from torch import Tensor
 from war_env.agents.base import Agent
 from war_env.agents.inputs import Inputs
 from war_env.agents.network import Network
-from war_env.agents.network.forward import Dense, Layer
+from war_env.agents.network.forward import CompiledMLP, Layer
 from war_env.agents.network.sparse import summed
 from war_env.engine.state import Array
 from war_env.envs.sb3 import WarVecEnv
@@ -98,7 +98,7 @@ class MuonLearner:
 
     def roll_out(self, beside: ThreadPoolExecutor | None) -> None:
         """Play `n_steps` turns of every game. The actor plays as a saved agent does, compiled."""
-        actor = Dense(self.actor.arrays(self.actor.weights), "ReLU", "softmax")
+        actor = CompiledMLP(self.actor.arrays(self.actor.weights), "ReLU", "softmax")
         rollout, (first, *rest) = self.rollout, self.halves
         luck = self.random.random(rollout.actions.shape)
         if any(opponent.runs_user_code for opponent in self.opponents):

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from war_env.agents.base import Agent, pick
-from war_env.agents.network.forward import Dense, forward, own_scratch, take_differences
+from war_env.agents.network.forward import CompiledMLP, forward, own_scratch, take_differences
 from war_env.agents.network.sparse import aligned
 from war_env.engine.observation.spec import observation_size, observe
 from war_env.engine.state import BY_LIMIT, Array
@@ -21,7 +21,7 @@ from war_env.train.settings import Settings
 
 
 class Rollout:
-    """What each row met in each turn. Observations are as `Dense` reads them: differences."""
+    """What each row met in each turn. Observations are as `CompiledMLP` reads them: differences."""
 
     def __init__(self, settings: Settings, turns: int) -> None:
         shape = settings.num_envs, turns
@@ -62,7 +62,7 @@ class Games:
         for own, core in self._cores:
             core.reset(core.rows, range(seed + own.start, seed + own.stop))
 
-    def roll_out(self, actor: Dense, draws: Array, rollout: Rollout) -> None:
+    def roll_out(self, actor: CompiledMLP, draws: Array, rollout: Rollout) -> None:
         """Fill these rows. A game that ends starts anew. An action of -1 marks an overflow."""
         turns = draws.shape[1]
         for own, core in self._cores:

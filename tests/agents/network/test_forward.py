@@ -10,7 +10,7 @@ from playing import IDS
 
 from war_env import AgentError, Rules, make_agent
 from war_env.agents.network import ACTIVATIONS, Network
-from war_env.agents.network.forward import HEADS, Dense
+from war_env.agents.network.forward import HEADS, CompiledMLP
 from war_env.envs.core import Core
 
 
@@ -43,7 +43,9 @@ def test_it_agrees_with_numpy_in_double_precision(activation, sizes, scale):
     layers = random_layers(sizes, rng)
     obs = scale * rng.normal(size=(75, sizes[0])) * (rng.random((75, sizes[0])) < 0.5)
     expected = softmax(Network(layers, activation, "softmax").forward(obs, None, None)[0])
-    found = Dense(layers, activation, "softmax").probabilities(obs, np.ones(expected.shape, bool))
+    found = CompiledMLP(layers, activation, "softmax").probabilities(
+        obs, np.ones(expected.shape, bool)
+    )
     np.testing.assert_allclose(found, expected, atol=3e-6 * max(scale, 2))
 
 
@@ -57,7 +59,7 @@ def test_champion_v0_keeps_its_probabilities(rules):
 
 def test_a_row_gets_the_same_bits_in_any_batch_and_on_any_threads():
     rng = np.random.default_rng(0)
-    dense = Dense(random_layers((135, 128, 128, 3), rng), "ReLU", "softmax")
+    dense = CompiledMLP(random_layers((135, 128, 128, 3), rng), "ReLU", "softmax")
     obs, masks = rng.normal(size=(2001, 135)).clip(0), np.ones((2001, 3), bool)
     together = dense.probabilities(obs, masks)
     for threads in (2, 5):
