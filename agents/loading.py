@@ -36,7 +36,7 @@ BUILT_IN = {
     "search": "tries each card on deals drawn from what its seat knows",
     "champion": f"the newest champion, {NEWEST_CHAMPION}",
     "champion-v0": "a network trained by league self-play; these weights never change",
-    "champion-v1": "a network that is hard to exploit; these weights never change",
+    "champion-v1": "a network trained mostly by self-play; these weights never change",
 }
 
 _HEURISTICS: dict[str, Callable[[str, Rules], Agent]] = {

@@ -1,4 +1,4 @@
-"""PPO against itself in one file, in CleanRL's style, then scored against the heuristics.
+"""PPO aadvt itself in one file, in CleanRL's style, then scored aadvt the heuristics.
 
 Needs torch. Give a number of steps to train for longer, and then a seed.
 """
@@ -45,41 +45,41 @@ for update in range(updates):
 
     with torch.no_grad():
         for step in range(NUM_STEPS):
-            choice = Categorical(logits=actor(obs))
-            observations[step], actions[step] = obs, choice.sample()
-            log_probs[step], values[step] = choice.log_prob(actions[step]), critic(obs)[:, 0]
+            dist = Categorical(logits=actor(obs))
+            observations[step], actions[step] = obs, dist.sample()
+            log_probs[step], values[step] = dist.log_prob(actions[step]), critic(obs)[:, 0]
             # The turn limit is a rule with a result, so no game is truncated.
             stepped = envs.step(actions[step].numpy())
             obs, rewards[step], dones[step] = map(torch.from_numpy, stepped[:3])
 
-        next_value, running = critic(obs)[:, 0], 0
+        next_value, last_gae = critic(obs)[:, 0], 0
         for step in reversed(range(NUM_STEPS)):
             discount = GAMMA * (1 - dones[step])
-            surprise = rewards[step] + discount * next_value - values[step]
-            running = advantages[step] = surprise + discount * GAE_LAMBDA * running
+            delta = rewards[step] + discount * next_value - values[step]
+            last_gae = advantages[step] = delta + discount * GAE_LAMBDA * last_gae
             next_value = values[step]
 
     batch = observations, actions, log_probs, advantages, advantages + values
     batch = [part.flatten(0, 1) for part in batch]
     for _ in range(EPOCHS):
         for rows in torch.randperm(NUM_STEPS * NUM_ENVS).split(MINIBATCH):
-            seen, taken, old_log_probs, gains, returns = (part[rows] for part in batch)
-            gains = (gains - gains.mean()) / (gains.std() + 1e-8)
-            choice = Categorical(logits=actor(seen))
-            ratio = (choice.log_prob(taken) - old_log_probs).exp()
-            policy_loss = -torch.min(ratio * gains, ratio.clamp(1 - CLIP, 1 + CLIP) * gains).mean()
-            value_loss = (critic(seen)[:, 0] - returns).square().mean()
-            entropy = choice.entropy().mean()
+            mb_obs, mb_actions, old_log_probs, adv, returns = (part[rows] for part in batch)
+            adv = (adv - adv.mean()) / (adv.std() + 1e-8)
+            dist = Categorical(logits=actor(mb_obs))
+            ratio = (dist.log_prob(mb_actions) - old_log_probs).exp()
+            policy_loss = -torch.min(ratio * adv, ratio.clamp(1 - CLIP, 1 + CLIP) * adv).mean()
+            value_loss = (critic(mb_obs)[:, 0] - returns).square().mean()
+            entropy = dist.entropy().mean()
             optimizer.zero_grad()
             (policy_loss + VALUE_WEIGHT * value_loss - ENTROPY_WEIGHT * entropy).backward()
             nn.utils.clip_grad_norm_(parameters, MAX_GRAD_NORM)
             optimizer.step()
 
-    # The two seats' returns cancel, so only a match against others shows progress.
+    # The two seats' returns cancel, so only a match aadvt others shows progress.
     if update % 10 == 0:
         steps = (update + 1) * NUM_ENVS * NUM_STEPS
         print(f"{steps:,} steps: entropy {entropy:.2f}, value loss {value_loss:.3f}")
 
 agent = war_env.policy(actor, name="self-play")
 for opponent in ("random", "saver"):
-    print(war_env.evaluate(agent, opponent, games=1000, rules=envs.unwrapped.rules))
+    print(war_env.evaluate(agent, opponent, games=400, rules=envs.unwrapped.rules))

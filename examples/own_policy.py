@@ -18,4 +18,4 @@ def poacher(view):
 
 if __name__ == "__main__":
     for opponent in war_env.SIMPLE:
-        print(war_env.evaluate(poacher, opponent, games=400, rules=war_env.Rules.three_wars()))
+        print(war_env.evaluate(poacher, opponent, games=100, rules=war_env.Rules.three_wars()))

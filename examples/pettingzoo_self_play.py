@@ -12,7 +12,7 @@ rng = np.random.default_rng(0)
 logits = np.zeros((2, 3))
 
 
-def chances(at_war):
+def probs(at_war):
     odds = np.exp(logits[at_war])
     return odds / odds.sum()
 
@@ -24,12 +24,12 @@ for seed in range(300):
         actions = {}
         for player, obs in observations.items():
             at_war = int(env.decode(obs).at_war)
-            actions[player] = rng.choice(3, p=chances(at_war))
-            gradients[player][at_war] += np.eye(3)[actions[player]] - chances(at_war)
+            actions[player] = rng.choice(3, p=probs(at_war))
+            gradients[player][at_war] += np.eye(3)[actions[player]] - probs(at_war)
         observations, rewards, terminations, truncations, infos = env.step(actions)
     for player, gradient in gradients.items():
         logits += 0.05 * infos[player]["result"] * gradient
 
 for at_war, situation in enumerate(("In peace", "In a war")):
-    lowest, middle, highest = chances(at_war)
+    lowest, middle, highest = probs(at_war)
     print(f"{situation}: lowest {lowest:.0%}, middle {middle:.0%}, highest {highest:.0%}")

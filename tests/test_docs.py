@@ -5,11 +5,9 @@
 
 import dataclasses
 import importlib.util
-import json
 import os
 import pkgutil
 import re
-import shutil
 import subprocess
 import sys
 import textwrap
@@ -17,6 +15,7 @@ from pathlib import Path
 
 import pytest
 import typer
+from commands import war_env_prints
 
 import war_env
 from war_env import Rules
@@ -28,21 +27,7 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 FENCE = re.compile(r"^ *```(\w*)\n(.*?)^ *```$", re.MULTILINE | re.DOTALL)
 
-# One process for a page, so that its blocks share names and files, and pages share nothing.
-RUNNER = """
-import json, subprocess, sys, __main__
-
-def run(page, blocks, subprocess=subprocess, names=vars(__main__)):
-    for language, line, code in blocks:
-        if language == "python":
-            exec(compile("\\n" * line + code, page, "exec"), names)
-        elif subprocess.run(["bash", "-ec", code]).returncode:
-            raise SystemExit(f"{page}:{line}: this block failed:\\n{code}")
-
-job = json.loads(sys.argv.pop())
-del json, subprocess, sys, __main__
-run(*job)
-"""
+COMMAND = re.compile(r"war-env [\w =./:-]+")  # with nothing for a shell to do
 
 
 def blocks(text, *languages):
@@ -53,18 +38,24 @@ def blocks(text, *languages):
     ]
 
 
-def run_page(page, folder):
-    job = json.dumps([str(page), blocks(page.read_text(), "python", "bash")])
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    return subprocess.run(
-        [sys.executable, "-c", RUNNER, job],
-        cwd=folder,
-        env=os.environ | {"PATH": path, "SDL_VIDEODRIVER": "dummy"},
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        text=True,
-        timeout=900,
-    )
+def run_page(page):
+    """A page's blocks share their names and files. They run here, since torch is slow to import."""
+    names = {"__name__": "__main__"}
+    for language, line, code in blocks(page.read_text(), "python", "bash"):
+        if language == "python":
+            exec(compile("\n" * line + code, page, "exec"), names)
+        elif all(map(COMMAND.fullmatch, code.splitlines())):
+            for command in code.splitlines():
+                war_env_prints(*command.split()[1:])
+        else:
+            subprocess.run(["bash", "-ec", code], stdin=subprocess.DEVNULL, check=True)
+
+
+@pytest.fixture
+def in_a_new_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+    monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
 
 
 def anchors(page):
@@ -112,11 +103,11 @@ def each_of(pages):
     return pytest.mark.parametrize("page", pages, ids=lambda page: page.name)
 
 
+@pytest.mark.slow
+@pytest.mark.usefixtures("in_a_new_folder")
 @each_of([page for page in PAGES if blocks(page.read_text(), "python", "bash")])
-def test_the_code_runs(page, tmp_path):
-    shutil.copytree(ROOT / "examples", tmp_path / "examples")
-    done = run_page(page, tmp_path)
-    assert done.returncode == 0, done.stderr
+def test_the_code_runs(page):
+    run_page(page)
 
 
 @each_of(PAGES)
@@ -134,15 +125,23 @@ def test_no_block_escapes_under_another_name(page):
     assert blocks(page.read_text(), "py", "python3", "pycon", "sh", "shell") == []
 
 
+@pytest.mark.usefixtures("in_a_new_folder")
 def test_these_checks_catch_a_faulty_page(tmp_path):
     page = tmp_path / "page.md"
     start = "# Title\n[a](#title) [b](#gone) ![c](gone.png) `war-env fly`\n```python\nx = 1\n```\n"
     page.write_text(start + "```console\n$ war-env train --out runs \\\n  --warp 9\n```\n")
     assert broken_links(page) == ["#gone", "gone.png"]
     assert unknown_words(page.read_text()) == ["--warp", "fly"]
-    for block, passes in [("python\nx", True), ("python\nsys", False), ("bash\nfalse\n:", False)]:
+    page.write_text(f"{start}```python\nx\n```\n")
+    run_page(page)
+    for block, error in [
+        ("python\nsys", NameError),
+        ("bash\nfalse\n:", subprocess.CalledProcessError),
+        ("bash\nwar-env agents\nwar-env agents --warp", AssertionError),
+    ]:
         page.write_text(f"{start}```{block}\n```\n")
-        assert (run_page(page, tmp_path).returncode == 0) == passes
+        with pytest.raises(error):
+            run_page(page)
 
 
 @pytest.mark.parametrize("kind", ["table", "memory"])
@@ -175,6 +174,7 @@ def listed_api():
     return {(module, name) for name, module in rows}
 
 
+@pytest.mark.slow
 def test_the_api_page_lists_real_names_and_all_of_the_roots():
     listed = listed_api()
     assert [each for each in listed if not hasattr(importlib.import_module(each[0]), each[1])] == []
@@ -201,8 +201,9 @@ def is_module(name):
         return False
 
 
+@pytest.mark.slow
 def test_the_table_of_limits_has_every_limit():
-    listed = {row[2]: int(row[1].replace(",", "")) for row in table_after("limits.md", "Limits")}
+    listed = {row[2]: int(row[1].replace(",", "")) for row in table_after("api.md", "Limits")}
     found = {
         f"{module.name.removeprefix('war_env.')}.{name}": getattr(
             importlib.import_module(module.name), name
@@ -214,6 +215,20 @@ def test_the_table_of_limits_has_every_limit():
         )
     }
     assert listed == found
+
+
+def test_the_readme_lists_every_page():
+    listed = re.findall(r"^\| \[.*?\]\((docs/\w+\.md)\)", PAGES[0].read_text(), re.M)
+    assert sorted(ROOT / page for page in listed) == PAGES[1:]
+
+
+def test_the_pages_that_the_source_names_exist():
+    sources = [
+        path for top in ("war_env", "agents", "train") for path in (ROOT / top).rglob("*.py")
+    ]
+    named = {page for path in sources for page in re.findall(r"docs/\w+\.md", path.read_text())}
+    assert named
+    assert [page for page in named if not (ROOT / page).exists()] == []
 
 
 def test_the_walkthrough_is_under_sixty_lines():

@@ -1,10 +1,16 @@
-"""Each example runs as a user would run it, and shows what it sets out to show."""
+"""Each example runs as a script, and shows what it sets out to show.
 
+They run in the test's own process, since importing torch takes longer than most of them.
+"""
+
+import os
 import re
-import subprocess
+import runpy
 import sys
 from pathlib import Path
+from unittest import mock
 
+import gymnasium
 import pytest
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
@@ -17,11 +23,15 @@ SHOWS = {
     "register_variant.py": r"Discrete\(5\).*face_down=1.*wars_to_win=3.*\n64 games",
     "sb3_ppo.py": r"against random: ([7-9]\d|100)\.\d%",
 }
+STEPS = {}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("example", sorted(path.name for path in EXAMPLES.glob("*.py")))
-def test_an_example_runs(example, tmp_path):
-    command = [sys.executable, EXAMPLES / example]
-    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=600)
-    assert done.returncode == 0, done.stderr
-    assert re.search(SHOWS[example], done.stdout), done.stdout
+def test_an_example_runs(example, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "argv", [example, *STEPS.get(example, ())])
+    with mock.patch.dict(os.environ), mock.patch.dict(gymnasium.registry):
+        os.environ.pop("MINARI_DATASETS_PATH", None)
+        runpy.run_path(EXAMPLES / example, run_name="__main__")
+    assert re.search(SHOWS[example], capsys.readouterr().out)
