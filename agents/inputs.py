@@ -13,6 +13,8 @@ from war_env.engine.state import Array
 from war_env.errors import InputError, one_of, whole_number
 
 OBSERVATION, MASK = "observation", "action_mask"  # the keys of the PettingZoo envs' dict form
+# The attribute in which an env's space names its kind, since two kinds may be equally wide.
+SPACE_KIND = "war_observation"
 
 Batch = Array | dict[str, Array]
 Transform = Callable[[Any], Any]  # from a batch to a batch
@@ -55,7 +57,7 @@ def inputs_of(
     box = space.spaces[OBSERVATION] if keys else space
     if len(box.shape or ()) != 1:
         return None
-    low = np.ravel(getattr(box, "low", 0))
+    low, declared = np.ravel(getattr(box, "low", 0)), declared or getattr(box, SPACE_KIND, None)
 
     def misfit(kind: str) -> tuple[bool, ...]:
         # Ten frames of "memory" are as wide as 27 of "table", which has no negative values.

@@ -11,10 +11,9 @@ from war_env.drawing.templates import render
 from war_env.engine.cards import RANKS
 from war_env.engine.scene import Cards, Scene
 from war_env.engine.state import Array
+from war_env.formats import REPLAY_PAGE
 from war_env.text import printable
 from war_env.version import VERSION
-
-FORMAT = 1
 
 _NAME_WIDTH = 24
 _COLOURS = ("FELT", "SHADE", "RAIL", "MINT", "PAPER", "INK", "RED", "BLUE", "GOLD", "SKY")
@@ -24,7 +23,7 @@ class Commentary(NamedTuple):
     """What the page shows beside the table. Mappings are by seat, and arrays by turn."""
 
     slots: Mapping[int, Array]  # those played, for each seat whose hand is shown
-    chances: Mapping[int, Array | None]
+    probs: Mapping[int, Array | None]
     coach: str | None
     advice: Array | None
     marks: Sequence[int]  # the scenes in which the coach most disagrees
@@ -37,7 +36,7 @@ def replay_page(scenes: Sequence[Scene], names: Names, commentary: Commentary) -
     first, shown = scenes[0], account.shown_names(names, _NAME_WIDTH)
     seats, top_rank = (first.seat, 1 - first.seat), RANKS[first.rules.ranks - 1]
     game = {
-        "format": FORMAT,
+        "format": REPLAY_PAGE.version,
         "version": VERSION,
         "names": [shown[seat] for seat in seats],
         "coach": commentary.coach and account.shown_names((commentary.coach, ""), _NAME_WIDTH)[0],
@@ -90,12 +89,12 @@ def _choices(scene: Scene, commentary: Commentary) -> dict[str, object]:
         return {}
     turn, seats = scene.turns, (scene.seat, 1 - scene.seat)
 
-    def shares(chances: Array | None) -> list[float] | None:
-        return None if chances is None else [round(share, 3) for share in chances[turn].tolist()]
+    def shares(probs: Array | None) -> list[float] | None:
+        return None if probs is None else [round(share, 3) for share in probs[turn].tolist()]
 
     return {
         "plays": [int(commentary.slots[seat][turn]) for seat in seats if seat in commentary.slots],
-        "chances": [shares(commentary.chances.get(seat)) for seat in seats],
+        "chances": [shares(commentary.probs.get(seat)) for seat in seats],
         "advice": shares(commentary.advice),
     }
 

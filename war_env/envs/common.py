@@ -15,19 +15,8 @@ from war_env.envs.core import SELF, Core
 from war_env.envs.rendering import Renderer
 from war_env.errors import InputError
 
-_FIXED_OPTIONS = frozenset(
-    {
-        "opponent",
-        "rules",
-        "game",
-        "observation",
-        "reward",
-        "dict_observation",
-        "num_envs",
-        "num_threads",
-        "max_episode_steps",
-    }
-)
+_GAME_OPTIONS = {"opponent", "rules", "game", "observation", "reward", "dict_observation"}
+_FIXED_OPTIONS = _GAME_OPTIONS | {"num_envs", "num_threads", "max_episode_steps"}
 OPTIONS = _FIXED_OPTIONS | {"render_mode"}
 
 
@@ -41,11 +30,8 @@ class WarBase:
         if name == "render_mode":
             self._set_render_mode(value)
         elif name in _FIXED_OPTIONS and "_core" in vars(self) and not self._has(name, value):
-            way = (
-                "call set_opponent"
-                if name == "opponent" and hasattr(self, name)
-                else "make a new env"
-            )
+            swappable = name == "opponent" and hasattr(self, name)
+            way = "call set_opponent" if swappable else "make a new env"
             if type(self).__module__.startswith("war_env."):
                 raise InputError(f"{name} cannot be set once an env is made: {way}")
             # A user's subclass may keep something of its own under the name.

@@ -10,6 +10,7 @@ from gymnasium import error, spaces
 
 from war_env.agents.base import ASKED, Agent
 from war_env.agents.driver import Driver
+from war_env.agents.inputs import SPACE_KIND
 from war_env.agents.loading import make_agents
 from war_env.agents.specs import Opponents
 from war_env.engine import batch
@@ -22,14 +23,7 @@ from war_env.engine.rules import Rules
 from war_env.engine.state import GAME, NO_LIMIT, Array, new_games
 from war_env.envs import episodes
 from war_env.envs.buffers import Buffers
-from war_env.envs.episodes import (
-    AT_LIMIT,
-    OPPONENT_ACTION,
-    OPPONENT_INDEX,
-    RESULT,
-    TERMINATED,
-    TRUNCATED,
-)
+from war_env.envs.episodes import OPPONENT_ACTION, OPPONENT_INDEX, RESULT
 from war_env.errors import InputError, one_of, whole_number
 from war_env.jit.threads import share_rows, thread_count
 
@@ -133,7 +127,9 @@ class Core:
         vars(self).update(state, lock=threading.RLock())
 
     def observation_space(self) -> spaces.Box:
-        return spaces.Box(lower_bounds(self.rules, self.observation), 1, dtype=np.float32)
+        space = spaces.Box(lower_bounds(self.rules, self.observation), 1, dtype=np.float32)
+        setattr(space, SPACE_KIND, self.observation)  # a model keeps its space, even in its zip
+        return space
 
     def action_space(self) -> spaces.Discrete[np.int64]:
         return spaces.Discrete(self.action_count)
@@ -226,11 +222,11 @@ class Core:
         if piles is not None:
             batch.deal_piles(self.games, rows // self.seats, piles)
 
-    def observe(self, rows: Array, seat: int = 0) -> tuple[Array, dict[str, Array]]:
+    def observe(self, rows: Array) -> tuple[Array, dict[str, Array]]:
         """The observations and infos of these rows, as a reset gives them."""
         games, form = rows // self.seats, (self.kind, self.rules)
         with self.lock:
-            obs, masks, _ = batch.observe_rows(self.games, games, seat, *form)
+            obs, masks, _ = batch.observe_rows(self.games, games, 0, *form)
             if self.seats == 2:
                 odd = rows % 2 == 1
                 obs[odd], masks[odd], _ = batch.observe_rows(self.games, games[odd], 1, *form)
@@ -254,23 +250,15 @@ class Core:
             rewards = np.empty(size)
             flags, numbers = np.empty((3, size), np.bool_), np.empty((3, size), np.int64)
             state = self.games, self.episodes, self.pool
-            outputs, count = (obs, masks, rewards, flags, numbers), len(self.games)
+            outputs = obs, masks, rewards, flags, numbers
             if self.seats == 2:
-                share_rows(
-                    episodes.step_both_seats, (*state, actions, *outputs), count, self._threads
-                )
+                play, arguments = episodes.step_both_seats, (*state, actions, *outputs)
             else:
-                share_rows(
-                    episodes.step_many, (*state, actions, asked, *outputs), count, self._threads
-                )
-        info = _info(
-            masks,
-            numbers[OPPONENT_INDEX],
-            numbers[OPPONENT_ACTION],
-            numbers[RESULT],
-            flags[AT_LIMIT],
-        )
-        return Step(obs, rewards, flags[TERMINATED], flags[TRUNCATED], info)
+                play, arguments = episodes.step_many, (*state, actions, asked, *outputs)
+            share_rows(play, arguments, len(self.games), self._threads)
+        index, action = numbers[OPPONENT_INDEX], numbers[OPPONENT_ACTION]
+        info = _info(masks, index, action, numbers[RESULT], flags[episodes.AT_LIMIT])
+        return Step(obs, rewards, flags[episodes.TERMINATED], flags[episodes.TRUNCATED], info)
 
     def step_and_reset(self, actions: Any) -> ResettingStep:
         """`step`, with finished games replaced at once."""
@@ -321,9 +309,7 @@ class Core:
             finally:
                 self.games[waiting], self.episodes[waiting] = kept
         info = {key: values[rows] for key, values in step.info.items()}
-        return Step(
-            step.obs[rows], step.rewards[rows], step.terminated[rows], step.truncated[rows], info
-        )
+        return Step._make([*(values[rows] for values in step[:4]), info])
 
     def _require_whole_games(self, rows: Array) -> None:
         if self.seats == 2 and not np.array_equal(rows[::2] ^ 1, rows[1::2]):
@@ -357,9 +343,10 @@ def info_row(info: Mapping[str, Array], row: int) -> dict[str, Any]:
     }
 
 
-def info_rows(info: Mapping[str, Array], rows: Array) -> list[dict[str, Any]]:
+def info_rows(info: Mapping[str, Array], rows: Array | slice = slice(None)) -> list[dict[str, Any]]:
     """`info_row` for many games at once."""
-    columns = (list(each[rows]) if each.ndim > 1 else each[rows].tolist() for each in info.values())
+    chosen = (values[rows] for values in info.values())
+    columns = (list(values.copy()) if values.ndim > 1 else values.tolist() for values in chosen)
     return [dict(zip(info, values, strict=True)) for values in zip(*columns, strict=True)]
 
 

@@ -30,9 +30,14 @@ ByPlayer = dict[str, Any]
 
 
 class WarParallelEnv(WarBase, pettingzoo.ParallelEnv):  # type: ignore[misc]
-    """Both players choose at once. It takes `WarEnv`'s options, apart from the opponent.
+    """Both players choose at once.
 
-    With `dict_observation`, each observation is {"observation": ..., "action_mask": ...}.
+    Each has `WarEnv`'s spaces: a `Discrete` action that is a slot of its hand, a float32 `Box`
+    observation, and rewards that add up to its result. The two rewards of a step add up to 0.
+
+    Args:
+        rules, observation, reward, render_mode, game: as in `WarEnv`.
+        dict_observation: give each observation as {"observation": ..., "action_mask": ...}.
     """
 
     metadata = {**render_metadata(), "name": "arneson_war_v0", "is_parallelizable": True}  # noqa: RUF012
@@ -78,7 +83,7 @@ class WarParallelEnv(WarBase, pettingzoo.ParallelEnv):  # type: ignore[misc]
             core.reset(core.rows, [seed], core.piles_in(options))
             self.agents = list(PLAYERS)
             obs, info = core.observe(core.rows)
-            return self._given(obs[0], info_row(info, 0), -1)
+            return self._for_both(obs[0], info_row(info, 0), -1)
 
     def step(self, actions: ByPlayer) -> tuple[ByPlayer, ByPlayer, ByPlayer, ByPlayer, ByPlayer]:
         with self._core.lock:
@@ -93,15 +98,10 @@ class WarParallelEnv(WarBase, pettingzoo.ParallelEnv):  # type: ignore[misc]
             obs, reward, over, info = self._core.step_one(first, second)
             if over:
                 self.agents = []
-            observations, infos = self._given(obs, info, int(first))
+            observations, infos = self._for_both(obs, info, int(first))
         rewards = dict(zip(PLAYERS, (reward, -reward), strict=True))
-        return (
-            observations,
-            rewards,
-            dict.fromkeys(PLAYERS, over),
-            dict.fromkeys(PLAYERS, False),
-            infos,
-        )
+        terminated, truncated = dict.fromkeys(PLAYERS, over), dict.fromkeys(PLAYERS, False)
+        return observations, rewards, terminated, truncated, infos
 
     def state(self) -> Array:
         """For centralised critics: both observations, then the ranks in both piles and the pot."""
@@ -118,7 +118,7 @@ class WarParallelEnv(WarBase, pettingzoo.ParallelEnv):  # type: ignore[misc]
     def close(self) -> None:
         self._renderer.close()
 
-    def _given(self, obs: Array, info: dict[str, Any], action: int) -> tuple[ByPlayer, ByPlayer]:
+    def _for_both(self, obs: Array, info: dict[str, Any], action: int) -> tuple[ByPlayer, ByPlayer]:
         """Both players' observations and infos, from seat 0's and the action that it took."""
         core = self._core
         seen, masks, _ = observe_rows(core.games, core.rows, 1, core.kind, core.rules)
@@ -180,10 +180,12 @@ class _InOrder(OrderEnforcingWrapper, _PassesOptionsOn):  # type: ignore[misc]
 
 
 def parallel_env(**options: Any) -> WarParallelEnv:
+    """The parallel env. `help(WarParallelEnv)` gives the options and the spaces."""
     return WarParallelEnv(**options)
 
 
 def env(**options: Any) -> Any:
+    """The AEC env, in which the players take turns. Options and spaces: `help(WarParallelEnv)`."""
     return _InOrder(WarAECEnv(WarParallelEnv(**options)))
 
 

@@ -1,5 +1,7 @@
 """The native Stable-Baselines3 `VecEnv`."""
 
+# ruff: noqa: E402 (the extra is checked before it is imported)
+
 import time
 from collections.abc import Sequence
 from typing import Any
@@ -17,16 +19,16 @@ from war_env.errors import InputError, require_extra
 
 require_extra("train", "stable_baselines3")
 
-from stable_baselines3.common.monitor import Monitor  # noqa: E402
-from stable_baselines3.common.vec_env.base_vec_env import (  # noqa: E402
-    VecEnv,
-    VecEnvIndices,
-    VecEnvStepReturn,
-)
+from stable_baselines3.common.monitor import Monitor
+from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices, VecEnvStepReturn
 
 
 class WarVecEnv(WithOpponent, VecEnv):
-    """Many games in one compiled step, with `WarEnv`'s options.
+    """Many games in one compiled step. A finished game is dealt anew at once.
+
+    Each row has `WarEnv`'s spaces: a `Discrete` action that is a slot of the hand, a float32 `Box`
+    observation, and rewards that add up to the result. It takes `WarEnv`'s arguments, and
+    `WarVectorEnv`'s `num_envs`, `num_threads` and `opponent="self"`.
 
     An info is empty until its game ends, because SB3 reads every info on every step.
     The "human" render mode shows the first game.
@@ -43,14 +45,8 @@ class WarVecEnv(WithOpponent, VecEnv):
         game: str = "arneson",
         num_threads: int | None = None,
     ) -> None:
-        core = Core(
-            num_envs,
-            resolve_rules(rules, game),
-            observation,
-            reward,
-            num_threads,
-            both_seats=is_self(opponent),
-        )
+        rules = resolve_rules(rules, game)
+        core = Core(num_envs, rules, observation, reward, num_threads, both_seats=is_self(opponent))
         core.set_opponent(opponent)
         self._adopt(core, num_envs=core.size, game=game, reward=reward, num_threads=num_threads)
         self._actions: Any = None
@@ -77,7 +73,7 @@ class WarVecEnv(WithOpponent, VecEnv):
         self._reset_options()
         obs, info = core.observe(core.rows)
         self._masks = info["action_mask"]
-        self.reset_infos = info_rows(info, core.rows)
+        self.reset_infos = info_rows(info)
         self._show()
         return obs
 
@@ -93,7 +89,7 @@ class WarVecEnv(WithOpponent, VecEnv):
         self._masks = step.info["action_mask"]
         infos: list[dict[str, Any]] = [{} for _ in range(self.num_envs)]
         elapsed = round(time.time() - self._start_time, 6)
-        last, first = info_rows(last_info, np.arange(len(rows))), info_rows(step.info, rows)
+        last, first = info_rows(last_info), info_rows(step.info, rows)
         for index, (row, (paid, turns)) in enumerate(zip(rows, totals.tolist(), strict=True)):
             self.reset_infos[row] = first[index]
             infos[row] = last[index] | {

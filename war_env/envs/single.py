@@ -21,7 +21,17 @@ Observation = NDArray[np.float32]
 class WarEnv(WithOpponent, gymnasium.Env[Observation, Any]):
     """One game at a time from seat 0, against an opponent drawn for each game.
 
-    `game` names the rules that a mapping in `rules` is laid over. See docs/envs.md.
+    Action: `Discrete(hand_size)`, a slot of the sorted hand. An empty slot plays the highest card.
+    Observation: a float32 `Box`. With a hand of three, "table" has 50 values and "memory" 135.
+    Reward: adds up to the result, which is +1, 0 or -1. docs/envs.md has the fields and the info.
+
+    Args:
+        opponent: anything that `make_agent` takes, or a list from which each game draws one.
+        rules: a `Rules`, or a mapping of the fields to change in the rules of `game`.
+        observation: "table" is what lies in view; "memory" adds what the cards seen so far imply.
+        reward: "lead" pays each change in the lead, and "outcome" pays only at the end.
+        render_mode: "ansi", "human", "rgb_array" or None.
+        game: "arneson", "three-wars", "classic" or "tiny".
     """
 
     metadata = render_metadata()

@@ -18,14 +18,25 @@ from war_env.envs.core import Core, info_rows, is_self
 from war_env.envs.rendering import render_metadata
 from war_env.errors import InputError, one_of, whole_number
 
+_Stepped = tuple[Array, Array, Array, Array, Any]
+
 
 class WarVectorEnv(WithOpponent, VectorEnv[Array, Any, Array]):
     """Many games in one compiled step. Row `i` after `reset(seed=s)` is `WarEnv`'s with `s + i`.
 
-    It takes `WarEnv`'s options. `num_threads` changes the speed and never the games.
-    With `opponent="self"`, rows `2i` and `2i + 1` are the two seats of game `i`.
+    Each row has `WarEnv`'s spaces: a `Discrete` action that is a slot of the hand, a float32 `Box`
+    observation, and rewards that add up to the result.
+
     `len`, `is_async` and `env_id` are what Tianshou's collector asks of a vector env. A call with
     `env_id` is for those rows alone, and gives its infos as an array of dicts.
+
+    Args:
+        num_envs: the number of rows.
+        opponent: as in `WarEnv`. With "self", rows `2i` and `2i + 1` are the seats of game `i`.
+        rules, observation, reward, render_mode, game: as in `WarEnv`, but for the "human" mode.
+        autoreset_mode: Gymnasium's "NextStep", "SameStep" or "Disabled".
+        num_threads: changes the speed and never the games. None picks by the batch's size.
+        max_episode_steps: truncates a game after this many turns.
     """
 
     metadata: dict[str, Any] = {  # noqa: RUF012 (Gymnasium reads it from the class)
@@ -51,22 +62,14 @@ class WarVectorEnv(WithOpponent, VectorEnv[Array, Any, Array]):
     ) -> None:
         self.autoreset_mode = autoreset_mode
         self.render_mode = render_mode
-        limits = num_threads, max_episode_steps
-        core = Core(
-            num_envs, resolve_rules(rules, game), observation, reward, *limits, is_self(opponent)
-        )
+        rules, limits = resolve_rules(rules, game), (num_threads, max_episode_steps)
+        core = Core(num_envs, rules, observation, reward, *limits, both_seats=is_self(opponent))
         core.set_opponent(opponent)
-        self._adopt(
-            core,
-            num_envs=core.size,
-            game=game,
-            reward=reward,
-            num_threads=num_threads,
-            max_episode_steps=max_episode_steps,
-        )
+        shown = {"num_threads": num_threads, "max_episode_steps": max_episode_steps}
+        self._adopt(core, num_envs=core.size, game=game, reward=reward, **shown)
         self._everyone = np.ones(self.num_envs, np.bool_)
-        self.single_observation_space = self._core.observation_space()
-        self.single_action_space = self._core.action_space()
+        self.single_observation_space = core.observation_space()
+        self.single_action_space = core.action_space()
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
 
@@ -108,14 +111,12 @@ class WarVectorEnv(WithOpponent, VectorEnv[Array, Any, Array]):
         if isinstance(seeds, range):
             super().reset(seed=seeds.start)
         if named is not None:
-            return obs, _row_by_row(info)
+            return obs, np.array(info_rows(info), object)
         for values in info.values():
             values[~chosen] = 0
         return obs, _with_masks(info, chosen)
 
-    def step(
-        self, actions: Any, env_id: ArrayLike | None = None
-    ) -> tuple[Array, Array, Array, Array, Any]:
+    def step(self, actions: Any, env_id: ArrayLike | None = None) -> _Stepped:
         if env_id is not None:
             return self._step_named(actions, env_id)
         final: dict[str, Any] = {}
@@ -144,16 +145,14 @@ class WarVectorEnv(WithOpponent, VectorEnv[Array, Any, Array]):
             one_of("render_mode", mode, self.metadata["render_modes"])
         super()._set_render_mode(mode)
 
-    def _step_named(
-        self, actions: Any, env_id: ArrayLike
-    ) -> tuple[Array, Array, Array, Array, Any]:
+    def _step_named(self, actions: Any, env_id: ArrayLike) -> _Stepped:
         if self.autoreset_mode is not AutoresetMode.NEXT_STEP:
             raise InputError("a step with env_id needs the default autoreset_mode, NextStep")
         if np.array_equal(env_id, self._core.rows):
             step = self._core.step(actions)
         else:
             step = self._core.step_rows(actions, self._rows_named(env_id))
-        return step.obs, step.rewards, step.terminated, step.truncated, _row_by_row(step.info)
+        return *step[:4], np.array(info_rows(step.info), object)
 
     def _rows_named(self, env_id: ArrayLike) -> Array:
         rows = np.atleast_1d(env_id)
@@ -196,10 +195,6 @@ class WarVectorEnv(WithOpponent, VectorEnv[Array, Any, Array]):
         if len(seed) != self.num_envs:
             raise InputError(f"expected one seed or {self.num_envs} of them, not {len(seed)}")
         return list(seed)
-
-
-def _row_by_row(info: dict[str, Array]) -> Array:
-    return np.array(info_rows(info, np.arange(len(info["result"]))), object)
 
 
 def _with_masks(info: dict[str, Any], present: Array) -> dict[str, Any]:

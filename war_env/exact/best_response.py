@@ -40,7 +40,10 @@ def exact_score(
     allow_other_rules: bool = False,
     progress: Progress | None = None,
 ) -> float:
-    """The score that `evaluate` tends to. `deterministic` applies to `agent` alone."""
+    """The score of `agent` against `opponent` that `evaluate` tends to, under small `rules`.
+
+    The options are `best_response`'s. `deterministic` applies to `agent` alone.
+    """
     rules = resolve_rules(rules)
     agents = [
         _entrant(agent, rules, deterministic, allow_other_rules),
@@ -58,7 +61,14 @@ def best_response(
     allow_other_rules: bool = False,
     progress: Progress | None = None,
 ) -> Response:
-    """The best play against `agent` for a seat that remembers all that it has seen."""
+    """The best play against `agent` for a seat that remembers all that it has seen.
+
+    Args:
+        agent: anything that `make_agent` takes, if it gives probabilities and carries no state.
+        rules: a small game, such as `Rules.tiny()`. A large one is refused, with its size.
+        deterministic, allow_other_rules: as in `make_agent`.
+        progress: called with the histories walked so far, and about how many there are.
+    """
     rules = resolve_rules(rules)
     target = _entrant(agent, rules, deterministic, allow_other_rules)
     tree, (plan,) = _plans(rules, [target], progress)
@@ -92,16 +102,13 @@ def _plans(
     answers = [[np.ones((ROOTS, rules.action_count))] for _ in agents]
 
     def ask(games: Array, seats: Array, histories: Histories) -> None:
-        for agent, given in zip(agents, answers, strict=True):
-            given.append(np.empty((len(games), rules.action_count)))
+        for agent, probs in zip(agents, answers, strict=True):
+            probs.append(np.empty((len(games), rules.action_count)))
             for seat in np.unique(seats).tolist():
                 rows = np.flatnonzero(seats == seat)
                 own = functools.partial(lambda rows, detail: histories(detail)[rows], rows)
-                given[-1][rows] = agent.ask(games, rows, seat, None, own).probs
+                probs[-1][rows] = agent.ask(games, rows, seat, None, own).probs
 
     tree = walk(rules, needed_detail(rules, *agents), ask, progress)
-    plans = []
-    for given in answers:
-        plans.append(tree.plan(tree.strategy(np.concatenate(given))))
-        given.clear()
-    return tree, plans
+    # Popped, so that a large tree's answers are freed as its plans are made.
+    return tree, [tree.plan(tree.strategy(np.concatenate(answers.pop(0)))) for _ in agents]

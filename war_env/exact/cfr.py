@@ -19,7 +19,7 @@ TARGET = 0.5005
 ITERATIONS = 1000
 MAX_ITERATIONS = 1_000_000
 
-Progress = Callable[[int, float], None]  # told the iterations done, and a best response's score
+Progress = Callable[[int, float], None]
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,11 @@ def solve(
     iterations: int = ITERATIONS,
     progress: Progress | None = None,
 ) -> Solution:
-    """Iterate until a best response scores below `target`, or `iterations` times."""
+    """Near-perfect play for small `rules`.
+
+    It iterates until a best response scores below `target`, or `iterations` times. After each,
+    `progress` is called with the iterations done and that score.
+    """
     rules = resolve_rules(rules)
     iterations = whole_number("iterations", iterations, 1, MAX_ITERATIONS)
     if not (isinstance(target, numbers.Real) and 0.5 <= target <= 1):

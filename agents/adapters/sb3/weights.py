@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from war_env.agents.archives import MAX_UNPACKED_BYTES, check_archive, read_member
-from war_env.agents.inputs import Inputs, hands_for, inputs_of
+from war_env.agents.inputs import SPACE_KIND, Inputs, hands_for, inputs_of
 from war_env.agents.network import ACTIVATIONS, Layer, Network
 from war_env.engine.rules import Rules
 from war_env.errors import InputError, require_extra
@@ -182,7 +182,8 @@ def _revived(value: Any) -> Any:
     if isinstance(space := value.state, dict):
         low = _revived(space["low"]) if "low" in space else 0
         parts = _revived(space["spaces"]) if "spaces" in space else None
-        return SimpleNamespace(shape=space["_shape"], low=low, spaces=parts)
+        named = {SPACE_KIND: space.get(SPACE_KIND)}
+        return SimpleNamespace(shape=space["_shape"], low=low, spaces=parts, **named)
     if value.state is None:  # the two ways in which NumPy pickles an array
         values, kind, shape, order = value.arguments[:4]
     else:

@@ -98,7 +98,7 @@ class Replay:
         top_cards = (_top_cards_held(game, self.seat) for game in history.positions())
         commentary = Commentary(
             slots={seat: history.moves[:, seat] for seat in chances},
-            chances=chances,
+            probs=chances,
             coach=self.coach,
             advice=self.coach_probabilities,
             marks=self.disagreements,

@@ -19,11 +19,11 @@ _SECOND_ROW = [(_LEFT, 45), (_RIGHT, 45)]
 _PIPS: dict[str, tuple[list[Point], list[Point]]] = {
     "2": ([(_CENTRE, 23)], []),
     "3": ([(_CENTRE, 23)], [(_CENTRE, _MIDDLE)]),
-    "4": ([*_TOP], []),
-    "5": ([*_TOP], [(_CENTRE, _MIDDLE)]),
-    "6": ([*_TOP], [*_SIDES]),
-    "7": ([*_TOP], [*_SIDES, (_CENTRE, 39.5)]),
-    "8": ([*_TOP, (_CENTRE, 39.5)], [*_SIDES]),
+    "4": (_TOP, []),
+    "5": (_TOP, [(_CENTRE, _MIDDLE)]),
+    "6": (_TOP, _SIDES),
+    "7": (_TOP, [*_SIDES, (_CENTRE, 39.5)]),
+    "8": ([*_TOP, (_CENTRE, 39.5)], _SIDES),
     "9": ([*_TOP, *_SECOND_ROW], [(_CENTRE, _MIDDLE)]),
     "10": ([*_TOP, *_SECOND_ROW, (_CENTRE, 34)], []),
 }

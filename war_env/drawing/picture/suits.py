@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from war_env.drawing.picture.paint import INK, RED, Colour, Point, Sketch
 
 _ANGLES = [math.tau * step / 72 for step in range(72)]
@@ -29,14 +31,11 @@ def _mirrored(right_half: list[Point]) -> list[Point]:
 
 def _curve(*points: Point) -> list[Point]:
     """The Bezier curve with these control points."""
-    degree = len(points) - 1
-    curve = []
-    for step in range(17):
-        t = step / 16
-        shares = [math.comb(degree, k) * t**k * (1 - t) ** (degree - k) for k in range(degree + 1)]
-        weighted = [(share * x, share * y) for share, (x, y) in zip(shares, points, strict=True)]
-        curve.append((sum(x for x, _ in weighted), sum(y for _, y in weighted)))
-    return curve
+    t = np.linspace(0, 1, 17)[:, None]
+    controls = np.array(points)[:, None]
+    while len(controls) > 1:  # de Casteljau's algorithm
+        controls = (1 - t) * controls[:-1] + t * controls[1:]
+    return list(map(tuple, controls[0]))
 
 
 # Each suit is one unit high and centred on the origin.

@@ -6,21 +6,9 @@ from PIL import Image
 
 from war_env.drawing import account
 from war_env.drawing.account import PLAYERS, Names
+from war_env.drawing.picture import paint
 from war_env.drawing.picture.cards import CARD_HEIGHT, CARD_WIDTH, CORNER, card_image
-from war_env.drawing.picture.paint import (
-    FELT,
-    GOLD,
-    INK,
-    MINT,
-    PAPER,
-    RAIL,
-    RED,
-    SHADE,
-    SKY,
-    Colour,
-    Sketch,
-    lettering,
-)
+from war_env.drawing.picture.paint import FELT, GOLD, INK, MINT, PAPER, RAIL, RED, SHADE, SKY
 from war_env.engine.scene import Scene
 from war_env.text import counted
 
@@ -97,9 +85,8 @@ class _Table:
         wars, goal = scene.wars_won[seat], scene.rules.wars_to_win or 0
         self._write(left, top + 70, f"{counted(wars, 'war')} won", 16, PAPER)
         for mark in range(goal if goal <= _MOST_WAR_MARKS else 0):
-            self._put(
-                _panel(14, 14, 7, colour if mark < wars else FELT), left + 19 * mark, top + 86
-            )
+            dot = _panel(14, 14, 7, colour if mark < wars else FELT)
+            self._put(dot, left + 19 * mark, top + 86)
 
     def _laid(self, seat: int) -> None:
         top = _LAID_TOPS[self._side(seat)]
@@ -156,11 +143,11 @@ class _Table:
         y: int,
         text: str,
         size: int,
-        colour: Colour,
+        colour: paint.Colour,
         align: float = _LEFT,
         room: int = WIDTH - 2 * _EDGE,
     ) -> None:
-        mask = lettering(text, size, room)
+        mask = paint.lettering(text, size, room)
         self.image.paste(colour, (x - int(align * mask.width), y - mask.height // 2), mask)
 
 
@@ -196,15 +183,15 @@ def _stake_sizes(scene: Scene, seat: int) -> list[int]:
 
 
 @functools.cache
-def _panel(width: int, height: int, radius: int, colour: Colour) -> Image.Image:
-    sketch = Sketch(width, height)
+def _panel(width: int, height: int, radius: int, colour: paint.Colour) -> Image.Image:
+    sketch = paint.Sketch(width, height)
     sketch.box((0, 0, width, height), radius, colour)
     return sketch.finished()
 
 
 @functools.cache
 def _arrow(up: bool) -> Image.Image:
-    sketch = Sketch(16, 16)
+    sketch = paint.Sketch(16, 16)
     sketch.polygon([(5, 0), (11, 0), (11, 7), (16, 7), (8, 16), (0, 7), (5, 7)], INK)
     if up:
         sketch.turn()

@@ -41,14 +41,17 @@ _TYPE = pyspiel.GameType(
 
 
 class WarGame(pyspiel.Game):  # type: ignore[misc]
-    """Its parameters are `game`, `observation` and the fields of `Rules`, with 0 for None."""
+    """Its parameters are `game`, `observation` and the fields of `Rules`, with 0 for None.
+
+    Actions and observations are `WarEnv`'s. The one reward is the result, at the end.
+    """
 
     def __init__(self, params: dict[str, Any] | None = None) -> None:
-        given = _PARAMETERS | (params or {})
-        game = str(given.pop("game"))
-        kind = kind_named(given.pop("observation"))
+        parameters = _PARAMETERS | (params or {})
+        game = str(parameters.pop("game"))
+        kind = kind_named(parameters.pop("observation"))
         self.observation = kind.name
-        changes = {name: value for name, value in given.items() if value != _UNSET.get(name)}
+        changes = {name: value for name, value in parameters.items() if value != _UNSET.get(name)}
         if changes.get("wars_to_win") == 0:
             changes["wars_to_win"] = None
         self.rules = rules = resolve_rules(changes, game)

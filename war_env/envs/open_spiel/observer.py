@@ -1,20 +1,16 @@
 """What OpenSpiel is told of a seat's view."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
+import pyspiel
 
 from war_env.engine.observation.spec import observation_size
 from war_env.envs.open_spiel.state import WarState
-
-if TYPE_CHECKING:
-    from war_env.envs.open_spiel.game import WarGame
 
 
 class Observer:
     """The observation that the envs give."""
 
-    def __init__(self, game: "WarGame") -> None:
+    def __init__(self, game: pyspiel.Game) -> None:
         self.kind = game.observation
         self.tensor = np.zeros(observation_size(game.rules, self.kind), np.float32)
         self.dict = {"observation": self.tensor}
@@ -31,7 +27,7 @@ class Observer:
 class PerfectRecallObserver(Observer):
     """The seat, then for each turn its hand, its slot and the two cards played."""
 
-    def __init__(self, game: "WarGame") -> None:
+    def __init__(self, game: pyspiel.Game) -> None:
         width = 3 * game.start.kinds + game.rules.action_count
         self.tensor = np.zeros(2 + (game.most_turns + 1) * width, np.float32)
         self.dict = {"seat": self.tensor[:2], "turns": self.tensor[2:].reshape(-1, width)}

@@ -15,7 +15,7 @@ from war_env.errors import InputError
 
 
 class AgentPolicy(Policy):  # type: ignore[misc]
-    """Any agent that `best_response` takes, as a policy for both seats."""
+    """Any agent that `best_response` takes, with that function's options, for both seats."""
 
     def __init__(
         self,

@@ -1,7 +1,7 @@
 """A game in which the caller makes chance's moves too, one card at a time, as OpenSpiel does."""
 
-import collections
 import math
+from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +11,8 @@ from war_env.engine import batch
 from war_env.engine.cards import NAMES, RANKS, deck
 from war_env.engine.game import Game
 from war_env.engine.rules import Rules
-from war_env.engine.state import GAME, NOBODY, PLACES, PLAYING, Array, new_games
+from war_env.engine.state import GAME, PLACES, PLAYING, Array, new_games
+from war_env.engine.turn import result_for
 from war_env.errors import GameOverError, InputError
 
 Cards = tuple[int, ...]
@@ -82,25 +83,23 @@ class Position(NamedTuple):
             key = extended(key, sight if detail.suits else without_suits(sight))
         return key
 
-    def chances(self) -> list[tuple[int, float]]:
+    def chance_outcomes(self) -> list[tuple[int, float]]:
         """Each kind that chance may lay next. It deals a hand in rising order, to save branches."""
-        ways = left = collections.Counter(map(self.kind_of, self.waiting[0]))
+        left = Counter(map(self.kind_of, self.waiting[0]))
+        ways = dict(left)
         half = self.rules.deck_size // 2
         size, held = min(self.rules.hand_size, half), len(self.laid) % half
         if not self.record and held < size:
             hand = [self.kind_of(card) for card in self.laid[len(self.laid) - held :]]
-            pool = left + collections.Counter(hand)
-            higher = [kind for kind in left if kind >= max(hand, default=0)]
-            ways = collections.Counter(
-                {k: _hands_that_start([*hand, k], size, pool) for k in higher}
-            )
-        total = ways.total()
+            pool, higher = left + Counter(hand), (k for k in left if k >= max(hand, default=0))
+            ways = {kind: _hands_that_start([*hand, kind], size, pool) for kind in higher}
+        total = sum(ways.values())
         return [(kind, count / total) for kind, count in sorted(ways.items()) if count]
 
     def after(self, action: int) -> "Position":
         """The position after chance lays a kind, or the next seat chooses a slot."""
         if self.waiting:
-            if action not in dict(self.chances()):
+            if action not in dict(self.chance_outcomes()):
                 raise InputError(f"chance has no outcome {action} here")
             return self._lay(action)._settled()
         if self.result is not None:
@@ -133,8 +132,8 @@ class Position(NamedTuple):
     def _settled(self) -> "Position":
         """Past the cards on which chance has no choice, and on with the game if none is left."""
         if self.waiting:
-            chances = self.chances()
-            return self if len(chances) > 1 else self._lay(chances[0][0])._settled()
+            outcomes = self.chance_outcomes()
+            return self if len(outcomes) > 1 else self._lay(outcomes[0][0])._settled()
         if not self.record:
             games, half = new_games(1, self.rules, remember=self.suits), len(self.laid) // 2
             batch.deal_piles(games, batch.ONLY_ROW, ([*self.laid[:half]], [*self.laid[half:]]))
@@ -147,8 +146,8 @@ class Position(NamedTuple):
 
     def _at(self, games: Array) -> "Position":
         """The start of the turn that the engine has reached."""
-        table = games["table"]
-        last, winner, seen = table["last"][0].tolist(), int(table["winner"][0]), []
+        table, seen = games["table"], []
+        last = table["last"][0].tolist()
         for seat, hand in enumerate(games["seats"]["hand"][0].tolist()):
             recall, played = self.seen[seat], (last[seat], last[1 - seat])
             for kind in map(self.kind_of, played if recall.sights else ()):
@@ -157,16 +156,15 @@ class Position(NamedTuple):
             recall = recall.plus(f", [{' '.join(map(self.name_of, kinds))}]", self.kinds, *kinds)
             sight = int(sight_of(*np.array([hand, *played])))
             seen.append(recall._replace(sights=(*recall.sights, sight)))
-        result = (
-            None if table["ending"][0] == PLAYING else 0 if winner == NOBODY else 1 - 2 * winner
-        )
+        over = table["ending"][0] != PLAYING
+        result = int(result_for(table.view(np.recarray)[0], 0)) if over else None
         return Position(self.rules, self.suits, (), (), games.tobytes(), (), 0, tuple(seen), result)
 
 
-def _hands_that_start(start: list[int], size: int, pool: collections.Counter[int]) -> int:
+def _hands_that_start(start: list[int], size: int, pool: Counter[int]) -> int:
     """How many hands of `size` cards from the pool have these as their lowest kinds."""
     last = start[-1]
-    lower = collections.Counter(kind for kind in start if kind != last)
+    lower = Counter(kind for kind in start if kind != last)
     higher = sum(count for kind, count in pool.items() if kind > last)
     room = size - lower.total()
     return math.prod(math.comb(pool[kind], count) for kind, count in lower.items()) * sum(

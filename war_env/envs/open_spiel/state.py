@@ -1,17 +1,14 @@
 """A `Position` as OpenSpiel's state."""
 
-from typing import TYPE_CHECKING
-
 import pyspiel
 
-if TYPE_CHECKING:
-    from war_env.envs.open_spiel.game import WarGame
+from war_env.envs.open_spiel.position import Position
 
 
 class WarState(pyspiel.State):  # type: ignore[misc]
-    def __init__(self, game: "WarGame") -> None:
+    def __init__(self, game: pyspiel.Game) -> None:
         super().__init__(game)
-        self.position = game.start
+        self.position: Position = game.start
 
     def current_player(self) -> int:
         if self.position.waiting:
@@ -26,7 +23,7 @@ class WarState(pyspiel.State):  # type: ignore[misc]
         return [float(result), float(-result)]
 
     def chance_outcomes(self) -> list[tuple[int, float]]:
-        return self.position.chances()
+        return self.position.chance_outcomes()
 
     def _legal_actions(self, player: int) -> list[int]:
         return list(range(self.position.slots(player)))
