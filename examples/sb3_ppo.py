@@ -17,4 +17,4 @@ model.learn(steps)
 model.save("ppo_three_wars.zip")
 
 for opponent in ("random", "saver"):
-    print(war_env.evaluate("ppo_three_wars.zip", opponent, games=400, rules=env.rules))
+    print(war_env.evaluate("ppo_three_wars.zip", opponent, games=1000, rules=env.rules))

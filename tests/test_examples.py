@@ -23,7 +23,7 @@ SHOWS = {
     "register_variant.py": r"Discrete\(5\).*face_down=1.*wars_to_win=3.*\n64 games",
     "sb3_ppo.py": r"against random: ([7-9]\d|100)\.\d%",
 }
-STEPS = {}
+STEPS = {"cleanrl_self_play.py": ["150000"]}  # 100,000 already score 80% to 90%
 
 
 @pytest.mark.slow
