@@ -3,7 +3,7 @@
 `old_paths.toml` lists them. Those in docs/api.md also have a stub, for type checkers and editors.
 """
 
-import importlib
+import importlib.abc
 import importlib.util
 import sys
 import tomllib
@@ -16,14 +16,9 @@ MOVED = tomllib.loads(Path(__file__).with_suffix(".toml").read_text("utf-8"))
 _HOMES = {f"war_env.{old}": [f"war_env.{new}" for new in homes] for old, homes in MOVED.items()}
 
 
-class _Redirect:
-    """A finder and loader for Python's import system."""
-
+class _Redirect(importlib.abc.MetaPathFinder, importlib.abc.Loader):
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
-        return ModuleSpec(name, self) if name in _HOMES else None  # type: ignore[arg-type]
-
-    def create_module(self, spec: ModuleSpec) -> None:
-        return None
+        return ModuleSpec(name, self) if name in _HOMES else None
 
     def exec_module(self, module: ModuleType) -> None:
         homes = [importlib.import_module(name) for name in _HOMES[module.__name__]]

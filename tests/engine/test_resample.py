@@ -55,7 +55,7 @@ def test_a_guess_is_a_game_that_can_be_played_and_guessed_from_either_seat(rules
         assert np.isfinite([game.observe(0), game.observe(1)]).all()
 
 
-def test_games_that_differ_only_in_hidden_cards_and_luck_give_the_same_guesses():
+def test_games_that_differ_only_in_hidden_cards_and_keys_give_the_same_guesses():
     one = hand_made(Rules(), *WAR, seed=1)
     other = hand_made(
         Rules(), "2C 9C AC 8C KD 9D 8D 7D 6D 5D", "2D 3C 4C 5C 6C 7C 10C 10D 3D 4D", 2

@@ -49,7 +49,8 @@ class TestDeal:
         assert sorted(owned(game, 0) + owned(game, 1)) == cards("2C 2D 2H 3C 3D 3H")
 
     def test_every_order_of_the_deck_is_equally_likely(self):
-        games = (Game(Rules.classic(ranks=2, suits=2), seed=seed) for seed in range(9600))
+        rules = Rules.classic(ranks=2, suits=2)
+        games = (Game(rules, seed=seed) for seed in range(9600))
         seen = Counter(tuple(game.pile(0) + game.pile(1)) for game in games)
         assert len(seen) == 24
         assert chi_square(seen) < 63.9  # passed by chance all but once in 100,000
@@ -310,8 +311,8 @@ class TestPickup:
 
     def test_the_pot_and_the_pair_are_shuffled_evenly_and_separately(self):
         seen, views = Counter(), set()
+        rules = Rules.classic(face_down=1, tied_pair="loser")
         for seed in range(9600):
-            rules = Rules.classic(face_down=1, tied_pair="loser")
             game = hand_made(rules, "2C 3C AC", "2D 3D KD", seed)
             game.step()
             game.step()

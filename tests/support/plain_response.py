@@ -29,11 +29,11 @@ def best_response_score(style, rules):
 
 
 def _best(belief, style, rules, seat, turn, wars):
-    """The best score over worlds that `seat` cannot tell apart, weighted by their chances."""
+    """The best score over worlds that `seat` cannot tell apart, weighted by their probabilities."""
     scores = []
     for mine in set(next(iter(belief)).hands[seat]):
         score, beliefs = 0.0, defaultdict(Counter)
-        for world, chance in belief.items():
+        for world, prob in belief.items():
             at_war = bool(world.pots[0])
             options = style(world.hands[1 - seat], at_war)
             for theirs in options:
@@ -43,7 +43,7 @@ def _best(belief, style, rules, seat, turn, wars):
                     for side in (0, 1)
                 )
                 futures = list(after_turn(world, played, rules))
-                share = chance / len(options) / len(futures)
+                share = prob / len(options) / len(futures)
                 for future, short in futures:
                     lead = _lead(future, short, won, turn, rules)
                     if lead is None:

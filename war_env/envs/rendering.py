@@ -1,5 +1,6 @@
 """Render modes, shared by every env. Drawing is imported only when a frame is asked for."""
 
+import functools
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -24,12 +25,10 @@ class Renderer:
 
     def __init__(self, mode: str | None) -> None:
         self.mode = mode if mode is None else one_of("render_mode", mode, RENDER_MODES)
-        self._looked_for_display = False
-        self._window: Window | None = None
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy looks for a display afresh, since it may be on another machine."""
-        return vars(Renderer(self.mode))
+        return {"mode": self.mode}
 
     def render(self, game: Game, seat: int = 0) -> Any:
         if self.mode == "ansi":
@@ -45,20 +44,21 @@ class Renderer:
         return None
 
     def close(self) -> None:
-        if self._window is not None:
-            self._window.close()
-        self._looked_for_display, self._window = False, None
+        if window := vars(self).pop("_window", None):
+            window.close()
+
+    @functools.cached_property
+    def _window(self) -> "Window | None":
+        from war_env.drawing.window import Window, can_open_window
+
+        return Window(FRAMES_PER_SECOND) if can_open_window() else None
 
     def _show(self, scene: Scene) -> None:
         from war_env.drawing.picture.table import table_image
         from war_env.drawing.terminal import Terminal
         from war_env.drawing.text import table_text
-        from war_env.drawing.window import Window, can_open_window
 
-        if not self._looked_for_display:
-            self._window = Window(FRAMES_PER_SECOND) if can_open_window() else None
-            self._looked_for_display = True
-        if self._window is not None:
+        if self._window:
             self._window.show(table_image(scene))
         else:
             terminal = Terminal()

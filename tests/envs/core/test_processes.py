@@ -43,9 +43,9 @@ def test_the_id_works_in_spawn_and_forkserver_workers(tmp_path):
         import gymnasium as gym
 
         def play(mode, **vector_kwargs):
-            env = gym.make_vec("war_env:ArnesonThreeWars-v0", 2, mode, vector_kwargs)
+            env = gym.make_vec("war_env:ArnesonThreeWars-v0", 1, mode, vector_kwargs)
             env.reset(seed=0)
-            seen = [env.step([turn % 3, 0])[0].tolist() for turn in range(100)]
+            seen = [env.step([turn % 3])[0].tolist() for turn in range(100)]
             env.close()
             return seen
 

@@ -21,11 +21,11 @@ def both_seats(rows=6, **options):
     return gym.make_vec(IDS[0], rows, opponent="self", **{"rules": SHORT} | options)
 
 
-def given(obs, info, rows):
+def views(obs, info, rows):
     return [plain([obs[row], {key: info[key][row] for key in KEYS}]) for row in rows]
 
 
-def given_by_pettingzoo(obs, infos):
+def views_in_pettingzoo(obs, infos):
     return [plain([obs[player], infos[player]]) for player in PLAYERS]
 
 
@@ -36,14 +36,14 @@ def test_each_row_gets_what_its_seat_gets_in_pettingzoo(mode, options):
     twins = {(row, row + 1): parallel_env(rules=SHORT, **options) for row in (0, 2, 4)}
     obs, info = env.reset(seed=10)
     for rows, twin in twins.items():
-        assert given(obs, info, rows) == given_by_pettingzoo(*twin.reset(seed=10 + rows[0]))
+        assert views(obs, info, rows) == views_in_pettingzoo(*twin.reset(seed=10 + rows[0]))
     results = []
     for actions in np.random.default_rng(0).integers(3, size=(100, 6)):
         obs, rewards, ended, truncated, info = env.step(actions)
         assert not truncated.any()
         for rows, twin in twins.items():
             if not twin.agents:  # it ended on the last step
-                assert given(obs, info, rows) == given_by_pettingzoo(*twin.reset())
+                assert views(obs, info, rows) == views_in_pettingzoo(*twin.reset())
                 assert not rewards[list(rows)].any()
                 continue
             seen, paid, over, _, infos = twin.step(
@@ -57,11 +57,11 @@ def test_each_row_gets_what_its_seat_gets_in_pettingzoo(mode, options):
                 results.append(infos["player_1"]["result"])
                 if mode is AutoresetMode.SAME_STEP:
                     last = info["final_obs"], info["final_info"]
-                    assert given(obs, info, rows) == given_by_pettingzoo(*twin.reset())
+                    assert views(obs, info, rows) == views_in_pettingzoo(*twin.reset())
                 elif mode is AutoresetMode.DISABLED:
                     first = env.reset(options={"reset_mask": np.isin(range(6), rows)})
-                    assert given(*first, rows) == given_by_pettingzoo(*twin.reset())
-            assert given(*last, rows) == given_by_pettingzoo(seen, infos)
+                    assert views(*first, rows) == views_in_pettingzoo(*twin.reset())
+            assert views(*last, rows) == views_in_pettingzoo(seen, infos)
     assert {-1, 1} <= set(results)
 
 
@@ -114,7 +114,8 @@ def test_threads_change_nothing():
     def played(threads):
         env = both_seats(1002, num_threads=threads)
         env.reset(seed=0)
-        return [plain(env.step(np.arange(turn, turn + 1002) % 3)) for turn in range(20)]
+        steps = (env.step(np.arange(turn, turn + 1002) % 3) for turn in range(20))
+        return [values.tobytes() for *arrays, info in steps for values in (*arrays, *info.values())]
 
     assert played(1) == played(3)
 
