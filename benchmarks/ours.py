@@ -86,14 +86,16 @@ def ppo_share() -> Figures:
 def muon_rate() -> Figures:
     """The recipe's defaults, with the arithmetic of its layers' products for one sample."""
     from war_env.agents.loading import make_agents
+    from war_env.train.learners.base import torch_tuned
     from war_env.train.recipes.muon_ppo import MuonPPOSettings
 
     settings = MuonPPOSettings()
     learner: Any = settings.learner(make_agents(settings.opponents, settings.rules), 0)
-    learner.learn(100_000, lambda: None, lambda *_: None)
-    before, start = learner.num_timesteps, time.perf_counter()
-    learner.learn(before + 3_000_000, lambda: None, lambda *_: None)
-    rate = (learner.num_timesteps - before) / (time.perf_counter() - start)
+    with torch_tuned(settings.torch_threads()):
+        learner.learn(100_000, lambda: None, lambda *_: None)
+        before, start = learner.num_timesteps, time.perf_counter()
+        learner.learn(before + 3_000_000, lambda: None, lambda *_: None)
+        rate = (learner.num_timesteps - before) / (time.perf_counter() - start)
     actor, critic = ([*map(math.prod, part.shapes)] for part in (learner.actor, learner.critic))
     # The rollout; then forward, the weights' gradients, and those of all inputs but the first.
     products = sum(actor) + sum(3 * sum(sizes) - sizes[0] for sizes in (actor, critic))

@@ -9,10 +9,11 @@ from threadpoolctl import threadpool_limits
 
 from war_env.agents.base import Agent
 from war_env.agents.network import Network
+from war_env.engine.state import Array
 from war_env.errors import InputError
 
 OnGame = Callable[[int, int, int], None]  # told a game's opponent index, result and turns
-Log = Callable[[int, Mapping[str, float]], None]  # told the steps taken, and figures by name
+Log = Callable[[int, Mapping[str, float]], None]  # told the steps taken, and metrics by name
 
 
 class Learner(Protocol):
@@ -21,13 +22,16 @@ class Learner(Protocol):
     num_timesteps: int
 
     def learn(self, steps: int, between_updates: Callable[[], None], log: Log) -> None:
-        """Train on until `steps` have been taken in all, with a call before each rollout."""
+        """Train on until `steps` have been taken in all, with a call before each rollout.
+
+        The caller has entered `torch_tuned`.
+        """
 
     def network(self) -> Network:
         """A frozen copy of the agent, or an error if training has diverged."""
 
-    def start_from(self, network: Network) -> None:
-        """Take a network that fits as the policy. The critic is not taken from it."""
+    def start_from(self, network: Network, critic: Array | None = None) -> None:
+        """Take a network that fits as the policy, and the weights that `keep_critic` asks for."""
 
     def seat(self, opponents: Sequence[Agent], weights: Sequence[float], on_game: OnGame) -> None:
         """Meet these opponents from the next turn on."""
@@ -54,17 +58,23 @@ def diverged(steps: int) -> InputError:
     return InputError(f"training diverged within {steps:,} steps: lower learning_rate")
 
 
+def tune_thread(threads: int, flush_denormal: bool = True) -> None:
+    """Torch keeps both of these for each thread."""
+    import torch
+
+    torch.set_num_threads(threads)
+    torch.set_flush_denormal(flush_denormal)
+
+
 @contextlib.contextmanager
 def torch_tuned(threads: int) -> Iterator[None]:
     """Fix the thread counts, on which rounding depends, and drop subnormals, which are slow."""
     import torch
 
     before = torch.get_num_threads()
-    torch.set_num_threads(threads)
-    torch.set_flush_denormal(True)
+    tune_thread(threads)
     try:
         with threadpool_limits(1, "blas"):
             yield
     finally:
-        torch.set_flush_denormal(False)
-        torch.set_num_threads(before)
+        tune_thread(before, flush_denormal=False)

@@ -16,6 +16,7 @@ from stable_baselines3.common.vec_env.base_vec_env import VecEnvObs, VecEnvStepR
 from war_env.agents.adapters.sb3.weights import network_from_policy
 from war_env.agents.base import Agent
 from war_env.agents.network import Network
+from war_env.engine.state import Array
 from war_env.envs.sb3 import WarVecEnv
 from war_env.train.learners.base import Log, OnGame, diverged
 
@@ -40,7 +41,7 @@ class SB3Learner:
     def learn(self, steps: int, between_updates: Callable[[], None], log: Log) -> None:
         self.model.set_logger(Logger(None, [_LogWriter(log)]))
         learn(self.model, steps, between_updates)
-        self.model.logger.dump(self.num_timesteps)  # the last update's figures
+        self.model.logger.dump(self.num_timesteps)  # the last update's metrics
 
     def network(self) -> Network:
         require_finite(self.model)
@@ -48,7 +49,7 @@ class SB3Learner:
             self.model.policy, self.settings.rules, self.settings.observation
         )
 
-    def start_from(self, network: Network) -> None:
+    def start_from(self, network: Network, critic: Array | None = None) -> None:
         policy: Any = self.model.policy
         for layer, (weights, biases) in zip(linear_layers(policy)[0], network.dense, strict=True):
             layer.load_state_dict({"weight": torch.tensor(weights).T, "bias": torch.tensor(biases)})

@@ -1,12 +1,21 @@
-"""The games of a learner that can take both seats, and the kernel that plays its rollouts."""
+"""The rollout buffer, and the collector that fills it in compiled code, in either seat or both."""
 
-from collections.abc import Sequence
-from typing import Any
+import functools
+import itertools
+from collections.abc import Callable, Sequence
+from concurrent.futures import Executor
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from war_env.agents.base import Agent, pick
-from war_env.agents.network.forward import CompiledMLP, forward, own_scratch, take_differences
+from war_env.agents.network.forward import (
+    CompiledMLP,
+    Layer,
+    forward,
+    own_scratch,
+    take_differences,
+)
 from war_env.agents.network.sparse import aligned
 from war_env.engine.observation.spec import observation_size, observe
 from war_env.engine.state import BY_LIMIT, Array
@@ -17,75 +26,104 @@ from war_env.jit import lanes
 from war_env.jit.compiled import inline, kernel, prefetch
 from war_env.jit.lanes import WIDTH
 from war_env.jit.threads import BLOCK, Job, blocks
-from war_env.train.settings import Settings
+from war_env.train.learners.base import OnGame
+from war_env.train.recipes.muon_ppo import MuonPPOSettings
 
 
-class Rollout:
-    """What each row met in each turn. Observations are as `CompiledMLP` reads them: differences."""
+class Rollout(NamedTuple):
+    """Indexed by [env, step]. An env is one seat of a game, and starts anew when that ends."""
 
-    def __init__(self, settings: Settings, turns: int) -> None:
-        shape = settings.num_envs, turns
+    obs: Array  # as `CompiledMLP` and `MLP` read them: padded differences
+    next_obs: Array  # each env's, after its last step
+    actions: Array  # -1 where the policy's sums overflowed
+    probs: Array  # of those actions
+    rewards: Array
+    dones: Array  # whether this step ended the game
+    outcomes: Array  # where it did: the opponent's index (-1 in self-play), the result, the turns
+
+    @classmethod
+    def empty(cls, settings: MuonPPOSettings) -> "Rollout":
+        shape = settings.num_envs, settings.n_steps
         size = observation_size(settings.rules, settings.observation)
         width = size + -size % WIDTH
-        self.obs, self.last_obs = aligned(*shape, width), aligned(settings.num_envs, width)
-        self.actions, self.chances = np.zeros(shape, np.int64), np.ones(shape, np.float32)
-        self.rewards, self.ended = np.zeros(shape, np.float32), np.zeros(shape, np.bool_)
-        # Where a game ended: its opponent's index (-1 in self-play), its result and its turns.
-        self.outcomes = np.zeros((*shape, 3), np.int64)
+        obs, next_obs = aligned(*shape, width), aligned(settings.num_envs, width)
+        actions, probs = np.zeros(shape, np.int64), np.ones(shape, np.float32)
+        rewards, dones = np.zeros(shape, np.float32), np.zeros(shape, np.bool_)
+        return cls(obs, next_obs, actions, probs, rewards, dones, np.zeros((*shape, 3), np.int64))
 
-    def of(self, rows: slice) -> tuple[Array, ...]:
-        seen = self.obs, self.last_obs, self.actions, self.chances
-        return tuple(each[rows] for each in (*seen, self.rewards, self.ended, self.outcomes))
+    def of(self, envs: slice) -> "Rollout":
+        return Rollout(*(each[envs] for each in self))
 
 
-class Games:
-    """Some of a learner's `rows`. The first `self_rows` are self-play; the rest meet opponents."""
+Part = list[tuple[slice, Core]]  # one thread's envs: self-play, and then games against opponents
 
-    def __init__(self, settings: Settings, rows: slice, self_rows: int, threads: int) -> None:
-        self.rows = rows
-        self._limit_penalty, self._threads = float(settings.limit_penalty), threads
+
+class CompiledCollector:
+    """`policy` gives the actor's present layers, which play as a saved agent's do."""
+
+    def __init__(self, settings: MuonPPOSettings, policy: Callable[[], Sequence[Layer]]) -> None:
+        self._settings, self._policy = settings, policy
         self._masks = np.ones((2 * BLOCK, settings.rules.action_count), np.bool_)
-        options = settings.rules, settings.observation, settings.reward, threads
-        middle = rows.start + self_rows
-        self._cores = [
-            (slice(start, stop), Core(stop - start, *options, both_seats=both_seats))
-            for start, stop, both_seats in ((rows.start, middle, True), (middle, rows.stop, False))
-            if start < stop
-        ]
+        self.rollout, self.parts = Rollout.empty(settings), _parts(settings)
 
-    def seat(self, opponents: Sequence[Agent], weights: Sequence[float] | None) -> None:
-        for _, core in self._cores:
-            if core.seats == 1:
+    def seat(
+        self, opponents: Sequence[Agent], weights: Sequence[float] | None, on_game: OnGame
+    ) -> None:
+        self.opponents, self._on_game = tuple(opponents), on_game
+        for _, core in itertools.chain(*self.parts):
+            if opponents and core.seats == 1:
                 core.set_opponent(list(opponents), weights)
 
-    def reset(self, seed: int) -> None:
-        for own, core in self._cores:
-            core.reset(core.rows, range(seed + own.start, seed + own.stop))
+    def reset(self, new_seed: Callable[[], int]) -> None:
+        for part in self.parts:
+            seed = new_seed()
+            for envs, core in part:
+                core.reset(core.rows, range(seed + envs.start, seed + envs.stop))
 
-    def roll_out(self, actor: CompiledMLP, draws: Array, rollout: Rollout) -> None:
-        """Fill these rows. A game that ends starts anew. An action of -1 marks an overflow."""
-        turns = draws.shape[1]
-        for own, core in self._cores:
+    def collect(self, rng: np.random.Generator, pool: Executor | None) -> Rollout:
+        rollout, (first, *rest) = self.rollout, self.parts
+        actor = CompiledMLP(self._policy(), "ReLU", "softmax")
+        play_part = functools.partial(self._play, actor, rng.random(rollout.actions.shape))
+        if any(opponent.runs_user_code for opponent in self.opponents):
+            pool = None
+        others = (pool.map if pool else map)(play_part, rest)
+        play_part(first)
+        list(others)
+        for opponent, result, turns in rollout.outcomes[rollout.dones].tolist():
+            if opponent >= 0:
+                self._on_game(opponent, result, turns)
+        return rollout
+
+    def _play(self, actor: CompiledMLP, draws: Array, part: Part) -> None:
+        settings = self._settings
+        for envs, core in part:
             state = core.games, core.episodes, core.pool, core.seats, core.kind.number
-            given = *state, self._masks, self._limit_penalty, draws[own], rollout.of(own)
-            at_once = 1 if core.asks else turns
-            for turn in range(0, turns, at_once):
+            buffers = self._masks, settings.limit_penalty, draws[envs], tuple(self.rollout.of(envs))
+            at_once = 1 if core.asks else settings.n_steps
+            for turn in range(0, settings.n_steps, at_once):
                 asked = core.ask() if core.asks else core.rows  # unread if nobody is asked
-                span = asked, turn, turn + at_once
-                actor.run(_play_turns, (*given, *span), len(core.games), self._threads, core.seats)
+                args = *state, *buffers, asked, turn, turn + at_once
+                actor.run(_play_turns, args, len(core.games), settings.torch_threads(), core.seats)
 
 
-def divided(settings: Settings, self_rows: int) -> list[Games]:
+def _parts(settings: MuonPPOSettings) -> list[Part]:
     """With two threads or more, two halves. Each has its share of the self-play."""
-    size, threads = settings.num_envs, settings.torch_threads()
+
+    def part(start: int, stop: int, self_rows: int) -> Part:
+        options = settings.rules, settings.observation, settings.reward, settings.torch_threads()
+        spans = (start, start + self_rows, True), (start + self_rows, stop, False)
+        return [
+            (slice(low, high), Core(high - low, *options, both_seats=both_seats))
+            for low, high, both_seats in spans
+            if low < high
+        ]
+
+    size, self_rows = settings.num_envs, settings.self_rows()
     if settings.threads == 1 or size < 4:
-        return [Games(settings, slice(0, size), self_rows, threads)]
+        return [part(0, size, self_rows)]
     first_self = self_rows // 4 * 2
     middle = first_self + (size - self_rows + 1) // 2
-    return [
-        Games(settings, slice(0, middle), first_self, threads),
-        Games(settings, slice(middle, size), self_rows - first_self, threads),
-    ]
+    return [part(0, middle, first_self), part(middle, size, self_rows - first_self)]
 
 
 @kernel
@@ -107,7 +145,7 @@ def _play_turns(
     job: Job,
 ) -> None:
     """A block of games plays all its turns before the next begins, and so stays in the cache."""
-    obs, last_obs, actions, chances, rewards, ended, outcomes = rollout
+    obs, next_obs, actions, probs, rewards, dones, outcomes = rollout
     values, present = own_scratch(scratch, job)
     turns = draws.shape[1]
     for start, stop in blocks(job, len(games)):
@@ -122,21 +160,21 @@ def _play_turns(
             if turn == turns:
                 for at in range(count):
                     take_differences(model, values[0, at])
-                    _copy(values[0, at], last_obs[first + at])
+                    _copy(values[0, at], next_obs[first + at])
                 break
             forward(model, values, present, masks[:count])
             for at in range(count):
-                row, odds = first + at, values[-1, at][: masks.shape[1]]
+                row, policy = first + at, values[-1, at][: masks.shape[1]]
                 _copy(values[0, at], obs[row, turn])
-                actions[row, turn] = pick(odds, draws[row, turn], False)
-                chances[row, turn] = odds[actions[row, turn]]
+                actions[row, turn] = pick(policy, draws[row, turn], False)
+                probs[row, turn] = policy[actions[row, turn]]
             for index in range(start, stop):
                 game, episode, row = games[index], episodes[index], index * seats
                 theirs = actions[row + 1, turn] if seats == 2 else asked[index]
                 reward, _ = play(game, episode, max(actions[row, turn], 0), max(theirs, 0))
                 for seat in range(seats):
                     rewards[row + seat, turn] = 0.0 - reward if seat else reward
-                    ended[row + seat, turn] = episode.done
+                    dones[row + seat, turn] = episode.done
                     if episode.done:
                         outcome, result = outcomes[row + seat, turn], result_for(game.table, seat)
                         outcome[0] = episode.opponent if seats == 1 else -1

@@ -1,6 +1,6 @@
 """The fast recipe: PPO with Muon. Run it with `python -m war_env.train.muon_ppo`.
 
-These are its settings. The algorithm is in `learners/muon.py`.
+These are its settings. The algorithm is in `train/ppo/algorithm.py`.
 """
 
 from collections.abc import Sequence
@@ -108,7 +108,7 @@ class MuonPPOSettings(PPOSettings):
         return {"precision": precision, "library": library}
 
     def learner(self, opponents: Sequence[Agent], seed: int) -> Learner:
-        from war_env.train.ppo.algorithm import MuonLearner
+        from war_env.train.ppo.learner import MuonLearner
 
         return MuonLearner(self, opponents, seed)
 

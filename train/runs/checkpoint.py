@@ -9,9 +9,9 @@ from typing import Any
 from war_env.agents.network import Network
 from war_env.errors import whole_number
 from war_env.files import atomic_write
-from war_env.train.runs.curves import Scores
 from war_env.train.league import League, Member
 from war_env.train.learners.base import Learner
+from war_env.train.runs.curves import Scores
 from war_env.train.runs.folder import PROGRESS, opened_checkpoint
 
 

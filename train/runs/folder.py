@@ -16,14 +16,13 @@ from typing import Any
 from war_env.agents.archives import check_archive
 from war_env.errors import InputError, whole_number
 from war_env.files import PathLike, atomic_write, write_text
-from war_env.train.runs.lock import held, require_unused
 from war_env.train.recipes import recipe_named
+from war_env.train.runs.lock import held, require_unused
 from war_env.train.settings import Settings
 from war_env.version import VERSION
 
 FORMAT = 1
 PROGRESS = "war_env/progress.json"  # inside the checkpoint
-MUON_STATE = "war_env/muon.npz"  # for each network: its weights, their average and two moments
 _KEYS = {"algo": str, "settings": dict, "starts": list}
 _LIBRARIES = ("gymnasium", "numba", "numpy", "sb3-contrib", "stable-baselines3", "torch")
 _MAY_CHANGE_ON_RESUME = ("steps", "device", "threads", "precision", "library", "checkpoint_seconds")

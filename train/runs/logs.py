@@ -10,8 +10,8 @@ from tensorboard.compat.proto.event_pb2 import Event
 from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.summary.writer.record_writer import RecordWriter
 
-from war_env.train.runs.lock import writing_to
 from war_env.train.learners.base import Log
+from war_env.train.runs.lock import writing_to
 
 
 @contextlib.contextmanager

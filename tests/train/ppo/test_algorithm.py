@@ -1,6 +1,8 @@
 """`muon-ppo`'s arithmetic, against autograd and torch's own optimisers, and its games."""
 
 import itertools
+import threading
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -12,16 +14,12 @@ from war_env import InputError
 from war_env.agents.loading import make_agents
 from war_env.agents.network.sparse import less_next
 from war_env.envs.sb3 import WarVecEnv
-from war_env.train.ppo.algorithm import (
-    Perceptron,
-    draw_lots,
-    estimate_advantages,
-    orthogonalized,
-    policy_gradient,
-    standardised,
-)
+from war_env.train.learners.base import torch_tuned
+from war_env.train.ppo.algorithm import PPO, gae, importance_sample, normalized, policy_gradient
 from war_env.train.ppo.matmul import Products
-from war_env.train.ppo.rollout import divided
+from war_env.train.ppo.mlp import MLP
+from war_env.train.ppo.optimizer import MuonAdam, orthogonalized
+from war_env.train.ppo.rollout import Rollout
 from war_env.train.ppo.sparse_matmul import SparseProducts
 from war_env.train.recipes.muon_ppo import MuonPPOSettings
 from war_env.train.runs.folder import Run
@@ -34,7 +32,7 @@ def twins(precision="float32", library="torch"):
     torch.manual_seed(0)
     layers = [torch.nn.Linear(*sizes) for sizes in ((20, 12), (12, 30), (30, 3))]
     plain = torch.nn.Sequential(layers[0], torch.nn.ReLU(), layers[1], torch.nn.ReLU(), layers[2])
-    return Perceptron(layers, Products(precision, library, torch.device("cpu")), 3), plain
+    return MLP(layers, Products(precision, library, torch.device("cpu")), 3), plain
 
 
 def as_stored(obs):
@@ -50,7 +48,8 @@ def new_learner(settings):
 
 
 def taught(learner, steps):
-    learner.learn(steps, lambda: None, lambda *_: None)
+    with torch_tuned(learner.settings.torch_threads()):
+        learner.learn(steps, lambda: None, lambda *_: None)
     return learner
 
 
@@ -84,7 +83,7 @@ def test_the_sparse_products_give_autograds_gradients(sizes, samples):
     obs = torch.randint(-1, 3, (2 * samples + 20, sizes[0])) / 2
     sums = torch.hstack([plain[:stop](obs) for stop in range(1, len(plain), 2)])
     obs = obs[sums.abs().amin(1) > 1e-5][:samples]
-    ours, pull = Perceptron(layers, SparseProducts(), 3), torch.rand(sizes[-1], samples)
+    ours, pull = MLP(layers, SparseProducts(), 3), torch.rand(sizes[-1], samples)
 
     torch.testing.assert_close(torch.from_numpy(ours.forward(as_stored(obs))), plain(obs).T)
     ours.backward(pull.numpy())
@@ -94,44 +93,95 @@ def test_the_sparse_products_give_autograds_gradients(sizes, samples):
             assert (part - true).norm() < 1e-4 * true.norm()
 
 
-def gradients_of_one_update(learner):
-    """The actor's and the critic's, from the rollout that it holds. No weight moves."""
-    learner.actor.step = learner.critic.step = lambda *_: None
-    learner.update(0, None)
-    return torch.hstack([part.gradient for part in (learner.actor, learner.critic)])
+def collected(learner, seed=0):
+    learner.collector.reset(lambda: seed)
+    return learner.collector.collect(learner.ppo.rng, None)
+
+
+def gradients_of_one_update(learner, rollout, **changes):
+    """The actor's and the critic's. No weight moves."""
+    still, replay = (
+        SimpleNamespace(step=lambda _: None),
+        SimpleNamespace(collect=lambda *_: rollout),
+    )
+    models, settings = (learner.actor, learner.critic), learner.settings.changed(changes)
+    PPO(settings, *models, still, still, replay, learner.ppo.rng).iterate(0, 1)
+    return torch.hstack([model.gradient for model in models])
+
+
+class Autograd:
+    """A torch module as PPO's model and as its optimiser."""
+
+    def __init__(self, outputs):
+        self.module = torch.nn.Linear(2, outputs)
+        self.sgd = torch.optim.SGD(self.module.parameters(), 0.5)
+
+    def forward(self, obs):
+        self.outputs = self.module(torch.from_numpy(obs)).T.contiguous()
+        return self.outputs.detach().numpy()
+
+    def backward(self, gradient, rows=None):
+        self.sgd.zero_grad()
+        (self.outputs if rows is None else self.outputs[:, rows]).backward(torch.tensor(gradient))
+
+    def step(self, lr_scale):
+        self.sgd.step()
+
+
+@pytest.mark.parametrize("learn_share", [1, 0.5])
+@pytest.mark.parametrize("freeze_actor", [False, True])
+def test_ppo_learns_with_other_models_from_another_agents_actions(freeze_actor, learn_share):
+    torch.manual_seed(0)
+    states = np.eye(2, dtype=np.float32)
+
+    def collect(rng, pool):
+        """Games of one step, played at random, which pay 1 for naming the state."""
+        state, actions = rng.integers(2, size=(2, 64, 8))
+        rewards = (state == actions).astype(np.float32)
+        obs, probs, dones = states[state], np.full_like(rewards, 0.5), np.ones((64, 8), bool)
+        return Rollout(obs, obs[:, 0], actions, probs, rewards, dones, dones)
+
+    actor, critic = Autograd(2), Autograd(1)
+    before, settings = actor.forward(states), MuonPPOSettings(learn_share=learn_share)
+    collector, rng = SimpleNamespace(collect=collect), np.random.default_rng(0)
+    ppo = PPO(settings, actor, critic, actor, critic, collector, rng)
+    for step in range(30):
+        ppo.iterate(step, 30, freeze_actor=freeze_actor)
+    np.testing.assert_allclose(critic.forward(states), 0.5, atol=0.15)
+    if freeze_actor:
+        np.testing.assert_array_equal(actor.forward(states), before)
+    else:
+        assert actor.forward(states).argmax(0).tolist() == [0, 1]
 
 
 def test_both_libraries_learn_the_same_from_a_rollout():
     found = []
     for library in ("torch", "sparse"):
         learner = new_learner(tiny("muon-ppo", layers=64, precision="float32", library=library))
-        assert isinstance(learner.products, SparseProducts) == (library == "sparse")
-        for games in learner.halves:
-            games.reset(0)
-        learner.roll_out(None)
-        found.append(gradients_of_one_update(learner))
+        assert isinstance(learner.actor.products, SparseProducts) == (library == "sparse")
+        found.append(gradients_of_one_update(learner, collected(learner)))
     assert (found[0] - found[1]).norm() < 0.05 * found[0].norm()
 
 
-def test_lots_favour_large_sizes_and_their_weights_undo_it():
+def test_importance_sampling_favours_large_sizes_and_its_weights_undo_it():
     random, sizes = np.random.default_rng(0), np.float32([0, 1, 2, 5] * 50_000)
-    rows, weights = draw_lots(sizes, 0.25, random)
+    rows, weights = importance_sample(sizes, 0.25, random)
     drawn = np.bincount(rows % 4) / 50_000
     np.testing.assert_allclose(drawn, 0.25 * (0.1 + 0.9 * sizes[:4] / 2), atol=0.02)
     np.testing.assert_allclose(np.bincount(rows % 4, weights), 0.25, rtol=0.2)
-    rows, weights = draw_lots(np.zeros(2, np.float32), 0.01, random)
+    rows, weights = importance_sample(np.zeros(2, np.float32), 0.01, random)
     assert len(rows)
     assert np.isfinite(weights).all()
 
 
+@pytest.mark.slow
 def test_a_share_of_the_samples_gives_the_whole_gradient_on_average():
     learner = new_learner(tiny("muon-ppo", n_epochs=1, precision="float32"))
-    for games in learner.halves:
-        games.reset(0)
-    learner.roll_out(None)
-    whole = gradients_of_one_update(learner)
-    learner.settings = learner.settings.changed({"learn_share": 0.3})
-    draws = torch.stack([gradients_of_one_update(learner) for _ in range(300)])
+    rollout = collected(learner)
+    whole = gradients_of_one_update(learner, rollout)
+    draws = torch.stack(
+        [gradients_of_one_update(learner, rollout, learn_share=0.3) for _ in range(300)]
+    )
     for part in (slice(len(learner.actor.gradient)), slice(len(learner.actor.gradient), None)):
         errors = draws[:, part] - whole[part]
         # Without bias, the mean's error is a seventeenth of one draw's.
@@ -141,8 +191,9 @@ def test_a_share_of_the_samples_gives_the_whole_gradient_on_average():
 def test_the_rates_fall_to_their_last_share_and_the_critics_keep_pace():
     learner = new_learner(tiny("muon-ppo", n_epochs=1, muon_rate=0.5, last_rate=0.2, critic_pace=3))
     rates, critics = [], []
-    learner.critic.step = lambda muon, adam, _: critics.append((muon / 0.5, adam / 0.003))
-    learner.actor.step = lambda muon, adam, _: rates.append((muon / 0.5, adam / 0.003))
+    for optimizer, found in zip(learner.optimizers, (rates, critics), strict=True):
+        optimizer._adam = lambda lr, found=found: found.append([lr / 0.003])
+        optimizer._muon = lambda lr, found=found: found[-1].append(lr / 0.5)
     taught(learner, 64 * 4)
     np.testing.assert_allclose(rates, [[share] * 2 for share in (1, 0.8, 0.6, 0.4)])
     np.testing.assert_allclose(critics, 3 * np.array(rates))
@@ -154,7 +205,7 @@ def test_the_policy_gradient_is_that_of_ppos_loss():
     actions, before = rng.integers(3, size=240), rng.uniform(0.1, 0.6, 240)
     advantages = rng.normal(0.5, 2, 240).astype(np.float32)
     found = np.zeros_like(logits)
-    played = actions, before.astype(np.float32), standardised(advantages)
+    played = actions, before.astype(np.float32), normalized(advantages)
     entropy = policy_gradient(logits, *played, np.full(240, 1 / 240, np.float32), 0.2, 0.3, found)
 
     leaf = torch.tensor(logits, requires_grad=True)
@@ -170,8 +221,8 @@ def test_the_policy_gradient_is_that_of_ppos_loss():
 
 def test_advantages_stop_at_a_games_end_and_lean_on_the_last_value():
     values, rewards, found = np.float32([[[1, 2, 4]], [[1, 0, 1]], [[0, 0, 0]]])
-    ended = np.array([[False, True, False]])
-    estimate_advantages(values, np.float32([8]), rewards, ended, 0.5, 0.5, found)
+    dones = np.array([[False, True, False]])
+    gae(values, np.float32([8]), rewards, dones, 0.5, 0.5, found)
     assert found.tolist() == [[1 + 1 - 1 + 0.25 * -2, 0 - 2, 1 + 4 - 4]]
 
 
@@ -186,6 +237,9 @@ def test_orthogonalising_keeps_the_directions_and_evens_their_sizes(shape):
 
 def test_a_step_is_muon_on_the_hidden_matrices_and_adam_on_the_rest():
     ours, plain = twins()
+    optimizer = MuonAdam(
+        ours, MuonPPOSettings(muon_rate=0.06, learning_rate=0.02, weight_decay=0.5)
+    )
     hidden = [plain[0].weight, plain[2].weight]
     adam = torch.optim.Adam([plain[0].bias, plain[2].bias, *plain[4].parameters()], 0.01)
     momenta = [torch.zeros_like(weights) for weights in hidden]
@@ -195,7 +249,7 @@ def test_a_step_is_muon_on_the_hidden_matrices_and_adam_on_the_rest():
                 weights.normal_().T.clone(),
                 biases.normal_().clone(),
             )
-        ours.step(0.03, 0.01, 0.5)
+        optimizer.step(0.5)
         adam.step()
         for weights, momentum in zip(hidden, momenta, strict=True):
             ahead = weights.grad + 0.9 * momentum.mul_(0.9).add_(weights.grad)
@@ -237,10 +291,10 @@ def test_the_result_is_the_average_of_the_weights(changes, shares):
 )
 def test_self_play_has_its_share_of_the_rows(changes, rows, threads):
     settings = tiny("muon-ppo", num_envs=22, threads=threads, **changes)
-    halves = divided(settings, settings.self_rows())
-    cores = [core for games in halves for _, core in games._cores]
-    assert len(halves) == threads
-    assert [row for games in halves for row in range(22)[games.rows]] == list(range(22))
+    parts = new_learner(settings).collector.parts
+    spans, cores = zip(*itertools.chain(*parts), strict=True)
+    assert len(parts) == threads
+    assert [row for envs in spans for row in range(22)[envs]] == list(range(22))
     assert sum(core.size for core in cores if core.seats == 2) == rows
     assert sum(core.size for core in cores) == 22
 
@@ -251,11 +305,8 @@ def test_a_rollout_is_what_the_vector_env_gives_for_its_actions(opponents, threa
     sizes = {"num_envs": 540, "n_steps": 30, "threads": threads, "observation": observation}
     settings = tiny("muon-ppo", opponents=opponents, **sizes)
     learner, reported, ends = new_learner(settings), [], []
-    learner.seat(learner.opponents, None, lambda *outcome: reported.append(outcome))
-    for games in learner.halves:
-        games.reset(7)
-    learner.roll_out(None)
-    rollout, actor = learner.rollout, war_env.make_agent(learner.network())
+    learner.seat(learner.collector.opponents, None, lambda *outcome: reported.append(outcome))
+    rollout, actor = collected(learner, 7), war_env.make_agent(learner.network())
 
     pool = "self" if opponents == "self" else opponents.split(",")
     env = WarVecEnv(540, pool, settings.rules, observation, settings.reward)
@@ -263,16 +314,16 @@ def test_a_rollout_is_what_the_vector_env_gives_for_its_actions(opponents, threa
     obs = env.reset()
     for turn, actions in enumerate(rollout.actions.T):
         np.testing.assert_allclose(rollout.obs[:, turn], as_stored(obs), atol=1e-6)
-        chances = actor.probabilities(obs)[np.arange(540), actions]
-        np.testing.assert_allclose(rollout.chances[:, turn], chances, atol=1e-5)
-        obs, rewards, ended, infos = env.step(actions)
+        probs = actor.probabilities(obs)[np.arange(540), actions]
+        np.testing.assert_allclose(rollout.probs[:, turn], probs, atol=1e-5)
+        obs, rewards, dones, infos = env.step(actions)
         np.testing.assert_allclose(rollout.rewards[:, turn], rewards, atol=1e-6)
-        assert (rollout.ended[:, turn] == ended).all()
-        finished = (infos[row] for row in np.flatnonzero(ended))
+        assert (rollout.dones[:, turn] == dones).all()
+        finished = (infos[row] for row in np.flatnonzero(dones))
         ends += [
             (each["opponent_index"], each["result"], each["episode"]["l"]) for each in finished
         ]
-    np.testing.assert_allclose(rollout.last_obs, as_stored(obs), atol=1e-6)
+    np.testing.assert_allclose(rollout.next_obs, as_stored(obs), atol=1e-6)
     assert len(ends) >= 540
     assert sorted(reported) == ([] if opponents == "self" else sorted(ends))
 
@@ -281,17 +332,15 @@ def test_a_rollout_is_what_the_vector_env_gives_for_its_actions(opponents, threa
 def test_an_actor_whose_sums_overflow_stops_the_rollout_with_advice(opponents):
     learner = new_learner(tiny("muon-ppo", opponents=opponents))
     learner.actor.weights.fill_(1e30)
-    for games in learner.halves:
-        games.reset(0)
-    with pytest.raises(InputError, match="diverged"):
-        learner.roll_out(None)
+    with pytest.raises(InputError, match="diverged within 0 steps"):
+        taught(learner, 1)
 
 
 def test_the_limit_penalty_comes_off_either_seats_wins_by_the_limit():
     plain, taxed = (
         taught(
             new_learner(tiny("muon-ppo", opponents="self", num_envs=256, n_steps=12, **cost)), 1
-        ).rollout
+        ).collector.rollout
         for cost in ({}, {"limit_penalty": 0.25})
     )
     won = plain.rewards.sum(1) > 0.5
@@ -307,6 +356,7 @@ def test_the_limit_penalty_comes_off_either_seats_wins_by_the_limit():
         {"opponents": "self", "learn_share": 0.3, "layers": 64, "library": "sparse"},
     ],
 )
+@pytest.mark.slow
 def test_it_learns(changes):
     settings = MuonPPOSettings(rules=ONE_WAR, **QUICK_STUDY | changes)
     agent = taught(new_learner(settings), 200_000).network()
@@ -324,8 +374,6 @@ def test_self_play_alone_is_scored_against_the_heuristics(league, tmp_path):
 
 
 def test_a_users_opponent_is_called_from_one_thread(tmp_path):
-    import threading
-
     callers = set()
 
     def mine(obs, masks):

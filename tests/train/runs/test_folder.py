@@ -11,6 +11,7 @@ import signal
 import sys
 import zipfile
 
+import numpy as np
 import pytest
 import torch
 from PIL import Image
@@ -19,8 +20,9 @@ from tiny_runs import contents, progress_in, tensors_in, tiny, updates_in
 
 from war_env import InputError, make_agent
 from war_env.agents.loading import make_agents
-from war_env.train.runs.checkpoint import save_model
 from war_env.train.loop import Trainer
+from war_env.train.ppo.state import read_states
+from war_env.train.runs.checkpoint import save_model
 from war_env.train.runs.folder import PROGRESS, Run
 from war_env.train.training import train
 
@@ -97,7 +99,11 @@ def test_a_killed_run_goes_on_with_its_optimiser_steps_and_league(algo, tmp_path
         torch.testing.assert_close(*(each.get("state", each) for each in saved), atol=0, rtol=0)
     assert updates_in(again) == updates
     if algo == "muon-ppo":
-        assert restored.learner.actor.state.abs().amax(1).all(), "momentum and squares too"
+        for optimizer, state in zip(
+            restored.learner.optimizers, read_states(run.checkpoint), strict=True
+        ):
+            np.testing.assert_equal(optimizer.state(), state)
+            assert all(np.any(each) for each in state), "momentum and squares too"
     assert [member.standing() for member in league.members] == before["league"]
     assert [agent.name for agent in league.agents] == names
     assert (league.agents[-1].network.dense[0][0] == restored.learner.network().dense[0][0]).all()

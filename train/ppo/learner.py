@@ -1,0 +1,110 @@
+"""`muon-ppo` as a `Learner`: PPO with its parts, and their export to SB3's zip."""
+
+import warnings
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import BinaryIO
+
+import numpy as np
+import torch
+
+from war_env.agents.base import Agent
+from war_env.agents.inputs import Inputs
+from war_env.agents.network import Network
+from war_env.engine.state import Array
+from war_env.envs.sb3 import WarVecEnv
+from war_env.train.learners.base import Log, OnGame, diverged, tune_thread
+from war_env.train.learners.sb3 import linear_layers, new_model
+from war_env.train.ppo.algorithm import PPO
+from war_env.train.ppo.matmul import Products
+from war_env.train.ppo.mlp import MLP, flattened
+from war_env.train.ppo.optimizer import MuonAdam
+from war_env.train.ppo.rollout import CompiledCollector
+from war_env.train.ppo.sparse_matmul import SparseProducts
+from war_env.train.ppo.state import read_states, write_states
+from war_env.train.recipes.muon_ppo import MuonPPOSettings
+
+
+class MuonLearner:
+    """The agent that it gives is the running average of the actor's weights."""
+
+    def __init__(self, settings: MuonPPOSettings, opponents: Sequence[Agent], seed: int) -> None:
+        self.settings, self.num_timesteps = settings, 0
+        # SB3's model gives the first weights, and is the form in which the average is saved.
+        env = WarVecEnv(settings.num_envs, "random", settings.rules, settings.observation)
+        with warnings.catch_warnings(action="ignore"):  # they are about SB3's own minibatches
+            self.model = new_model(settings, env, seed)
+        arithmetic = settings.arithmetic()
+        products = (
+            SparseProducts()
+            if arithmetic["library"] == "sparse"
+            else Products(**arithmetic, device=self.model.device)
+        )
+        self.actor, self.critic = actor, critic = [
+            MLP(layers, products, settings.rules.action_count)
+            for layers in linear_layers(self.model.policy)
+        ]
+        self.optimizers = MuonAdam(actor, settings), MuonAdam(critic, settings)
+        self.collector = CompiledCollector(settings, lambda: actor.arrays(actor.weights))
+        self.seat(opponents, None, lambda *_: None)
+        rng = np.random.default_rng(seed)
+        self.ppo = PPO(settings, actor, critic, *self.optimizers, self.collector, rng)
+
+    def learn(self, steps: int, between_updates: Callable[[], None], log: Log) -> None:
+        settings = self.settings
+        rollout_size, threads = settings.num_envs * settings.n_steps, settings.torch_threads()
+        self.collector.reset(lambda: int(self.ppo.rng.integers(2**62)))
+        with ThreadPoolExecutor(1, initializer=tune_thread, initargs=(threads,)) as second_thread:
+            pool = second_thread if settings.threads > 1 else None
+            while self.num_timesteps < steps:
+                between_updates()
+                iteration = self.num_timesteps // rollout_size
+                # A new critic's advantages are noise, which would only damage a trained actor.
+                freeze_actor = bool(settings.init) and iteration < settings.critic_warmup
+                self.ppo.iterate(self.num_timesteps, steps, pool, freeze_actor)
+                for optimizer in self.optimizers:
+                    optimizer.update_average(iteration)
+                self.num_timesteps += rollout_size
+                if not self._is_finite():
+                    raise diverged(self.num_timesteps)
+                log(self.num_timesteps, self.ppo.metrics)
+
+    def network(self) -> Network:
+        settings, layers = self.settings, tuple(self.actor.arrays(self.optimizers[0].average))
+        return Network(layers, "ReLU", "softmax", (), settings.rules, Inputs(settings.observation))
+
+    def start_from(self, network: Network, critic: Array | None = None) -> None:
+        self.optimizers[0].start_from(flattened(network.dense))
+        if critic is not None:
+            self.optimizers[1].start_from(torch.from_numpy(critic))
+
+    def seat(
+        self, opponents: Sequence[Agent], weights: Sequence[float] | None, on_game: OnGame
+    ) -> None:
+        self.collector.seat(opponents, weights, on_game)
+
+    def exploiter(self, target: Agent, seed: int) -> "MuonLearner":
+        rival = MuonLearner(self.settings.for_exploiter(), [target], seed)
+        for own, theirs in zip(self.optimizers, rival.optimizers, strict=True):
+            theirs.start_from(own.average)
+        return rival
+
+    def set_random_seed(self, seed: int) -> None:
+        self.ppo.rng = np.random.default_rng(seed)
+
+    def save(self, file: BinaryIO) -> None:
+        for own, layers in zip(self.optimizers, linear_layers(self.model.policy), strict=True):
+            for layer, (weights, biases) in zip(layers, own.model.split(own.average), strict=True):
+                layer.load_state_dict({"weight": weights.T, "bias": biases})
+        self.model.num_timesteps = self.num_timesteps
+        self.model.save(file)  # type: ignore[arg-type]
+        write_states(file, *(optimizer.state() for optimizer in self.optimizers))
+
+    def set_parameters(self, path: str) -> None:
+        for optimizer, state in zip(self.optimizers, read_states(path), strict=True):
+            optimizer.load_state(state)
+        if not self._is_finite():
+            raise ValueError("its weights are not finite")
+
+    def _is_finite(self) -> bool:
+        return all(model.weights.isfinite().all() for model in (self.actor, self.critic))

@@ -1,0 +1,33 @@
+"""What `muon-ppo` adds to SB3's zip, so that a run can go on. Reading it needs no torch."""
+
+import zipfile
+from typing import BinaryIO, NamedTuple
+
+import numpy as np
+
+from war_env.engine.state import Array
+from war_env.files import PathLike
+
+_MEMBER = "war_env/muon.npz"
+
+
+class State(NamedTuple):
+    """Of one network and its optimiser. The arrays are flat, as `MLP.weights` is."""
+
+    steps: int
+    weights: Array
+    average: Array
+    momentum: Array
+    squares: Array
+
+
+def write_states(file: BinaryIO, actor: State, critic: State) -> None:
+    with zipfile.ZipFile(file, "a") as archive, archive.open(_MEMBER, "w") as member:
+        np.savez(member, actor[1:], critic[1:], steps=[actor.steps, critic.steps])
+
+
+def read_states(path: PathLike) -> tuple[State, State]:
+    """The actor's and the critic's."""
+    with zipfile.ZipFile(path) as archive, np.load(archive.open(_MEMBER)) as saved:
+        actor_steps, critic_steps = map(int, saved["steps"])
+        return State(actor_steps, *saved["arr_0"]), State(critic_steps, *saved["arr_1"])
