@@ -1,6 +1,5 @@
 """`benchmark`: every agent against every other."""
 
-import functools
 import itertools
 import os
 from collections.abc import Iterable, Mapping
@@ -12,18 +11,18 @@ import numpy as np
 
 from war_env.agents.base import Agent
 from war_env.agents.loading import make_agent
-from war_env.arena.evaluate import MAX_AGENTS, Evaluation, Progress, deal_count, score_match
-from war_env.arena.match import Played, require_limit
-from war_env.arena.reports.tables import Row, Table, Tabular, percent
+from war_env.arena.evaluate import MAX_AGENTS, Evaluation, Progress, Schedule
+from war_env.arena.reports.tables import Row, Table, Tabular, describe_games, percent
 from war_env.arena.stats.cycles import find_cycles
 from war_env.arena.stats.ratings import rate
-from war_env.engine.rules import Rules, RulesLike, resolve_rules
+from war_env.engine.rules import Rules, RulesLike
 from war_env.engine.state import Array
-from war_env.errors import InputError, whole_number
-from war_env.jit.threads import thread_count
+from war_env.errors import InputError
 from war_env.text import counted, printable
 
 _BLOCKS = 1000  # the bootstrap keeps sums over this many blocks of deals, however many are played
+
+Matchups = dict[tuple[str, str], Evaluation]  # by agent and opponent, so each from both sides
 
 
 @dataclass(frozen=True)
@@ -50,7 +49,7 @@ class Benchmark(Tabular):
     names: tuple[str, ...]  # in the order given
     standings: tuple[Standing, ...]  # best first
     cycles: tuple[tuple[str, ...], ...]  # each agent beats the next, and the last beats the first
-    matchups: dict[tuple[str, str], Evaluation] = field(repr=False)  # from both sides
+    matchups: Matchups = field(repr=False)
 
     @property
     def scores(self) -> Array:
@@ -85,27 +84,17 @@ class Benchmark(Tabular):
         ]
 
     def tables(self) -> list[Table]:
-        ranked = [each.name for each in self.standings]
-        standings = [
-            (
-                each.name,
-                "{} ({} to {})".format(
-                    *(f"{elo:+z.0f}" for elo in (each.rating, *each.rating_interval))
-                ),
-                *map(percent, (each.mean_score, each.worst_score, each.limit_share)),
-            )
-            for each in self.standings
-        ]
-        scores = [
-            (name, *(percent(self.matchups[name, b].score) if b != name else "" for b in ranked))
-            for name in ranked
-        ]
+        ranked = list(self.ratings)
+        standings, scores = [], []
+        for each in self.standings:
+            elo = "{:+z.0f} ({:+z.0f} to {:+z.0f})".format(each.rating, *each.rating_interval)
+            shares = each.mean_score, each.worst_score, each.limit_share
+            standings.append((each.name, elo, *map(percent, shares)))
+            matches = (self.matchups.get((each.name, other)) for other in ranked)
+            scores.append((each.name, *(percent(one.score) if one else "" for one in matches)))
+        headers = ("Agent", "Elo (95% interval)", "Mean score, %", "Worst, %", "At limit, %")
         return [
-            Table(
-                f"{counted(self.games, 'game')} a matchup, seed {self.seed}",
-                ("Agent", "Elo (95% interval)", "Mean score, %", "Worst, %", "At limit, %"),
-                standings,
-            ),
+            Table(describe_games(self.games, self.seed), headers, standings),
             Table("Score of the row against the column, in %", ("", *ranked), scores),
         ]
 
@@ -125,40 +114,27 @@ def benchmark(
 
     `agents` lists anything that `make_agent` takes, or maps names to such things.
     """
-    rules = resolve_rules(rules)
-    require_limit(rules)
-    deal_count(games)
-    seed = whole_number("seed", seed, 0)
-    threads = thread_count(num_threads)
+    schedule = Schedule(rules, games, seed, num_threads, progress)
     players = named_agents(
-        agents, rules, deterministic=deterministic, allow_other_rules=allow_other_rules
+        agents, schedule.rules, deterministic=deterministic, allow_other_rules=allow_other_rules
     )
     if len(players) < 2:
         raise InputError(f"a benchmark needs two agents or more, not {len(players)}")
 
     pairs = list(itertools.combinations(range(len(players)), 2))
-    deals = deal_count(games, len(pairs))
-    points = np.zeros((min(deals, _BLOCKS), len(players), len(players)))
-
-    def note(done: int, row: int, column: int, first: int, chunk: Played) -> None:
-        blocks = (first + np.arange(len(chunk.results))) % len(points)
-        lead = chunk.results.sum(1) / 2
-        np.add.at(points[:, row, column], blocks, 1 + lead)
-        np.add.at(points[:, column, row], blocks, 1 - lead)
-        if progress:
-            progress(2 * (done * deals + first) + chunk.results.size, 2 * deals * len(pairs))
-
+    schedule.plan(len(pairs))
+    points = np.zeros((min(schedule.deals, _BLOCKS), len(players), len(players)))
     matchups = {}
-    for done, (row, column) in enumerate(pairs):
-        on_chunk = functools.partial(note, done, row, column)
-        match = score_match(players[row], players[column], deals, seed, threads, on_chunk)
+    for row, column in pairs:
+        match, by_side = schedule.play_blocks(players[row], players[column], _BLOCKS)
+        points[:, row, column], points[:, column, row] = by_side
         matchups[match.agent, match.opponent] = match
         matchups[match.opponent, match.agent] = match.swapped()
 
-    names = tuple(player.name for player in players)
+    names, seed = tuple(player.name for player in players), schedule.seed
     standings = _standings(names, matchups, points, seed)
     cycles = find_cycles(_clear_wins([standing.name for standing in standings], matchups))
-    return Benchmark(rules, seed, 2 * deals, names, standings, cycles, matchups)
+    return Benchmark(schedule.rules, seed, 2 * schedule.deals, names, standings, cycles, matchups)
 
 
 def named_agents(specs: Any, rules: Rules, **options: Any) -> list[Agent]:
@@ -183,24 +159,23 @@ def named_agents(specs: Any, rules: Rules, **options: Any) -> list[Agent]:
 
 
 def _standings(
-    names: tuple[str, ...], matchups: dict[tuple[str, str], Evaluation], points: Array, seed: int
+    names: tuple[str, ...], matchups: Matchups, points: Array, seed: int
 ) -> tuple[Standing, ...]:
     standings = []
     for name, rating, low, high in zip(names, *rate(points, seed), strict=True):
         matches = [matchups[name, other] for other in names if other != name]
         worst = min(matches, key=lambda match: match.score)
-        standings.append(
-            Standing(
-                name=name,
-                rating=_tidy(rating),
-                rating_interval=(_tidy(low), _tidy(high)),
-                mean_score=fmean(match.score for match in matches),
-                worst_opponent=worst.opponent,
-                worst_score=worst.score,
-                mean_turns=fmean(match.mean_turns for match in matches),
-                limit_share=fmean(match.limit_share for match in matches),
-            )
+        standing = Standing(
+            name=name,
+            rating=_tidy(rating),
+            rating_interval=(_tidy(low), _tidy(high)),
+            mean_score=fmean(match.score for match in matches),
+            worst_opponent=worst.opponent,
+            worst_score=worst.score,
+            mean_turns=fmean(match.mean_turns for match in matches),
+            limit_share=fmean(match.limit_share for match in matches),
         )
+        standings.append(standing)
     return tuple(sorted(standings, key=lambda standing: -standing.rating))
 
 
@@ -209,13 +184,7 @@ def _tidy(rating: float) -> float:
     return round(float(rating), 3) + 0.0
 
 
-def _clear_wins(
-    names: list[str], matchups: dict[tuple[str, str], Evaluation]
-) -> dict[str, list[str]]:
+def _clear_wins(names: list[str], matchups: Matchups) -> dict[str, list[str]]:
     """Whom each agent beats with its whole interval above 50%."""
-    return {
-        name: [
-            other for other in names if other != name and matchups[name, other].interval[0] > 0.5
-        ]
-        for name in names
-    }
+    clear = {pair for pair, match in matchups.items() if match.interval[0] > 0.5}
+    return {name: [other for other in names if (name, other) in clear] for name in names}

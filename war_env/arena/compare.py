@@ -10,31 +10,21 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from war_env.agents.base import Agent
 from war_env.agents.heuristics import SIMPLE
 from war_env.agents.loading import make_agent
 from war_env.arena.benchmark import named_agents
-from war_env.arena.evaluate import (
-    MAX_AGENTS,
-    MAX_MATCHES,
-    Evaluation,
-    Progress,
-    deal_count,
-    score_match,
-)
-from war_env.arena.match import Played, require_limit
+from war_env.arena.evaluate import MAX_AGENTS, MAX_MATCHES, Evaluation, Progress, Schedule
 from war_env.arena.reports.sweep_summary import SUMMARY, is_sweep, read_sweep
-from war_env.arena.reports.tables import Row, Table, Tabular, percent, with_interval
+from war_env.arena.reports.tables import Row, Table, Tabular, describe_games, percent, with_interval
 from war_env.arena.stats.intervals import half_width
-from war_env.engine.rules import Rules, RulesLike, resolve_rules
+from war_env.engine.rules import Rules, RulesLike
 from war_env.engine.state import Array
-from war_env.errors import InputError, whole_number
-from war_env.jit.threads import thread_count
+from war_env.errors import InputError
 from war_env.text import counted, printable
 
 ONE_RUN = "One run gives no interval: it cannot show how runs vary."
 
-_BLOCKS = 100  # the luck of the deals is measured over this many blocks of them
+_BLOCKS = 100  # the noise of the deals is measured over this many blocks of them
 
 Interval = tuple[float, float] | None
 
@@ -50,7 +40,7 @@ class Estimate:
 
 @dataclass(frozen=True)
 class Method:
-    """A run's score is its mean over the opponents. Each figure here is a mean across runs."""
+    """A run's score is its mean over the opponents. Each metric here is a mean across runs."""
 
     name: str
     score: float
@@ -84,7 +74,7 @@ class Comparison(Tabular):
         return printable(f"<Comparison: {', '.join(map(described, self.methods.values()))}>")
 
     def rows(self) -> list[Row]:
-        def figures(name: str, score: float, interval: Interval) -> Row:
+        def columns(name: str, score: float, interval: Interval) -> Row:
             low, high = interval or (math.nan, math.nan)
             return {name: score, f"{name}_low": low, f"{name}_high": high}
 
@@ -92,8 +82,8 @@ class Comparison(Tabular):
             {
                 "method": each.name,
                 "runs": len(each.run_scores),
-                **figures("score", each.score, each.interval),
-                **figures("worst_score", each.worst_score, each.worst_interval),
+                **columns("score", each.score, each.interval),
+                **columns("worst_score", each.worst_score, each.worst_interval),
                 "worst_opponent": each.worst_opponent,
                 "limit_share": each.limit_share,
             }
@@ -104,7 +94,7 @@ class Comparison(Tabular):
         methods = self.methods.values()
         overall = Table(
             f"Scores in % against {counted(len(self.opponents), 'opponent')}, with 95% intervals "
-            f"across runs: {counted(self.games, 'game')} a matchup, seed {self.seed}",
+            f"across runs: {describe_games(self.games, self.seed)}",
             ("Method", "Runs", "Mean score", "Worst matchup", "At limit"),
             [
                 (
@@ -140,18 +130,18 @@ class Comparison(Tabular):
 
 
 class Sample(NamedTuple):
-    """One figure for each run of a method."""
+    """One score for each run of a method."""
 
     scores: Array
     # By [run, block of deals], scaled so that a product of two rows is the covariance of those
     # runs' scores under fresh deals.
-    luck: Array
+    noise: Array
 
     @property
     def shared_variance(self) -> float:
-        """All runs meet the same deals, so this much luck does not show in their spread."""
-        products = (self.luck.sum(0) ** 2).sum() - (self.luck**2).sum()
-        return float(products / (len(self.luck) * (len(self.luck) - 1)))
+        """All runs meet the same deals, so this much noise does not show in their spread."""
+        products = (self.noise.sum(0) ** 2).sum() - (self.noise**2).sum()
+        return float(products / (len(self.noise) * (len(self.noise) - 1)))
 
 
 def compare(
@@ -178,44 +168,25 @@ def compare(
     if not isinstance(methods, Mapping) or not methods:
         raise InputError(f"methods must map names to lists of agents, not {methods!r:.80}")
     specs, swept = method_runs(methods.items())
-    rules = resolve_rules(swept if rules is None else rules)
-    require_limit(rules)
-    seed = whole_number("seed", seed, 0)
-    threads = thread_count(num_threads)
+    schedule = Schedule(swept if rules is None else rules, games, seed, num_threads, progress)
+    rules, games = schedule.rules, 2 * schedule.deals
     listed = opponents if isinstance(opponents, Mapping) else _listed(opponents, "opponents")
     rivals = named_agents(listed, rules, allow_other_rules=allow_other_rules)
     if not rivals:
         raise InputError("a comparison needs an opponent")
-    count = sum(map(len, specs.values())) * len(rivals)
-    deals = deal_count(games, count)
+    schedule.plan(sum(map(len, specs.values())) * len(rivals))
     options: Any = {"deterministic": deterministic, "allow_other_rules": allow_other_rules}
     runs = {name: [make_agent(run, rules, **options) for run in own] for name, own in specs.items()}
-    played = 0
-
-    def play(agent: Agent, opponent: Agent) -> tuple[Evaluation, Array]:
-        sums, sizes = np.zeros((2, min(deals, _BLOCKS)))
-
-        def note(first: int, chunk: Played) -> None:
-            nonlocal played
-            blocks = (first + np.arange(len(chunk.results))) % len(sums)
-            np.add.at(sums, blocks, (chunk.results.mean(1) + 1) / 2)
-            np.add.at(sizes, blocks, 1)
-            played += chunk.results.size
-            if progress:
-                progress(played, 2 * deals * count)
-
-        match = score_match(agent, opponent, deals, seed, threads, note)
-        unbiased = math.sqrt(len(sums) / max(len(sums) - 1, 1))
-        return match, (sums - sizes * match.score) * unbiased / deals
-
     found, samples = {}, {}
     for name, own in runs.items():
-        found[name], samples[name] = _method(name, [[play(run, b) for b in rivals] for run in own])
+        played = [[schedule.play_blocks(run, rival, _BLOCKS) for rival in rivals] for run in own]
+        found[name], samples[name] = _method(name, played)
     differences = {
-        (one, other): estimate(samples[one], samples[other], games=2 * deals)
+        (one, other): estimate(samples[one], samples[other], games=games)
         for one, other in itertools.permutations(samples, 2)
     }
-    return Comparison(rules, seed, 2 * deals, tuple(b.name for b in rivals), found, differences)
+    names = tuple(rival.name for rival in rivals)
+    return Comparison(rules, schedule.seed, games, names, found, differences)
 
 
 def method_runs(methods: Iterable[tuple[str, Any]]) -> tuple[dict[str, list[Any]], Rules | None]:
@@ -244,8 +215,8 @@ def estimate(sample: Sample, less: Sample | None = None, *, games: int) -> Estim
     if any(len(each.scores) < 2 for each in samples):
         return Estimate(score, None, ONE_RUN)
     shared = sum(each.shared_variance for each in samples)
-    if less is not None:  # luck that helps both alike cancels
-        shared -= 2 * sample.luck.mean(0) @ less.luck.mean(0)
+    if less is not None:  # noise that helps both alike cancels
+        shared -= 2 * sample.noise.mean(0) @ less.noise.mean(0)
     half = half_width(*(each.scores for each in samples), shared_variance=shared)
     half = max(half, 3 / games)  # the rule of three, for runs that never lost a game
     lowest = 0.0 if less is None else -1.0
@@ -255,11 +226,11 @@ def estimate(sample: Sample, less: Sample | None = None, *, games: int) -> Estim
 def _method(name: str, runs: Sequence[Sequence[tuple[Evaluation, Array]]]) -> tuple[Method, Sample]:
     matches = tuple(tuple(match for match, _ in run) for run in runs)
     scores = np.array([[match.score for match in run] for run in matches])
-    luck = np.array([[own for _, own in run] for run in runs])
+    noise = np.array([[_noise(*played) for played in run] for run in runs])
     games, hardest = matches[0][0].games, (np.arange(len(runs)), scores.argmin(1))
-    sample = Sample(scores.mean(1), luck.mean(1))
+    sample = Sample(scores.mean(1), noise.mean(1))
     mean = estimate(sample, games=games)
-    worst = estimate(Sample(scores[hardest], luck[hardest]), games=games)
+    worst = estimate(Sample(scores[hardest], noise[hardest]), games=games)
     return Method(
         name=name,
         score=mean.score,
@@ -271,11 +242,18 @@ def _method(name: str, runs: Sequence[Sequence[tuple[Evaluation, Array]]]) -> tu
         limit_share=statistics.fmean(match.limit_share for run in matches for match in run),
         run_scores=tuple(sample.scores.tolist()),
         against={
-            match.opponent: estimate(Sample(scores[:, column], luck[:, column]), games=games)
+            match.opponent: estimate(Sample(scores[:, column], noise[:, column]), games=games)
             for column, match in enumerate(matches[0])
         },
         matches=matches,
     ), sample
+
+
+def _noise(match: Evaluation, points: Array) -> Array:
+    """A row of `Sample.noise`, from each side's points by block."""
+    blocks = points.shape[1]
+    unbiased = math.sqrt(blocks / max(blocks - 1, 1))
+    return np.asarray((points[0] - points.sum(0) * match.score) * unbiased / match.games)
 
 
 def _listed(specs: object, what: str) -> list[Any]:

@@ -1,5 +1,6 @@
 """`evaluate`: one agent's score against another."""
 
+import functools
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
@@ -9,14 +10,14 @@ import numpy as np
 
 from war_env.agents.base import Agent
 from war_env.agents.loading import make_agent
-from war_env.arena.match import Played, play_match, require_limit
-from war_env.arena.reports.tables import Row, Table, Tabular, percent, with_interval
+from war_env.arena.match import Logs, Played, play_match, require_limit
+from war_env.arena.reports.tables import Row, Table, Tabular, describe_games, percent, with_interval
 from war_env.arena.stats.intervals import PAIR_SCORES, score_interval
 from war_env.engine.rules import Rules, RulesLike, resolve_rules
 from war_env.engine.state import Array
 from war_env.errors import InputError, whole_number
 from war_env.jit.threads import thread_count
-from war_env.text import counted, printable
+from war_env.text import printable
 
 MANY_AT_LIMIT = 0.1  # above this share, a score says as much about the limit as about the agents
 MAX_GAMES = 10**9  # in all the matches of one call
@@ -25,6 +26,7 @@ MAX_AGENTS = 200  # in a benchmark; methods in a comparison
 MAX_MATCHES = 20_000
 
 Progress = Callable[[int, int], None]  # told the games played so far, and the games in all
+OnChunk = Callable[[int, Played], None]  # given each chunk, after the number of its first deal
 
 
 @dataclass(frozen=True, repr=False)
@@ -95,10 +97,10 @@ class Evaluation(Tabular):
 
     def rows(self) -> list[Row]:
         low, high = self.interval
-        names = ("games", "wins", "draws", "losses", "mean_turns", "limit_share")
         head = {"agent": self.agent, "opponent": self.opponent, "score": self.score}
-        figures = {name: getattr(self, name) for name in names}
-        return [{**head, "score_low": low, "score_high": high, **figures}]
+        names = ("games", "wins", "draws", "losses", "mean_turns", "limit_share")
+        metrics = {name: getattr(self, name) for name in names}
+        return [{**head, "score_low": low, "score_high": high, **metrics}]
 
     def tables(self) -> list[Table]:
         return [evaluation_table([self])]
@@ -106,21 +108,84 @@ class Evaluation(Tabular):
 
 def evaluation_table(matches: Sequence[Evaluation]) -> Table:
     """Matches that share their rules, seed and number of games."""
-    return Table(
-        f"{counted(matches[0].games, 'game')} a matchup, seed {matches[0].seed}",
-        ("Agent", "Against", "Score, % (95% interval)", "Turns", "At limit, %"),
-        [
-            (
-                match.agent,
-                match.opponent,
-                with_interval(match.score, match.interval),
-                f"{match.mean_turns:,.0f}",
-                percent(match.limit_share),
-            )
-            for match in matches
-        ],
-        names=2,
-    )
+    headers = ("Agent", "Against", "Score, % (95% interval)", "Turns", "At limit, %")
+    rows = []
+    for match in matches:
+        score, turns = with_interval(match.score, match.interval), f"{match.mean_turns:,.0f}"
+        rows.append((match.agent, match.opponent, score, turns, percent(match.limit_share)))
+    return Table(describe_games(matches[0].games, matches[0].seed), headers, rows, names=2)
+
+
+class Schedule:
+    """The matches of one call. It checks the arguments that they share, and reports progress."""
+
+    def __init__(
+        self, rules: Any, games: int, seed: int, threads: int | None, progress: Progress | None
+    ) -> None:
+        self.rules = resolve_rules(rules)
+        require_limit(self.rules)
+        self.deals = deal_count(games)
+        self.seed = whole_number("seed", seed, 0)
+        self.threads = thread_count(threads)
+        self._games, self._progress = games, progress
+        self._played, self._matches = 0, 1
+
+    def plan(self, matches: int) -> None:
+        """Expect this many matches in place of one, or refuse them as too many."""
+        deal_count(self._games, matches)
+        self._matches = matches
+
+    def pair(
+        self, agent: Any, opponent: Any, deterministic: bool | None, allow_other_rules: bool
+    ) -> tuple[Agent, Agent]:
+        make = functools.partial(make_agent, rules=self.rules, allow_other_rules=allow_other_rules)
+        return make(agent, deterministic=deterministic), make(opponent)
+
+    def play(
+        self, agent: Agent, other: Agent, on_chunk: OnChunk | None = None, logs: Logs | None = None
+    ) -> Evaluation:
+        """Play a match and add it up."""
+        outcomes, at_limit = np.zeros((2, 3), np.int64)  # losses, draws, wins
+        pair_counts, turns = np.zeros(len(PAIR_SCORES), np.int64), 0
+        with closing(play_match(agent, other, self.deals, self.seed, self.threads, logs)) as chunks:
+            for chunk in chunks:
+                if on_chunk:
+                    on_chunk(int(pair_counts.sum()), chunk)
+                outcomes += np.bincount(chunk.results.ravel() + 1, minlength=3)
+                at_limit += np.bincount(chunk.results[chunk.at_limit] + 1, minlength=3)
+                pair_counts += np.bincount(chunk.results.sum(1) + 2, minlength=len(PAIR_SCORES))
+                turns += int(chunk.turns.sum())
+                self._played += chunk.results.size
+                if self._progress:
+                    self._progress(self._played, 2 * self.deals * self._matches)
+        return Evaluation(
+            agent=agent.name,
+            opponent=other.name,
+            rules=agent.rules,
+            seed=self.seed,
+            wins=int(outcomes[2]),
+            draws=int(outcomes[1]),
+            losses=int(outcomes[0]),
+            at_limit=int(at_limit.sum()),
+            wins_at_limit=int(at_limit[2]),
+            losses_at_limit=int(at_limit[0]),
+            mean_turns=turns / (2 * self.deals),
+            pair_counts=tuple(pair_counts.tolist()),
+            deterministic=bool(agent.deterministic),
+            opponent_deterministic=bool(other.deterministic),
+        )
+
+    def play_blocks(self, agent: Agent, opponent: Agent, blocks: int) -> tuple[Evaluation, Array]:
+        """Also each side's points by [side, block], with the deals shared out among the blocks."""
+        points = np.zeros((2, min(self.deals, blocks)))
+
+        def add(first: int, chunk: Played) -> None:
+            block = (first + np.arange(len(chunk.results))) % blocks
+            lead = chunk.results.sum(1) / 2
+            np.add.at(points[0], block, 1 + lead)
+            np.add.at(points[1], block, 1 - lead)
+
+        return self.play(agent, opponent, add), points
 
 
 def evaluate(
@@ -141,29 +206,20 @@ def evaluate(
     Agents are anything that `make_agent` takes. `deterministic` applies to `agent` alone.
     The result depends on `seed`, and not on `num_threads`.
     """
-    rules = resolve_rules(rules)
-    require_limit(rules)
-    deals = deal_count(games)
-    if per_game and 2 * deals > MAX_GAMES_KEPT:
+    schedule = Schedule(rules, games, seed, num_threads, progress)
+    kept = schedule.deals if per_game else 0
+    if 2 * kept > MAX_GAMES_KEPT:
         raise InputError(f"per_game keeps at most {MAX_GAMES_KEPT:,} games, not {games:,}")
-    seed = whole_number("seed", seed, 0)
-    threads = thread_count(num_threads)
-    agent = make_agent(
-        agent, rules, deterministic=deterministic, allow_other_rules=allow_other_rules
-    )
-    opponent = make_agent(opponent, rules, allow_other_rules=allow_other_rules)
-    results, turns = (np.empty((deals if per_game else 0, 2), kind) for kind in (np.int8, np.int64))
-
-    def note(first: int, chunk: Played) -> None:
-        if per_game:
-            played = slice(first, first + len(chunk.results))
-            results[played], turns[played] = chunk.results, chunk.turns
-        if progress:
-            progress(2 * first + chunk.results.size, 2 * deals)
-
-    evaluation = score_match(agent, opponent, deals, seed, threads, note)
+    agent, opponent = schedule.pair(agent, opponent, deterministic, allow_other_rules)
     if not per_game:
-        return evaluation
+        return schedule.play(agent, opponent)
+    results, turns = np.empty((kept, 2), np.int8), np.empty((kept, 2), np.int64)
+
+    def keep(first: int, chunk: Played) -> None:
+        played = slice(first, first + len(chunk.results))
+        results[played], turns[played] = chunk.results, chunk.turns
+
+    evaluation = schedule.play(agent, opponent, keep)
     return replace(evaluation, results=results.ravel(), turns=turns.ravel())
 
 
@@ -180,38 +236,7 @@ def deal_count(games: int, matches: int = 1) -> int:
 
 
 def score_match(
-    agent: Agent,
-    opponent: Agent,
-    deals: int,
-    seed: int,
-    threads: int,
-    on_chunk: Callable[[int, Played], None],
+    agent: Agent, opponent: Agent, deals: int, seed: int, threads: int, on_chunk: OnChunk
 ) -> Evaluation:
-    """Play a match and add it up. `on_chunk` gets each chunk with the number of its first deal."""
-    outcomes = np.zeros(3, np.int64)  # losses, draws, wins
-    at_limit = np.zeros(3, np.int64)
-    pair_counts = np.zeros(len(PAIR_SCORES), np.int64)
-    turns = 0
-    with closing(play_match(agent, opponent, deals, seed, threads)) as chunks:
-        for chunk in chunks:
-            on_chunk(int(pair_counts.sum()), chunk)
-            outcomes += np.bincount(chunk.results.ravel() + 1, minlength=3)
-            at_limit += np.bincount(chunk.results[chunk.at_limit] + 1, minlength=3)
-            pair_counts += np.bincount(chunk.results.sum(1) + 2, minlength=len(PAIR_SCORES))
-            turns += int(chunk.turns.sum())
-    return Evaluation(
-        agent=agent.name,
-        opponent=opponent.name,
-        rules=agent.rules,
-        seed=seed,
-        wins=int(outcomes[2]),
-        draws=int(outcomes[1]),
-        losses=int(outcomes[0]),
-        at_limit=int(at_limit.sum()),
-        wins_at_limit=int(at_limit[2]),
-        losses_at_limit=int(at_limit[0]),
-        mean_turns=turns / (2 * deals),
-        pair_counts=tuple(pair_counts.tolist()),
-        deterministic=bool(getattr(agent, "deterministic", False)),
-        opponent_deterministic=bool(getattr(opponent, "deterministic", False)),
-    )
+    """The released form of `Schedule.play`."""
+    return Schedule(agent.rules, 2 * deals, seed, threads, None).play(agent, opponent, on_chunk)

@@ -6,7 +6,7 @@ swapped. A game depends on the seed and its own number alone.
 
 import threading
 from collections import deque
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import NamedTuple, TypeVar
 
@@ -15,9 +15,8 @@ from threadpoolctl import threadpool_limits
 
 from war_env.agents.base import Agent
 from war_env.agents.driver import Driver
-from war_env.agents.generators import seeded_globals as seeded_globals
+from war_env.agents.generators import seeded_globals
 from war_env.agents.heuristics import action_of
-from war_env.arena.moves import MoveLog
 from war_env.engine.batch import deal_games
 from war_env.engine.chance import seed_key
 from war_env.engine.rules import Rules
@@ -27,6 +26,7 @@ from war_env.errors import InputError
 from war_env.jit.compiled import kernel
 
 Result = TypeVar("Result")
+Logs = Mapping[tuple[int, int], "MoveLog"]  # by a chunk's first deal, and the agent's seat
 
 CHUNK = 512  # deals; fixed, so that a user's agent sees the same batches on any machine
 TURNS_PER_CALL = 1000  # a kernel cannot be interrupted, so each call is kept short
@@ -38,6 +38,29 @@ class Played(NamedTuple):
     results: Array  # +1, 0 or -1 for the agent
     turns: Array
     at_limit: Array
+
+
+class MoveLog:
+    """A batch's moves, or game `only`'s. More than `most` turns raise the error `refusal`."""
+
+    def __init__(self, most: int, refusal: str, only: int | None = None) -> None:
+        self._most, self._refusal = most, refusal
+        self._kept = slice(None) if only is None else slice(only, only + 1)
+        self._games, self._moves = bytearray(), bytearray()
+
+    def add(self, moves: Array) -> None:
+        """Slots by [game, turn, seat], with -1 after a game's end."""
+        moves = moves[self._kept]
+        played = moves[:, :, 0] >= 0
+        self._games += played.nonzero()[0].astype(np.int16).tobytes()
+        self._moves += moves[played].tobytes()
+        if len(self._moves) > 2 * self._most:
+            raise InputError(self._refusal)
+
+    def in_game_order(self) -> Array:
+        """Slots by [turn, seat], for one game after another."""
+        order = np.frombuffer(self._games, np.int16).argsort(kind="stable")
+        return np.frombuffer(self._moves, np.int8).reshape(-1, 2)[order]
 
 
 def require_limit(rules: Rules) -> None:
@@ -54,16 +77,17 @@ def match_stream(seed: int) -> int:
 
 
 def play_match(
-    agent: Agent, opponent: Agent, deals: int, seed: int, threads: int
+    agent: Agent, opponent: Agent, deals: int, seed: int, threads: int, logs: Logs | None = None
 ) -> Generator[Played, None, None]:
     """The chunks of a match, in order."""
     stream = match_stream(seed)
 
+    def play_seat(first: int, seat: int, stop: threading.Event) -> Array:
+        log = None if logs is None else logs[first, seat]
+        return play_chunk(agent, opponent, stream, first, deals, seat, stop, log=log)["table"]
+
     def play(first: int, stop: threading.Event) -> Played:
-        tables = [
-            play_chunk(agent, opponent, stream, first, deals, seat, stop)["table"]
-            for seat in (0, 1)
-        ]
+        tables = [play_seat(first, seat, stop) for seat in (0, 1)]
         winners, turns, endings = (
             np.stack([table[field] for table in tables], 1)
             for field in ("winner", "turns", "ending")

@@ -5,32 +5,28 @@ are made once, at their full size, and filled by stepping through the moves agai
 """
 
 import json
-import threading
 import zipfile
-from contextlib import closing
+from collections import defaultdict
 from dataclasses import asdict, dataclass, fields
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from war_env.agents.base import Agent
-from war_env.agents.loading import make_agent
-from war_env.arena.evaluate import Progress, deal_count
-from war_env.arena.match import CHUNK, deal_chunk, in_order, match_stream, play_chunk, require_limit
-from war_env.arena.moves import MoveLog
+from war_env.arena.evaluate import Progress, Schedule
+from war_env.arena.match import Logs, MoveLog, Played, deal_chunk, match_stream
 from war_env.engine.observation.encode import write_mask
 from war_env.engine.observation.spec import kind_named, observe
-from war_env.engine.rules import Rules, RulesLike, resolve_rules
-from war_env.engine.state import NOBODY, Array
+from war_env.engine.rules import Rules, RulesLike
+from war_env.engine.state import Array
 from war_env.engine.turn import play_turn
-from war_env.errors import InputError, whole_number
+from war_env.errors import InputError
 from war_env.files import PathLike, atomic_write
+from war_env.formats import RECORDING
 from war_env.jit.compiled import kernel
-from war_env.jit.threads import thread_count
 from war_env.text import counted, printable
 from war_env.version import VERSION
 
-FORMAT = 1
 MAX_RECORD_BYTES = 16 * 10**9
 
 
@@ -76,7 +72,8 @@ class Recording:
         """Write an `.npz` without pickle: the arrays by name, and the rest as JSON in `about`."""
         values = {each.name: getattr(self, each.name) for each in fields(self)}
         arrays = {name: value for name, value in values.items() if isinstance(value, np.ndarray)}
-        about = {"format": FORMAT, "kind": "recording", "version": VERSION, "games": self.games}
+        about = {"format": RECORDING.version, "kind": "recording", "version": VERSION}
+        about["games"] = self.games
         about |= {name: value for name, value in values.items() if name not in arrays}
         arrays["about"] = np.array(json.dumps(about | {"rules": asdict(self.rules)}))
         # Not np.savez_compressed, whose level of compression is several times slower.
@@ -87,20 +84,6 @@ class Recording:
             for name, array in arrays.items():
                 with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                     np.lib.format.write_array(member, array, allow_pickle=False)
-
-
-class _Logged(NamedTuple):
-    """The games of one chunk in which the agent has `seat`."""
-
-    first: int  # deal
-    seat: int
-    moves: Array
-    turns: Array
-    results: Array
-
-    @property
-    def numbers(self) -> slice:
-        return slice(2 * self.first + self.seat, 2 * (self.first + len(self.turns)), 2)
 
 
 def record(
@@ -120,32 +103,20 @@ def record(
 
     `observation` is the kind to record, whichever kind the agent itself takes.
     """
-    rules = resolve_rules(rules)
-    require_limit(rules)
-    deals = deal_count(games)
-    seed = whole_number("seed", seed, 0)
-    threads = thread_count(num_threads)
-    kind = kind_named(observation)
+    schedule = Schedule(rules, games, seed, num_threads, progress)
+    rules, deals, kind = schedule.rules, schedule.deals, kind_named(observation)
     size = kind.size(rules)
-    agent = make_agent(
-        agent, rules, deterministic=deterministic, allow_other_rules=allow_other_rules
-    )
-    opponent = make_agent(opponent, rules, allow_other_rules=allow_other_rules)
-    stream = match_stream(seed)
+    agent, opponent = schedule.pair(agent, opponent, deterministic, allow_other_rules)
     row_bytes = 4 * size + rules.action_count + 21  # and an action, a reward, a game and a flag
-    logs = _play(agent, opponent, stream, deals, threads, row_bytes, progress)
-
-    turns, results = np.empty(2 * deals, np.int64), np.empty(2 * deals, np.int8)
-    for log in logs:
-        turns[log.numbers], results[log.numbers] = log.turns, log.results
-    ends = turns.cumsum()
-    starts, rows = ends - turns, int(ends[-1])
+    logs, results, turns = _play(schedule, agent, opponent, row_bytes)
+    bounds = np.concatenate([[0], turns.cumsum()])  # each game's first row, and then the end
+    rows = int(bounds[-1])
     data = Recording(
         agent.name,
         opponent.name,
         rules,
-        seed,
-        bool(getattr(agent, "deterministic", False)),
+        schedule.seed,
+        bool(agent.deterministic),
         observation,
         observations=np.empty((rows, size), np.float32),
         masks=np.empty((rows, rules.action_count), np.bool_),
@@ -155,79 +126,58 @@ def record(
         terminals=np.zeros(rows, np.bool_),
         final_observations=np.empty((2 * deals, size), np.float32),
     )
-    data.rewards[ends - 1], data.terminals[ends - 1] = results, True
-    for log in logs:
-        dealt = deal_chunk(rules, stream, log.first, deals, log.seat)
-        finals = np.empty((len(dealt), size), np.float32)
-        arrays = data.observations, data.masks, data.actions, finals
-        moves = log.moves.astype(np.int64)
-        _retrace(
-            dealt, log.seat, kind.number, moves, log.turns, starts[log.numbers].copy(), *arrays
-        )
-        data.final_observations[log.numbers] = finals
+    data.rewards[bounds[1:] - 1], data.terminals[bounds[1:] - 1] = results, True
+    arrays = data.observations, data.masks, data.actions, data.final_observations
+    for (first, seat), log in logs.items():
+        dealt = deal_chunk(rules, match_stream(schedule.seed), first, deals, seat)
+        moves = log.in_game_order().astype(np.int64)
+        _retrace(dealt, 2 * first + seat, kind.number, moves, bounds, *arrays)
     return data
 
 
 def _play(
-    agent: Agent,
-    opponent: Agent,
-    stream: int,
-    deals: int,
-    threads: int,
-    row_bytes: int,
-    progress: Progress | None,
-) -> list[_Logged]:
-    """Refuses as soon as the games so far show that the rows will not fit the limit."""
+    schedule: Schedule, agent: Agent, opponent: Agent, row_bytes: int
+) -> tuple[Logs, Array, Array]:
+    """The moves, and each game's result and turns. Refuses as soon as the rows will not fit."""
     limit = f"the limit of {MAX_RECORD_BYTES / 1e9:g} GB: record fewer or shorter games"
+    most_rows, games = MAX_RECORD_BYTES // row_bytes, 2 * schedule.deals
+    logs: Logs = defaultdict(lambda: MoveLog(most_rows, f"these games pass {limit}"))
+    results, turns, rows = [], [], 0
 
-    def play_seat(first: int, seat: int, stop: threading.Event) -> _Logged:
-        log = MoveLog(MAX_RECORD_BYTES // row_bytes, f"these games pass {limit}")
-        table = play_chunk(agent, opponent, stream, first, deals, seat, stop, log=log)["table"]
-        results = np.where(table["winner"] == seat, 1, -1) * (table["winner"] != NOBODY)
-        return _Logged(first, seat, log.in_game_order(), table["turns"].copy(), results)
+    def keep(first: int, chunk: Played) -> None:
+        nonlocal rows
+        results.append(chunk.results.ravel())
+        turns.append(chunk.turns.ravel())
+        rows += int(chunk.turns.sum())
+        # Each game's final observation is about one row more.
+        needed = (rows / (2 * first + chunk.turns.size) + 1) * games * row_bytes
+        if needed > MAX_RECORD_BYTES:
+            raise InputError(f"{games:,} games need about {needed / 1e9:,.1f} GB, past {limit}")
 
-    def play(first: int, stop: threading.Event) -> list[_Logged]:
-        return [play_seat(first, seat, stop) for seat in (0, 1)]
-
-    logs: list[_Logged] = []
-    rows = games = 0
-    serial = agent.runs_user_code or opponent.runs_user_code
-    with closing(in_order(play, range(0, deals, CHUNK), 1 if serial else threads)) as chunks:
-        for chunk in chunks:
-            logs += chunk
-            rows += sum(len(log.moves) for log in chunk)
-            games += sum(len(log.turns) for log in chunk)
-            # Each game's final observation is about one row more.
-            needed = (rows / games + 1) * 2 * deals * row_bytes
-            if needed > MAX_RECORD_BYTES:
-                raise InputError(
-                    f"{2 * deals:,} games need about {needed / 1e9:,.1f} GB, past {limit}"
-                )
-            if progress:
-                progress(games, 2 * deals)
-    return logs
+    schedule.play(agent, opponent, keep, logs)
+    return logs, np.concatenate(results), np.concatenate(turns)
 
 
 @kernel
 def _retrace(
     games: Array,
-    seat: int,
+    first: int,
     kind: int,
     moves: Array,
-    turns: Array,
-    starts: Array,
+    bounds: Array,
     obs: Array,
     masks: Array,
     actions: Array,
     finals: Array,
 ) -> None:
-    """Step dealt games through their moves, writing each game's rows from its `starts` on."""
-    move = 0
+    """Step games `first`, `first + 2` and so on through their moves, writing their rows."""
+    move, seat = 0, first % 2
     for index in range(len(games)):
-        game, end = games[index], starts[index] + turns[index]
-        for row in range(starts[index], end + 1):
+        game, number = games[index], first + 2 * index
+        end = bounds[number + 1]
+        for row in range(bounds[number], end + 1):
             # One call serves the final observation too, which halves the time to compile.
-            target = obs[row] if row < end else finals[index]
+            target = obs[row] if row < end else finals[number]
             observe(game.table, seat, game.seats[seat].hand, target, kind)
             if row < end:
                 write_mask(game.table, seat, masks[row])

@@ -1,6 +1,7 @@
 """The `war-env` program: its commands, one message for a mistake, and a prompt, tidy stop."""
 
 import contextlib
+import importlib
 import io
 import os
 import signal
@@ -14,23 +15,15 @@ from typing import NoReturn
 
 import typer
 
-from war_env.cli.agents import agents
-from war_env.cli.benchmark import benchmark
-from war_env.cli.compare import compare
-from war_env.cli.demo import demo
-from war_env.cli.evaluate import evaluate
-from war_env.cli.exploit import exploit
-from war_env.cli.play import play
-from war_env.cli.record import record
-from war_env.cli.simulate import simulate
-from war_env.cli.solve import solve
-from war_env.cli.sweep import sweep
-from war_env.cli.train import train
-from war_env.cli.watch import watch
 from war_env.errors import InputError, MissingExtraError
 from war_env.files import discard_drafts
 from war_env.text import printable
 from war_env.version import VERSION
+
+# Each is the function of that name in the module of that name. `--help` lists them in this order.
+_LEARNING = ("demo", "train", "exploit", "solve", "sweep")
+_MEASURING = ("evaluate", "benchmark", "compare", "record", "simulate")
+COMMANDS = (*_LEARNING, *_MEASURING, "agents", "play", "watch")
 
 _GRACE_SECONDS = 0.6
 _SIGNALLED = 128  # plus its number, the status of a process that a signal stopped
@@ -48,22 +41,8 @@ def new_app() -> typer.Typer:
 
 
 app = new_app()
-for _command in (
-    demo,
-    train,
-    exploit,
-    solve,
-    sweep,
-    evaluate,
-    benchmark,
-    compare,
-    record,
-    simulate,
-    agents,
-    play,
-    watch,
-):
-    app.command()(_command)
+for _name in COMMANDS:
+    app.command()(getattr(importlib.import_module(f"war_env.cli.{_name}"), _name))
 
 
 def _show_version(asked: bool) -> None:
@@ -127,11 +106,7 @@ def _flush_output() -> None:
 
 
 def _warning_line(
-    message: Warning | str,
-    category: type[Warning],
-    filename: str,
-    lineno: int,
-    line: str | None = None,
+    message: object, category: type, filename: str, lineno: int, line: str | None = None
 ) -> str:
     where = "" if issubclass(category, UserWarning) else f" ({filename}:{lineno})"
     return printable(f"Warning: {message}{where}") + "\n"

@@ -1,65 +1,52 @@
 """`war-env benchmark`."""
 
 import sys
-from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
-import typer
+from typer import Argument, Option
 
-from war_env.cli.agent_options import Deterministic, Loading, Normalize, Observation
-from war_env.cli.options import AllowOtherRules, Game, Rule, Seed, Threads, rules_from
-from war_env.cli.reporting import (
-    Csv,
-    Json,
-    Latex,
-    check_outputs,
-    deliver,
-    progress_bar,
-    run_record,
-    show,
-)
+from war_env.cli import options
+from war_env.cli.agent_options import Loading
+from war_env.cli.reporting import check_outputs, deliver_report, progress_bar, run_record
+from war_env.cli.reporting import print_benchmark as print_benchmark  # released from here
 from war_env.engine.rules import Rules
 from war_env.errors import InputError
 from war_env.text import printable
-
-if TYPE_CHECKING:
-    from war_env.arena.benchmark import Benchmark
 
 
 def benchmark(
     agents: Annotated[
         list[str] | None,
-        typer.Argument(
+        Argument(
             metavar="[AGENT]...",
             help="Built-in names, saved agents or module:attribute. "
             "With fewer than two, the built-in agents join in.",
         ),
     ] = None,
-    games: Annotated[int, typer.Option(min=1, help="Games in each matchup.")] = 2000,
-    game: Game = "arneson",
-    rule: Rule = None,
-    seed: Seed = 0,
-    json: Json = None,
-    csv: Csv = None,
-    html: Annotated[
-        Path | None, typer.Option("--html", metavar="FILE", help="Write a page with charts.")
-    ] = None,
-    deterministic: Deterministic = False,
-    observation: Observation = None,
-    normalize: Normalize = None,
-    allow_other_rules: AllowOtherRules = False,
-    threads: Threads = None,
-    latex: Latex = None,
+    games: Annotated[int, Option(min=1, help="Games in each matchup.")] = 2000,
+    game: options.Game = "arneson",
+    rule: options.Rule = None,
+    seed: options.Seed = 0,
+    json: options.Json = None,
+    csv: options.Csv = None,
+    html: Annotated[Path | None, Option(metavar="FILE", help="Write a page with charts.")] = None,
+    deterministic: options.Deterministic = False,
+    observation: options.Observation = None,
+    normalize: options.Normalize = None,
+    allow_other_rules: options.AllowOtherRules = False,
+    threads: options.Threads = None,
+    latex: options.Latex = None,
 ) -> None:
     """Play every agent against every other, and rate them."""
-    rules = rules_from(game, rule)
+    rules = options.rules_from(game, rule)
     specs = list(agents or ())
     loading = Loading(deterministic, observation, normalize, allow_other_rules)
     check_outputs(json, csv, html, latex, inputs=[*specs, *loading.files])
 
+    from war_env.arena.benchmark import benchmark as play
     from war_env.arena.match import require_limit
-    from war_env.arena.reports.data import benchmark_data, to_csv, to_json
+    from war_env.arena.reports.data import benchmark_data
     from war_env.arena.reports.pages import benchmark_page
     from war_env.arena.reports.text import benchmark_text
 
@@ -69,35 +56,12 @@ def benchmark(
     players = loading.load(specs, [], rules)
     if misfit:
         print(f"Without champion: {printable(misfit)}", file=sys.stderr)
-    result = _play(players, rules, games, seed, threads)
-    options = {"games": games, "seed": seed, **loading.applied_to(*players)}
-    record = run_record("benchmark", specs, rules, options)
-    data = benchmark_data(result, record)
-    deliver(
-        benchmark_text(result),
-        (json, lambda: to_json(data)),
-        (csv, lambda: to_csv(data)),
-        (html, lambda: benchmark_page(result, record["command"])),
-        (latex, result.to_latex),
-    )
-
-
-def print_benchmark(agents: Iterable[Any], rules: Rules, games: int, seed: int) -> "Benchmark":
-    """Play a benchmark with a progress bar, and print its report."""
-    from war_env.arena.reports.text import benchmark_text
-
-    result = _play(agents, rules, games, seed, None)
-    show(benchmark_text(result))
-    return result
-
-
-def _play(
-    agents: Iterable[Any], rules: Rules, games: int, seed: int, threads: int | None
-) -> "Benchmark":
-    from war_env.arena.benchmark import benchmark as play
-
     with progress_bar() as progress:
-        return play(agents, games, seed, rules, num_threads=threads, progress=progress)
+        result = play(players, games, seed, rules, num_threads=threads, progress=progress)
+    asked = {"games": games, "seed": seed, **loading.applied_to(*players)}
+    record = run_record("benchmark", specs, rules, asked)
+    others = (html, lambda: benchmark_page(result, record["command"])), (latex, result.to_latex)
+    deliver_report(benchmark_text(result), benchmark_data(result, record), json, csv, *others)
 
 
 def _built_in(rules: Rules, allow_other_rules: bool) -> tuple[list[str], str | None]:

@@ -3,61 +3,50 @@
 import os
 from typing import Annotated
 
-import typer
+from typer import Argument, Option
 
-from war_env.cli.agent_options import Against, Deterministic, Loading, Normalize, Observation
-from war_env.cli.options import (
-    AllowOtherRules,
-    Rule,
-    Seed,
-    Threads,
-    plain_value,
-    rules_from,
-    split_assignment,
-)
-from war_env.cli.reporting import Csv, Json, Latex, check_outputs, deliver, progress_bar, run_record
+from war_env.cli import options
+from war_env.cli.agent_options import Loading
+from war_env.cli.reporting import check_outputs, deliver_report, progress_bar, run_record
 from war_env.errors import InputError
 
 
 def compare(
     methods: Annotated[
         list[str],
-        typer.Argument(
+        Argument(
             metavar="NAME=AGENT,AGENT...",
             help="A method and its training runs, or a sweep's folder.",
         ),
     ],
-    against: Against = None,
-    games: Annotated[int, typer.Option(min=1, help="Games for each run and opponent.")] = 2000,
+    against: options.Against = None,
+    games: Annotated[int, Option(min=1, help="Games for each run and opponent.")] = 2000,
     game: Annotated[
         str | None,
-        typer.Option("--game", metavar="GAME", help="Default: a sweep's rules, or else arneson."),
+        Option("--game", metavar="GAME", help="Default: a sweep's rules, or else arneson."),
     ] = None,
-    rule: Rule = None,
-    seed: Seed = 0,
-    json: Json = None,
-    csv: Csv = None,
-    latex: Latex = None,
-    deterministic: Deterministic = False,
-    observation: Observation = None,
-    normalize: Normalize = None,
-    allow_other_rules: AllowOtherRules = False,
-    threads: Threads = None,
+    rule: options.Rule = None,
+    seed: options.Seed = 0,
+    json: options.Json = None,
+    csv: options.Csv = None,
+    latex: options.Latex = None,
+    deterministic: options.Deterministic = False,
+    observation: options.Observation = None,
+    normalize: options.Normalize = None,
+    allow_other_rules: options.AllowOtherRules = False,
+    threads: options.Threads = None,
 ) -> None:
     """Compare methods, with intervals across their training runs."""
     from war_env.agents.heuristics import SIMPLE
     from war_env.arena.compare import compare as play
     from war_env.arena.compare import method_runs
     from war_env.arena.evaluate import deal_count
-    from war_env.arena.reports.data import comparison_data, to_csv, to_json
+    from war_env.arena.reports.data import comparison_data
     from war_env.arena.reports.text import comparison_text
 
     named = [_method(argument) for argument in methods]
     runs, swept = method_runs(named)
-    rules = rules_from(game or "arneson", rule)
-    if swept and not game:
-        changes = (split_assignment("--rule", change) for change in rule or ())
-        rules = swept.changed({field: plain_value(text) for field, text in changes})
+    rules = options.rules_from(game or swept or "arneson", rule)
     against = against or list(SIMPLE)
     specs = [spec for own in runs.values() for spec in own]
     sweeps = [own for _, own in named if isinstance(own, str)]
@@ -70,14 +59,9 @@ def compare(
     with progress_bar() as progress:
         result = play(made, opponents, games, seed, rules, num_threads=threads, progress=progress)
     applied = loading.applied_to(*players.values())
-    options = {"against": against, "games": games, "seed": seed, **applied}
-    data = comparison_data(result, run_record("compare", methods, rules, options))
-    deliver(
-        comparison_text(result),
-        (json, lambda: to_json(data)),
-        (csv, lambda: to_csv(data)),
-        (latex, result.to_latex),
-    )
+    asked = {"against": against, "games": games, "seed": seed, **applied}
+    data = comparison_data(result, run_record("compare", methods, rules, asked))
+    deliver_report(comparison_text(result), data, json, csv, (latex, result.to_latex))
 
 
 def _method(argument: str) -> tuple[str, str | list[str]]:

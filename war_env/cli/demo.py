@@ -4,27 +4,27 @@ import itertools
 from pathlib import Path
 from typing import Annotated
 
-import typer
+from typer import Option
 
-from war_env.cli.benchmark import print_benchmark
-from war_env.cli.options import Game, Rule, Seed, rules_from
-from war_env.cli.train_options import Device, Steps, setting_changes, training_bar
+from war_env.cli import options
+from war_env.cli.reporting import print_benchmark
+from war_env.cli.train_options import setting_changes, training_bar
 from war_env.text import printable
 
 
 def demo(
-    steps: Steps = None,
-    games: Annotated[int, typer.Option(min=1, help="Games in each matchup.")] = 2000,
+    steps: options.Steps = None,
+    games: Annotated[int, Option(min=1, help="Games in each matchup.")] = 2000,
     out: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Default: a new folder under runs/.")
+        Path | None, Option(metavar="DIR", help="Default: a new folder under runs/.")
     ] = None,
-    game: Game = "arneson",
-    rule: Rule = None,
-    seed: Seed = 0,
-    device: Device = None,
+    game: options.Game = "arneson",
+    rule: options.Rule = None,
+    seed: options.Seed = 0,
+    device: options.Device = None,
 ) -> None:
     """Train an agent briefly, then benchmark it against the simple heuristics."""
-    rules = rules_from(game, rule)
+    rules = options.rules_from(game, rule)
 
     from war_env.agents.loading import make_agent
     from war_env.train.recipes.muon_ppo import MuonPPOSettings
@@ -34,9 +34,8 @@ def demo(
     settings = MuonPPOSettings().changed(changes)
     with training_bar(settings.steps) as progress:
         run = train(settings, out or _unused_folder(), progress=progress)
-    print_benchmark(
-        [make_agent(run.agent, name="trained"), *settings.opponents], rules, games, seed
-    )
+    trained = make_agent(run.agent, name="trained")
+    print_benchmark([trained, *settings.opponents], rules, games, seed)
     print(f"\nThe trained agent is {printable(str(run.agent))}")
 
 

@@ -1,33 +1,89 @@
 """The options that several commands share."""
 
+from pathlib import Path
 from typing import Annotated, Any
 
-import typer
+from typer import Argument, Option
 
 from war_env.engine.rules import Rules, resolve_rules
 from war_env.errors import InputError
 
+Repeated = list[str] | None
+
 Game = Annotated[
-    str, typer.Option("--game", metavar="GAME", help="arneson, three-wars, classic or tiny.")
+    str, Option("--game", metavar="GAME", help="arneson, three-wars, classic or tiny.")
 ]
-Rule = Annotated[
-    list[str] | None,
-    typer.Option("--rule", metavar="FIELD=VALUE", help="Change one rule. Repeatable."),
+Rule = Annotated[Repeated, Option(metavar="FIELD=VALUE", help="Change one rule. Repeatable.")]
+Seed = Annotated[int, Option(min=0, help="The same seed gives the same games.")]
+Threads = Annotated[int | None, Option(min=1, help="Threads to play on. Default: every core.")]
+
+# Who plays, and how they are loaded.
+Agent = Annotated[
+    str, Argument(metavar="AGENT", help="A built-in name, a saved agent or module:attribute.")
 ]
-Seed = Annotated[int, typer.Option("--seed", min=0, help="The same seed gives the same games.")]
-Threads = Annotated[
-    int | None, typer.Option("--threads", min=1, help="Threads to play on. Default: every core.")
+Opponent = Annotated[str, Argument(metavar="OPPONENT", help="The agent that it plays.")]
+Against = Annotated[
+    Repeated,
+    Option(metavar="NAME", help="An opponent. Repeatable. Default: the six simple heuristics."),
+]
+Deterministic = Annotated[
+    bool, Option("--deterministic", help="AGENT takes its likeliest action instead of sampling.")
+]
+Observation = Annotated[
+    Repeated,
+    Option(
+        metavar="[AGENT=]KIND",
+        help="memory or table, for your own agent if it declares no spaces. Repeatable.",
+    ),
+]
+Normalize = Annotated[
+    Repeated,
+    Option(
+        metavar="[AGENT=]FILE",
+        help="Your own model's VecNormalize file. It is a pickle, so trust it first. Repeatable.",
+    ),
 ]
 AllowOtherRules = Annotated[
-    bool,
-    typer.Option("--allow-other-rules", help="Let saved agents play rules not their own."),
+    bool, Option("--allow-other-rules", help="Let saved agents play rules not their own.")
 ]
 
+# Output.
+Json = Annotated[Path | None, Option(metavar="FILE", help="Write JSON.")]
+Csv = Annotated[Path | None, Option(metavar="FILE", help="Write CSV.")]
+Latex = Annotated[Path | None, Option(metavar="FILE", help="Write a LaTeX table (booktabs).")]
+Ascii = Annotated[bool, Option("--ascii", help="Write suits as letters.")]
 
-def rules_from(game: str, changes: list[str] | None) -> Rules:
+# Training.
+Algo = Annotated[
+    str | None,
+    Option(
+        metavar="NAME",
+        help="muon-ppo, ppo, maskable-ppo, dqn or recurrent-ppo. "
+        "Default: ppo for train, muon-ppo for exploit.",
+    ),
+]
+Steps = Annotated[int | None, Option(min=1, help="Turns to learn from.")]
+Device = Annotated[str | None, Option(metavar="NAME", help="cpu (default), cuda, mps or auto.")]
+Set = Annotated[
+    Repeated,
+    Option("--set", metavar="FIELD=VALUE", help="Change a setting of the recipe. Repeatable."),
+]
+Opponents = Annotated[
+    Repeated,
+    Option(
+        metavar="NAME",
+        help="Repeatable. With muon-ppo, self is self-play. Default: the six simple heuristics.",
+    ),
+]
+League = Annotated[bool, Option("--league", help="Also meet past versions and exploiters.")]
+Resume = Annotated[bool, Option("--resume", help="Go on from the run's last checkpoint.")]
+
+
+def rules_from(game: str | Rules, changes: Repeated) -> Rules:
     """The rules that `--game` and `--rule` describe."""
     pairs = (split_assignment("--rule", change) for change in changes or ())
-    return resolve_rules({field: plain_value(text) for field, text in pairs}, game)
+    fields = {field: plain_value(text) for field, text in pairs}
+    return game.changed(fields) if isinstance(game, Rules) else resolve_rules(fields, game)
 
 
 def split_assignment(option: str, text: str) -> tuple[str, str]:

@@ -3,9 +3,10 @@
 import secrets
 from typing import Annotated
 
-import typer
+from typer import Argument, Option
 
-from war_env.cli import agent_options, options
+from war_env.cli import options
+from war_env.cli.agent_options import Loading
 from war_env.engine.rules import Rules
 from war_env.errors import InputError
 from war_env.text import printable
@@ -16,20 +17,20 @@ _STAND_IN = "counter"
 def play(
     agent: Annotated[
         str | None,
-        typer.Argument(
+        Argument(
             metavar="AGENT", help="A name, a saved agent or module:attribute. Default: champion."
         ),
     ] = None,
     game: options.Game = "three-wars",
     rule: options.Rule = None,
     seed: Annotated[
-        int | None, typer.Option(min=0, help="The same seed gives the same deal. Default: fresh.")
+        int | None, Option(min=0, help="The same seed gives the same deal. Default: fresh.")
     ] = None,
-    deterministic: agent_options.Deterministic = False,
+    deterministic: options.Deterministic = False,
     allow_other_rules: options.AllowOtherRules = False,
-    observation: agent_options.Observation = None,
-    normalize: agent_options.Normalize = None,
-    ascii_only: Annotated[bool, typer.Option("--ascii", help="Write suits as letters.")] = False,
+    observation: options.Observation = None,
+    normalize: options.Normalize = None,
+    ascii_only: options.Ascii = False,
 ) -> None:
     """Play against an agent in the terminal.
 
@@ -47,7 +48,7 @@ def play(
     elif spec is None:
         spec, note = _default_opponent(rules)
     any_rules = allow_other_rules or agent is None
-    loading = agent_options.Loading(deterministic, observation, normalize, any_rules)
+    loading = Loading(deterministic, observation, normalize, any_rules)
     (opponent,) = loading.load([spec], [], rules)
     if rules.hand_size == 0:
         opponent.name = agent or "Computer"

@@ -3,24 +3,20 @@
 import contextlib
 import os
 import shlex
-import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
-import typer
-
+from war_env.engine.rules import Rules
 from war_env.errors import InputError
 from war_env.files import check_writable, is_stream, write_text
 
 if TYPE_CHECKING:
-    from war_env.engine.rules import Rules
+    from rich.progress import ProgressColumn
 
-Json = Annotated[Path | None, typer.Option("--json", metavar="FILE", help="Write JSON.")]
-Csv = Annotated[Path | None, typer.Option("--csv", metavar="FILE", help="Write CSV.")]
-Latex = Annotated[
-    Path | None, typer.Option("--latex", metavar="FILE", help="Write a LaTeX table (booktabs).")
-]
+    from war_env.arena.benchmark import Benchmark
+
+Output = tuple[Path | None, Callable[[], str]]  # a file, if it was asked for, and its text
 
 _ASCII = str.maketrans("±…█", "~~#")
 
@@ -40,28 +36,42 @@ def check_outputs(*paths: Path | None, inputs: Sequence[str | Path] = ()) -> Non
 
 
 @contextlib.contextmanager
-def progress_bar(label: str = "Playing") -> Iterator[Callable[[int, int], None]]:
-    """Shown on a terminal only, and gone when the games are over."""
+def live_bar(
+    *columns: "str | ProgressColumn", transient: bool = True
+) -> Iterator[Callable[..., None]]:
+    """Yields a bar's `update`. It shows on a terminal only, and not before the first update."""
     from rich.console import Console
     from rich.progress import Progress
 
     console = Console(stderr=True)
-    bar = Progress(console=console, transient=True, redirect_stdout=False)
-    with bar if console.is_terminal else contextlib.nullcontext():
-        console.show_cursor()  # Ctrl-C may end the process before Rich can bring it back
-        task = bar.add_task(label, total=None)
-        yield lambda done, total: bar.update(task, completed=done, total=total)
+    bar = Progress(*columns, console=console, transient=transient, redirect_stdout=False)
+    task = bar.add_task("", total=None)
+
+    def update(**fields: Any) -> None:
+        bar.update(task, **fields)
+        if console.is_terminal and not bar.live.is_started:
+            started.enter_context(bar)
+            console.show_cursor()  # Ctrl-C may end the process before Rich can bring it back
+
+    with contextlib.ExitStack() as started:
+        yield update
+
+
+@contextlib.contextmanager
+def progress_bar(label: str = "Playing") -> Iterator[Callable[[int, int], None]]:
+    """Gone when the games are over."""
+    with live_bar() as update:
+        update(description=label)
+        yield lambda done, total: update(completed=done, total=total)
 
 
 def show(text: str) -> None:
-    try:
-        "±…█".encode(sys.stdout.encoding or "utf-8")
-    except UnicodeEncodeError:
-        text = text.translate(_ASCII)
-    print(text, flush=True)
+    from rich.console import Console
+
+    print(text.translate(_ASCII) if Console().options.ascii_only else text, flush=True)
 
 
-def deliver(text: str, *files: tuple[Path | None, Callable[[], str]]) -> None:
+def deliver(text: str, *files: Output) -> None:
     """Write the files that were asked for and show the text, even if one of the two fails."""
     try:
         for path, content in files:
@@ -71,8 +81,37 @@ def deliver(text: str, *files: tuple[Path | None, Callable[[], str]]) -> None:
         show(text)
 
 
+def deliver_report(
+    text: str, data: dict[str, Any], json: Path | None, csv: Path | None = None, *others: Output
+) -> None:
+    from war_env.arena.reports.data import to_csv, to_json
+
+    deliver(text, (json, lambda: to_json(data)), (csv, lambda: to_csv(data)), *others)
+
+
+def deliver_exact(text: str, data: dict[str, Any], out: Path | None, json: Path | None) -> None:
+    """The report of a solution or a best response, which is saved in `out`."""
+    from war_env.arena.reports.terminal import paragraph
+    from war_env.arena.reports.wording import describe_rules
+
+    title = f"{describe_rules(Rules(**data['rules']))}: {data['histories']:,} histories"
+    parts = [title, text, f"Saved as the agent {out}"] if out else [title, text]
+    deliver_report("\n\n".join(map(paragraph, parts)), data, json)
+
+
+def print_benchmark(agents: Iterable[Any], rules: Rules, games: int, seed: int) -> "Benchmark":
+    """Play a benchmark with a progress bar, and print its report."""
+    from war_env.arena.benchmark import benchmark
+    from war_env.arena.reports.text import benchmark_text
+
+    with progress_bar() as progress:
+        result = benchmark(agents, games, seed, rules, progress=progress)
+    show(benchmark_text(result))
+    return result
+
+
 def run_record(
-    command: str, agents: Sequence[str], rules: "Rules", options: Mapping[str, Any]
+    command: str, agents: Sequence[str], rules: Rules, options: Mapping[str, Any]
 ) -> dict[str, Any]:
     """The options that decide a result, and the command line that gives it again."""
     from war_env.arena.reports.wording import nearest_game

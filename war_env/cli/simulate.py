@@ -3,48 +3,48 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
+from typer import Option
 
-from war_env.cli.options import AllowOtherRules, Game, Rule, Seed, Threads, rules_from
-from war_env.cli.reporting import Json, check_outputs, deliver, progress_bar, run_record
+from war_env.cli import options
+from war_env.cli.reporting import check_outputs, deliver_report, progress_bar, run_record
 from war_env.errors import InputError, one_of
 
 
 def simulate(
     games: Annotated[
-        int | None, typer.Option(min=1, help="Games to play. Default: 100,000, or 1 with --deal.")
+        int | None, Option(min=1, help="Games to play. Default: 100,000, or 1 with --deal.")
     ] = None,
     deal: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Start from the two piles in this file.")
+        Path | None, Option(metavar="FILE", help="Start from the two piles in this file.")
     ] = None,
-    game: Game = "classic",
-    rule: Rule = None,
-    seed: Seed = 0,
+    game: options.Game = "classic",
+    rule: options.Rule = None,
+    seed: options.Seed = 0,
     agent: Annotated[
         list[str] | None,
-        typer.Option(
+        Option(
             "--agent",
             metavar="AGENT",
             help="Who plays a hand: once for both seats, or once for each. Default: random.",
         ),
     ] = None,
     histogram: Annotated[
-        str, typer.Option(metavar="COUNT", help="What to draw: rounds, turns or ties.")
+        str, Option(metavar="COUNT", help="What to draw: rounds, turns or ties.")
     ] = "rounds",
-    json: Json = None,
-    allow_other_rules: AllowOtherRules = False,
-    threads: Threads = None,
+    json: options.Json = None,
+    allow_other_rules: options.AllowOtherRules = False,
+    threads: options.Threads = None,
 ) -> None:
     """Show how long games last and how they end."""
-    rules = rules_from(game, rule)
+    rules = options.rules_from(game, rule)
     if agent and len(agent) > 2:
         raise InputError(f"--agent is given once or twice, not {len(agent)} times")
     if agent and not rules.hand_size:
         raise InputError("--agent needs a game with a hand to choose from, such as --game arneson")
     check_outputs(json, inputs=[deal or "", *(agent or ())])
 
-    from war_env.arena.reports.data import simulation_data, to_json
-    from war_env.arena.reports.simulation import simulation_text
+    from war_env.arena.reports.data import simulation_data
+    from war_env.arena.reports.text import simulation_text
     from war_env.arena.simulation.deal_file import read_deal
     from war_env.arena.simulation.simulate import LENGTHS
     from war_env.arena.simulation.simulate import simulate as play
@@ -63,12 +63,6 @@ def simulate(
             num_threads=threads,
             progress=progress,
         )
-    options = {
-        "games": result.games,
-        "seed": seed,
-        "deal": str(deal) if deal else None,
-        "agent": agent,
-        "allow_other_rules": allow_other_rules,
-    }
-    data = simulation_data(result, run_record("simulate", [], rules, options))
-    deliver(simulation_text(result, histogram), (json, lambda: to_json(data)))
+    asked = {"games": result.games, "seed": seed, "deal": deal and str(deal), "agent": agent}
+    record = run_record("simulate", [], rules, asked | {"allow_other_rules": allow_other_rules})
+    deliver_report(simulation_text(result, histogram), simulation_data(result, record), json)

@@ -3,47 +3,45 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
+from typer import Exit, Option
 
-from war_env.cli.options import Game, Rule, rules_from
+from war_env.cli import options
 from war_env.cli.reporting import show
-from war_env.cli.train_options import Device, League, Opponents, Steps, setting_axes, training_bar
+from war_env.cli.train_options import setting_axes, training_bar
 from war_env.text import printable
 
 
 def sweep(
     out: Annotated[
-        Path, typer.Option(metavar="DIR", help="A new folder, or an earlier sweep's to add to.")
+        Path, Option(metavar="DIR", help="A new folder, or an earlier sweep's to add to.")
     ],
-    seeds: Annotated[int, typer.Option(min=1, help="Runs of each setting.")] = 3,
+    seeds: Annotated[int, Option(min=1, help="Runs of each setting.")] = 3,
     algo: Annotated[
         list[str] | None,
-        typer.Option(
+        Option(
             metavar="NAME",
             help="muon-ppo, ppo (default), maskable-ppo, dqn or recurrent-ppo. Repeatable.",
         ),
     ] = None,
     set_: Annotated[
         list[str] | None,
-        typer.Option(
-            "--set", metavar="FIELD=VALUE", help="Change a setting. Repeat a field to compare."
-        ),
+        Option("--set", metavar="FIELD=VALUE", help="Change a setting. Repeat a field to compare."),
     ] = None,
-    steps: Steps = None,
-    opponent: Opponents = None,
-    league: League = False,
+    steps: options.Steps = None,
+    opponent: options.Opponents = None,
+    league: options.League = False,
     games: Annotated[
-        int, typer.Option(min=1, help="New games to score a run on, for each opponent.")
+        int, Option(min=1, help="New games to score a run on, for each opponent.")
     ] = 2000,
-    game: Game = "arneson",
-    rule: Rule = None,
-    seed: Annotated[int, typer.Option(min=0, help="The first seed.")] = 0,
-    device: Device = None,
+    game: options.Game = "arneson",
+    rule: options.Rule = None,
+    seed: Annotated[int, Option(min=0, help="The first seed.")] = 0,
+    device: options.Device = None,
     workers: Annotated[
-        int | None, typer.Option(min=1, help="Local processes. Default: one for each core.")
+        int | None, Option(min=1, help="Local processes. Default: one for each core.")
     ] = None,
     scheduler: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="Train on this Dask cluster instead.")
+        str | None, Option(metavar="ADDRESS", help="Train on this Dask cluster instead.")
     ] = None,
 ) -> None:
     """Train each setting with several seeds, and compare them."""
@@ -52,7 +50,7 @@ def sweep(
         steps=steps,
         opponents=opponent or None,
         league=league or None,
-        rules=rules_from(game, rule),
+        rules=options.rules_from(game, rule),
         device=device,
     )
 
@@ -76,4 +74,4 @@ def sweep(
     show(sweep_text(summary))
     show(f"\nSaved {sweeping.SUMMARY} and {sweeping.CURVES} in {printable(str(out))}")
     if any(setting["failures"] for setting in summary["settings"]):
-        raise typer.Exit(1)
+        raise Exit(1)

@@ -6,8 +6,8 @@ import numpy as np
 from rich.text import Text
 
 from war_env.agents.base import Agent, by_card
+from war_env.agents.generators import seeded_globals
 from war_env.agents.loading import make_agent
-from war_env.arena.match import seeded_globals
 from war_env.cli.keys import ENTER, read_keys
 from war_env.drawing.account import card_label, shown_names, turn_account
 from war_env.drawing.terminal import Terminal
@@ -100,10 +100,10 @@ def hint(game: Game, symbols: bool) -> str:
     except InputError as error:
         return f"No hint: {printable(str(error))}."
     hand = game.hand(0)
-    chances = by_card(champion.probabilities(game.observe(0)), game.action_mask(0))[: len(hand)]
+    probs = by_card(champion.probabilities(game.observe(0)), game.action_mask(0))[: len(hand)]
     listed = "   ".join(
-        f"[{slot + 1}] {card_label(card, symbols)} {chance:.0%}"
-        for slot, (card, chance) in enumerate(zip(hand, chances, strict=True))
+        f"[{slot + 1}] {card_label(card, symbols)} {prob:.0%}"
+        for slot, (card, prob) in enumerate(zip(hand, probs, strict=True))
     )
     doubt = "" if trained else "\nThis is approximate: the champion was trained on other rules."
     return f"The champion would play   {listed}{doubt}"

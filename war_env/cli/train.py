@@ -3,45 +3,30 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
+from typer import Option
 
-from war_env.cli.options import Rule, rules_from
-from war_env.cli.train_options import (
-    Algo,
-    Device,
-    League,
-    Opponents,
-    Resume,
-    Set,
-    Steps,
-    resumed_settings,
-    setting_changes,
-    training_bar,
-)
+from war_env.cli import options
+from war_env.cli.train_options import resumed_settings, setting_changes, training_bar
 from war_env.text import printable
 
 
 def train(
-    out: Annotated[Path, typer.Option(metavar="DIR", help="A new folder for the run.")],
-    algo: Algo = None,
-    steps: Steps = None,
-    opponent: Opponents = None,
-    league: League = False,
-    observation: Annotated[
-        str | None, typer.Option(metavar="KIND", help="memory or table.")
-    ] = None,
+    out: Annotated[Path, Option(metavar="DIR", help="A new folder for the run.")],
+    algo: options.Algo = None,
+    steps: options.Steps = None,
+    opponent: options.Opponents = None,
+    league: options.League = False,
+    observation: Annotated[str | None, Option(metavar="KIND", help="memory or table.")] = None,
     game: Annotated[
-        str | None,
-        typer.Option("--game", metavar="GAME", help="arneson (default), three-wars or tiny."),
+        str | None, Option("--game", metavar="GAME", help="arneson (default), three-wars or tiny.")
     ] = None,
-    rule: Rule = None,
-    seed: Annotated[int | None, typer.Option(min=0, help="The same seed repeats a run.")] = None,
-    device: Device = None,
-    set_: Set = None,
-    resume: Resume = False,
+    rule: options.Rule = None,
+    seed: Annotated[int | None, Option(min=0, help="The same seed repeats a run.")] = None,
+    device: options.Device = None,
+    set_: options.Set = None,
+    resume: options.Resume = False,
     init: Annotated[
-        str | None,
-        typer.Option(metavar="AGENT", help="Start a PPO recipe from this saved network."),
+        str | None, Option(metavar="AGENT", help="Start a PPO recipe from this saved network.")
     ] = None,
 ) -> None:
     """Train an agent, and save it as DIR/agent.npz."""
@@ -64,7 +49,7 @@ def train(
     stored = resumed_settings(out, resume, algo)
     start = stored or recipe_named(algo or "ppo")()
     own_game, own_rule = nearest_game(start.rules)
-    rules = rules_from(game or own_game, [*own_rule, *(rule or ())])
+    rules = options.rules_from(game or own_game, [*own_rule, *(rule or ())])
     first = changes.pop("init", None) if stored is None else None
     settings = start.changed(changes | {"rules": rules})
     if first is not None:

@@ -1,48 +1,17 @@
-"""What the commands that train share: options, and a progress bar."""
+"""What the commands that train share: their settings, and a progress bar."""
 
 import contextlib
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
-
-import typer
+from typing import TYPE_CHECKING, Any
 
 from war_env.cli.options import plain_value, split_assignment
+from war_env.cli.reporting import live_bar
 from war_env.errors import InputError
 from war_env.text import printable
 
 if TYPE_CHECKING:
     from war_env.train.settings import Settings
-
-Algo = Annotated[
-    str | None,
-    typer.Option(
-        "--algo",
-        metavar="NAME",
-        help="muon-ppo, ppo, maskable-ppo, dqn or recurrent-ppo. "
-        "Default: ppo for train, muon-ppo for exploit.",
-    ),
-]
-Steps = Annotated[int | None, typer.Option("--steps", min=1, help="Turns to learn from.")]
-Device = Annotated[
-    str | None, typer.Option("--device", metavar="NAME", help="cpu (default), cuda, mps or auto.")
-]
-Set = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--set", metavar="FIELD=VALUE", help="Change a setting of the recipe. Repeatable."
-    ),
-]
-Opponents = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--opponent",
-        metavar="NAME",
-        help="Repeatable. With muon-ppo, self is self-play. Default: the six simple heuristics.",
-    ),
-]
-League = Annotated[bool, typer.Option("--league", help="Also meet past versions and exploiters.")]
-Resume = Annotated[bool, typer.Option("--resume", help="Go on from the run's last checkpoint.")]
 
 _LOG_LINES = 10
 
@@ -87,29 +56,20 @@ def training_bar(total: int) -> Iterator[Callable[[int, str], None]]:
 
     console = Console(stderr=True, markup=False, emoji=False, highlight=False)
     columns = (
-        progress.TextColumn("Training"),
+        "Training",
         progress.BarColumn(bar_width=24),
         progress.TaskProgressColumn(),
         progress.TimeRemainingColumn(elapsed_when_finished=True),
         progress.TextColumn("{task.description}", markup=False),
     )
-    bar = progress.Progress(*columns, console=console, redirect_stdout=False)
-    task = bar.add_task("", total=total)
     lines = 0
 
     def show(steps: int, note: str) -> None:
         nonlocal lines
-        if console.is_terminal:
-            if not bar.live.is_started:  # not before now, so that a refusal stands alone
-                bar.start()
-                console.show_cursor()  # Ctrl-C may end the process before Rich can bring it back
-            bar.update(task, completed=steps, description=printable(note))
-        elif steps * _LOG_LINES // total > lines:
+        update(completed=steps, total=total, description=printable(note))
+        if not console.is_terminal and steps * _LOG_LINES // total > lines:
             lines = steps * _LOG_LINES // total
             console.print(f"Training: {steps:,} of {total:,} steps. {printable(note)}")
 
-    try:
+    with live_bar(*columns, transient=False) as update:
         yield show
-    finally:
-        if bar.live.is_started:
-            bar.stop()

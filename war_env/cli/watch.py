@@ -3,9 +3,10 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
+from typer import Option, echo
 
-from war_env.cli import agent_options, options
+from war_env.cli import options
+from war_env.cli.agent_options import Loading
 from war_env.cli.reporting import check_outputs
 from war_env.errors import InputError
 from war_env.files import atomic_write, is_stream, write_text
@@ -13,33 +14,30 @@ from war_env.text import counted, printable
 
 
 def watch(
-    agent: Annotated[
-        str, typer.Argument(metavar="AGENT", help="A name, a saved agent or module:attribute.")
-    ],
-    opponent: Annotated[str, typer.Argument(metavar="OPPONENT", help="The agent that it plays.")],
+    agent: options.Agent,
+    opponent: options.Opponent,
     index: Annotated[
-        int, typer.Option(min=0, help="Which game of the evaluation to show, counted from 0.")
+        int, Option(min=0, help="Which game of the evaluation to show, counted from 0.")
     ] = 0,
-    games: Annotated[int, typer.Option(min=1, help="How many games the evaluation had.")] = 10_000,
-    reveal: Annotated[bool, typer.Option("--reveal", help="Show both hands.")] = False,
+    games: Annotated[int, Option(min=1, help="How many games the evaluation had.")] = 10_000,
+    reveal: Annotated[bool, Option("--reveal", help="Show both hands.")] = False,
     gif: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Write a GIF in place of the text.")
+        Path | None, Option(metavar="FILE", help="Write a GIF in place of the text.")
     ] = None,
     game: options.Game = "arneson",
     rule: options.Rule = None,
     seed: options.Seed = 0,
-    deterministic: agent_options.Deterministic = False,
+    deterministic: options.Deterministic = False,
     allow_other_rules: options.AllowOtherRules = False,
-    observation: agent_options.Observation = None,
-    normalize: agent_options.Normalize = None,
-    ascii_only: Annotated[bool, typer.Option("--ascii", help="Write suits as letters.")] = False,
+    observation: options.Observation = None,
+    normalize: options.Normalize = None,
+    ascii_only: options.Ascii = False,
     html: Annotated[
-        Path | None,
-        typer.Option("--html", metavar="FILE", help="Write a page for the browser in its place."),
+        Path | None, Option(metavar="FILE", help="Write a page for the browser in its place.")
     ] = None,
     coach: Annotated[
         str | None,
-        typer.Option(metavar="AGENT", help="In the page, mark where this agent most disagrees."),
+        Option(metavar="AGENT", help="In the page, mark where this agent most disagrees."),
     ] = None,
 ) -> None:
     """Show one game turn by turn, as text, as a GIF or as a page.
@@ -51,7 +49,7 @@ def watch(
     if coach is not None and html is None:
         raise InputError("--coach marks turns in the page: add --html FILE")
     others = [opponent] if coach is None else [opponent, coach]
-    loading = agent_options.Loading(deterministic, observation, normalize, allow_other_rules)
+    loading = Loading(deterministic, observation, normalize, allow_other_rules)
     check_outputs(gif, html, inputs=[agent, *others, *loading.files])
 
     from war_env.arena.replay import replay
@@ -80,4 +78,4 @@ def watch(
     result = result_account(played.scenes[-1], names)
     wrote = f"Wrote {counted(played.turns, 'turn')} to {printable(' and '.join(map(str, files)))}"
     # A file that is piped from standard output must not have words after it.
-    typer.echo(f"{title}\n{result}\n{wrote}", err=any(map(is_stream, files)))
+    echo(f"{title}\n{result}\n{wrote}", err=any(map(is_stream, files)))

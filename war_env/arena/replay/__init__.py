@@ -12,9 +12,8 @@ from threadpoolctl import threadpool_limits
 
 from war_env.agents.base import Agent
 from war_env.agents.loading import make_agent
-from war_env.arena.evaluate import deal_count
-from war_env.arena.match import CHUNK, deal_chunk, match_stream, play_chunk, require_limit
-from war_env.arena.moves import MoveLog
+from war_env.arena.evaluate import Schedule
+from war_env.arena.match import CHUNK, MoveLog, deal_chunk, match_stream, play_chunk
 from war_env.arena.replay.positions import History
 from war_env.drawing.account import MAX_DRAWN_TURNS
 from war_env.drawing.replay_page import Commentary, replay_page
@@ -22,7 +21,7 @@ from war_env.engine.cards import RANKS
 from war_env.engine.game import Game
 from war_env.engine.observation.decode import action_masks
 from war_env.engine.observation.spec import MEMORY
-from war_env.engine.rules import RulesLike, resolve_rules
+from war_env.engine.rules import RulesLike
 from war_env.engine.scene import Scene
 from war_env.engine.state import PLAYING, Array
 from war_env.errors import InputError, whole_number
@@ -92,13 +91,13 @@ class Replay:
     def to_html(self) -> str:
         """One page that loads nothing. It holds what the agent cannot know only with `reveal`."""
         history = self._history
-        chances = {self.seat: self.probabilities}
+        probs = {self.seat: self.probabilities}
         if history.reveal:
-            chances[1 - self.seat] = self.opponent_probabilities
+            probs[1 - self.seat] = self.opponent_probabilities
         top_cards = (_top_cards_held(game, self.seat) for game in history.positions())
         commentary = Commentary(
-            slots={seat: history.moves[:, seat] for seat in chances},
-            probs=chances,
+            slots={seat: history.moves[:, seat] for seat in probs},
+            probs=probs,
             coach=self.coach,
             advice=self.coach_probabilities,
             marks=self.disagreements,
@@ -136,9 +135,8 @@ def replay(
 
     `reveal` shows both hands. `coach` is an agent that is asked what it would have played.
     """
-    rules = resolve_rules(rules)
-    require_limit(rules)
-    deals = deal_count(games)
+    schedule = Schedule(rules, games, seed, threads=1, progress=None)
+    rules, deals, stream = schedule.rules, schedule.deals, match_stream(schedule.seed)
     deal, seat = divmod(whole_number("index", index, 0), 2)
     if deal >= deals:
         raise InputError(
@@ -147,11 +145,7 @@ def replay(
         )
     if coach is not None and not rules.hand_size:
         raise InputError("a coach needs a game with a hand to choose from, such as --game arneson")
-    stream = match_stream(whole_number("seed", seed, 0))
-    agent = make_agent(
-        agent, rules, deterministic=deterministic, allow_other_rules=allow_other_rules
-    )
-    opponent = make_agent(opponent, rules, allow_other_rules=allow_other_rules)
+    agent, opponent = schedule.pair(agent, opponent, deterministic, allow_other_rules)
     if coach is not None:
         coach = make_agent(coach, rules, allow_other_rules=allow_other_rules)
 

@@ -13,26 +13,32 @@ from war_env.arena.benchmark import Benchmark
 from war_env.arena.compare import Comparison
 from war_env.arena.evaluate import MANY_AT_LIMIT, Evaluation
 from war_env.arena.simulation.simulate import Simulation
+from war_env.engine.rules import Rules
+from war_env.formats import REPORT
 from war_env.text import printable
 from war_env.version import VERSION
 
-FORMAT = 1
-
 Data = dict[str, Any]
+Result = Evaluation | Benchmark | Comparison | Simulation
 Options = Mapping[str, Any] | None  # the caller's record of how the agents were loaded
 
 _APPLIED = ("deterministic", "opponent_deterministic")
+_MATCHUP = (
+    *("agent", "opponent", "score", "interval", "games", "wins", "draws", "losses", "pair_counts"),
+    *("mean_turns", "at_limit", "wins_at_limit", "losses_at_limit", *_APPLIED, "limit_share"),
+)
 # A spreadsheet set to semicolons starts a cell after each one, whatever the quotes say.
 _FORMULA_START = re.compile(r"""(^|;)(?=[\s"]*[-+=@\uff0d\uff0b\uff1d\uff20])""")
 
 
 def evaluation_data(matches: Sequence[Evaluation], options: Options = None) -> Data:
-    """Matches that share their rules, seed and number of games."""
+    """`matches` that share their rules, seed and number of games. `options` is kept as given."""
     return {**_about("evaluation", matches[0], options), "matchups": list(map(_matchup, matches))}
 
 
 def benchmark_data(result: Benchmark, options: Options = None) -> Data:
-    pairs = [(name, other) for name in result.names for other in result.names if other != name]
+    """The standings, cycles and matchups of `result`. `options` is kept as given."""
+    pairs = itertools.permutations(result.names, 2)
     return {
         **_about("benchmark", result, options),
         "agents": list(result.names),
@@ -43,6 +49,7 @@ def benchmark_data(result: Benchmark, options: Options = None) -> Data:
 
 
 def comparison_data(result: Comparison, options: Options = None) -> Data:
+    """The methods, differences and matchups of `result`. `options` is kept as given."""
     methods = result.methods.values()
     return {
         **_about("comparison", result, options),
@@ -81,6 +88,7 @@ def simulation_data(result: Simulation, options: Options = None) -> Data:
 
 
 def to_json(data: Data) -> str:
+    """The text of a JSON file, for `data` from any of the functions above."""
     return json.dumps(data, indent=2, allow_nan=False) + "\n"
 
 
@@ -104,31 +112,19 @@ def to_csv(data: Data) -> str:
     return page.getvalue()
 
 
-def _about(
-    kind: str, result: Evaluation | Benchmark | Comparison | Simulation, options: Options
-) -> Data:
-    return {
-        "format": FORMAT,
-        "kind": kind,
-        "version": VERSION,
-        "rules": asdict(result.rules),
-        "seed": result.seed,
-        "games": result.games,
-        "options": dict(options or {}),
-    }
+def header(kind: str, rules: Rules) -> Data:
+    """What every report begins with."""
+    return {"format": REPORT.version, "kind": kind, "version": VERSION, "rules": asdict(rules)}
+
+
+def _about(kind: str, result: Result, options: Options) -> Data:
+    repeat = {"seed": result.seed, "games": result.games, "options": dict(options or {})}
+    return header(kind, result.rules) | repeat
 
 
 def _matchup(match: Evaluation) -> Data:
-    names = (
-        *("agent", "opponent", "score", "interval", "games", "wins", "draws", "losses"),
-        *("pair_counts", "mean_turns", "at_limit", "wins_at_limit", "losses_at_limit"),
-        *_APPLIED,
-    )
-    return {
-        **{name: getattr(match, name) for name in names},
-        "limit_share": match.limit_share,
-        "limit_marked": match.limit_share > MANY_AT_LIMIT,
-    }
+    metrics = {name: getattr(match, name) for name in _MATCHUP}
+    return metrics | {"limit_marked": match.limit_share > MANY_AT_LIMIT}
 
 
 def _inert(cells: Iterable[Any]) -> list[Any]:

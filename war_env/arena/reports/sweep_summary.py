@@ -4,18 +4,12 @@ import json
 import os
 import warnings
 from pathlib import Path
-from typing import NamedTuple
 
 from war_env.engine.rules import Rules
 from war_env.errors import InputError
+from war_env.formats import SWEEP
 
 SUMMARY = "sweep.json"
-_FORMAT = 1
-
-
-class Sweep(NamedTuple):
-    runs: dict[str, list[str]]  # each finished run's folder, by the label of its settings
-    rules: Rules  # of the first settings
 
 
 def is_sweep(spec: object) -> bool:
@@ -23,14 +17,12 @@ def is_sweep(spec: object) -> bool:
     return isinstance(spec, str | os.PathLike) and os.path.isfile(_summary(spec))  # noqa: PTH113
 
 
-def read_sweep(folder: str | os.PathLike[str]) -> Sweep:
+def read_sweep(folder: str | os.PathLike[str]) -> tuple[dict[str, list[str]], Rules]:
+    """Each finished run's folder by the label of its settings, and the first settings' rules."""
     file = _summary(folder)
     try:
         summary = json.loads(file.read_bytes())
-        if summary["format"] != _FORMAT:
-            raise InputError(
-                f"it has format {summary['format']} and this release reads format {_FORMAT}"
-            )
+        SWEEP.check(summary["format"])
         runs = {
             str(setting["label"]): [str(file.parent / run["folder"]) for run in setting["runs"]]
             for setting in summary["settings"]
@@ -44,7 +36,7 @@ def read_sweep(folder: str | os.PathLike[str]) -> Sweep:
     for label in [label for label, own in runs.items() if not own]:
         warnings.warn(f"{label!r} in {file} has no finished run, and is left out", stacklevel=2)
         del runs[label]
-    return Sweep(runs, rules)
+    return runs, rules
 
 
 def _summary(folder: str | os.PathLike[str]) -> Path:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from war_env.errors import require_extra
-from war_env.text import printable
+from war_env.text import counted, printable
 
 if TYPE_CHECKING:
     import pandas
@@ -32,7 +32,7 @@ _LIGATURE = re.compile(r"([-',])(?=\1)")
 
 
 class Table(NamedTuple):
-    """Cells of plain text. The first `names` columns hold names, and the rest figures."""
+    """Cells of plain text. The first `names` columns hold names, and the rest numbers."""
 
     caption: str
     headers: Sequence[str]
@@ -62,8 +62,8 @@ class Table(NamedTuple):
 
     def to_latex(self) -> str:
         def line(texts: Sequence[str], signed: bool = False) -> str:
-            names, figures = map(_latex, texts[: self.names]), map(_latex, texts[self.names :])
-            cells = [*names, *(text.replace("-", "$-$") if signed else text for text in figures)]
+            names, numbers = map(_latex, texts[: self.names]), map(_latex, texts[self.names :])
+            cells = [*names, *(text.replace("-", "$-$") if signed else text for text in numbers)]
             return " & ".join(cells) + r" \\"
 
         width = len(self.headers)
@@ -88,11 +88,11 @@ class Tabular(ABC):
 
     @abstractmethod
     def rows(self) -> list[Row]:
-        """The figures, unrounded."""
+        """The metrics, unrounded."""
 
     @abstractmethod
     def tables(self) -> list[Table]:
-        """The figures for reading, the main table first."""
+        """The metrics for reading, the main table first."""
 
     def to_frame(self) -> "pandas.DataFrame":
         """`rows` as a pandas frame, indexed by name."""
@@ -108,6 +108,10 @@ class Tabular(ABC):
 
     def _repr_html_(self) -> str:
         return "".join(table.to_html() for table in self.tables())
+
+
+def describe_games(games: int, seed: int) -> str:
+    return f"{counted(games, 'game')} a matchup, seed {seed}"
 
 
 def percent(share: float, sign: str = "") -> str:

@@ -1,4 +1,4 @@
-"""Evaluations, benchmarks and comparisons as terminal text."""
+"""Results as terminal text."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -8,13 +8,24 @@ from rich.cells import cell_len
 from war_env.arena.benchmark import Benchmark
 from war_env.arena.compare import Comparison
 from war_env.arena.evaluate import MANY_AT_LIMIT, Evaluation
+from war_env.arena.reports.tables import describe_games
 from war_env.arena.reports.terminal import WIDTH, paragraph, shorten, table
 from war_env.arena.reports.wording import LIMIT_NOTE, describe_cycle, describe_rules, limit_mark
+from war_env.arena.simulation.simulate import LENGTHS, Simulation
+from war_env.arena.stats.distribution import Distribution
 from war_env.text import counted
 
 _PANEL_COLUMNS = 10
 _LABEL_WIDTH = 20
 _CYCLES_SHOWN = 5
+_LONGEST_BAR = 40
+_LENGTH_TITLES = {
+    "rounds": "Rounds",
+    "turns": "Turns",
+    "ties": "Ties",
+    "loop_starts": "Turns before a loop",
+    "loop_turns": "Turns in a loop",
+}
 
 
 def evaluation_text(matches: Sequence[Evaluation]) -> str:
@@ -32,10 +43,7 @@ def evaluation_text(matches: Sequence[Evaluation]) -> str:
         for match in matches
     ]
     parts = [
-        paragraph(
-            f"{first.agent} in {describe_rules(first.rules)}: "
-            f"{counted(first.games, 'game')} a matchup, seed {first.seed}"
-        ),
+        paragraph(f"{first.agent} in {_title(first)}"),
         table(("Against", "Score", "95% interval", "W-D-L", "Turns", "At limit "), rows),
         *_limit_note(matches),
     ]
@@ -46,12 +54,10 @@ def evaluation_text(matches: Sequence[Evaluation]) -> str:
 
 
 def benchmark_text(result: Benchmark) -> str:
+    """The standings, matrices and cycles of `result`, in 80 columns."""
     matches = list(result.matchups.values())
     parts = [
-        paragraph(
-            f"{describe_rules(result.rules)}: "
-            f"{counted(result.games, 'game')} a matchup, seed {result.seed}"
-        ),
+        paragraph(_title(result)),
         _standings(result),
         "Score of the row against the column, in %. Its 95% interval is within the ±.",
         *_matrix(result, _score_cell, _margin_cell),
@@ -67,6 +73,28 @@ def comparison_text(result: Comparison) -> str:
         parts += [paragraph(each.caption), table(each.headers, each.rows, names=range(each.names))]
         parts += map(paragraph, each.notes)
     return "\n\n".join(parts)
+
+
+def simulation_text(result: Simulation, histogram: str = "rounds") -> str:
+    """Metrics and a histogram of one of `LENGTHS`, or for a single game how it ended."""
+    title = f"{describe_rules(result.rules)}: {counted(result.games, 'game')}"
+    if result.deal:
+        title += " from a deal of {} and {} cards".format(*map(len, result.deal))
+    if result.agents:
+        title += ", {} against {}".format(*result.agents)
+    parts = [paragraph(f"{title}, seed {result.seed}")]
+    if result.games == 1:
+        return "\n\n".join([*parts, paragraph(_one_game(result))])
+    parts += [_outcomes(result), _lengths(result)]
+    if result.loops:
+        parts.append("A game that loops never ends, so rounds, turns and ties leave it out.")
+    if histogram in result.distributions:
+        parts.append(_histogram(_LENGTH_TITLES[histogram], result.distributions[histogram]))
+    return "\n\n".join(parts)
+
+
+def _title(result: Evaluation | Benchmark) -> str:
+    return f"{describe_rules(result.rules)}: {describe_games(result.games, result.seed)}"
 
 
 def _standings(result: Benchmark) -> str:
@@ -89,7 +117,7 @@ def _standings(result: Benchmark) -> str:
 
 def _matrix(result: Benchmark, *lines: Callable[[Evaluation], str]) -> list[str]:
     """Panels of a few columns each. A cell has one line from each of `lines`."""
-    ranked = list(enumerate((standing.name for standing in result.standings), 1))
+    ranked = list(enumerate(result.ratings, 1))
     digits = len(str(len(ranked)))
     labels = [
         f"{rank:>{digits}} {shorten(name, _LABEL_WIDTH - digits - 1)}" for rank, name in ranked
@@ -140,3 +168,48 @@ def _cycles(result: Benchmark) -> str:
     if (more := len(result.cycles) - _CYCLES_SHOWN) > 0:
         lines.append(f"and {more} more, listed by --json and --html")
     return "\n".join(lines)
+
+
+def _one_game(result: Simulation) -> str:
+    value = {name: spread.quantile(0) for name, spread in result.distributions.items()}
+    if result.loops:
+        return (
+            f"The game loops for ever: the position after {counted(value['loop_starts'], 'turn')} "
+            f"comes back every {counted(value['loop_turns'], 'turn')}."
+        )
+    outcome = "A draw" if result.draws else f"Seat {result.wins.index(1)} wins"
+    reason = " by the turn limit" if result.at_limit else ""
+    rounds, turns, ties = (counted(value[name], name.removesuffix("s")) for name in LENGTHS)
+    return f"{outcome}{reason} after {rounds} ({turns}, {ties})."
+
+
+def _outcomes(result: Simulation) -> str:
+    counts = {"Seat 0 wins": result.wins[0], "Seat 1 wins": result.wins[1], "Draws": result.draws}
+    if result.detects_loops:
+        counts["Loops for ever"] = result.loops
+    counts["Scored by the turn limit"] = result.at_limit
+    rows = [(name, f"{count:,}", f"{count / result.games:.2%}") for name, count in counts.items()]
+    return table(("", "Games", "Share"), rows)
+
+
+def _lengths(result: Simulation) -> str:
+    rows = []
+    for name, spread in result.distributions.items():
+        mean, deviation, *quantiles = spread.figures().values()
+        cells = (f"{value:,}" for value in quantiles)
+        rows.append((_LENGTH_TITLES[name], f"{mean:,.2f}", f"{deviation:,.2f}", *cells))
+    return table(("", "Mean", "SD", "Min", "Median", "90%", "99%", "Max"), rows)
+
+
+def _histogram(title: str, spread: Distribution) -> str:
+    bins = spread.histogram()
+    fullest = max(count for _, _, count in bins)
+    rows = [
+        (
+            f"{low:,}" if low == high else f"{low:,} to {high:,}",
+            f"{count / spread.games:.1%}",
+            "█" * round(_LONGEST_BAR * count / fullest),
+        )
+        for low, high, count in bins
+    ]
+    return table((title, "Share", ""), rows, names=2)

@@ -1,6 +1,6 @@
 """Reading a deal as people type it: a pile on each line, or CodinGame's counts and cards."""
 
-import codecs
+import json
 import re
 from collections import deque
 from pathlib import Path
@@ -40,15 +40,12 @@ def _piles(lines: list[Line], rules: Rules) -> list[list[str]]:
         except InputError as error:
             raise InputError(f"line {words[index].line}: {error}") from None
     if len(written) not in (0, 2):
-        stray = lines[min(2, len(lines) - 1)][0]
-        doubt = (
-            f"Line {lines[0][0].line} could be either cards or a remark: put # before a remark. "
-        )
-        raise InputError(
-            f"line {stray.line}: {stray.text!r} starts "
-            f"{'the only' if len(written) == 1 else 'a third'} pile. {doubt * (len(written) == 3)}"
-            "Write each of the two piles on one line, or put its number of cards on a line "
-            "before it"
+        doubt = f"Line {lines[0][0].line} could be either cards or a remark: put # before a remark."
+        which = "the only pile." if len(written) == 1 else "a third pile."
+        which += f" {doubt}" if len(written) == 3 else ""
+        raise lines[min(2, len(lines) - 1)][0].error(
+            f"starts {which} Write each of the two piles on one line, or put its number of cards "
+            "on a line before it"
         )
     cards = (names[index] for index in range(len(words)))
     return [[next(cards) for _ in pile] for pile in written]
@@ -62,9 +59,8 @@ def _read_text(path: PathLike) -> str:
         raise InputError(f"cannot read {path}: {error.strerror or error}") from error
     if len(data) > _MOST_BYTES:
         raise InputError(f"{path} is too large to be a deal")
-    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     # A stray byte does no harm in a comment, and anywhere else makes an unknown card.
-    return data.decode("utf-16" if wide else "utf-8", errors="replace")
+    return data.decode(json.detect_encoding(data), errors="replace")
 
 
 def _is_count(line: Line) -> bool:
@@ -88,10 +84,7 @@ def _counted_piles(lines: list[Line]) -> list[Line]:
         ):
             pile += waiting.popleft()
         if len(pile) > size:
-            raise InputError(
-                f"line {pile[size].line}: {pile[size].text!r} is beyond the count of {size} "
-                f"on line {count.line}"
-            )
+            raise pile[size].error(f"is beyond the count of {size} on line {count.line}")
         if len(pile) < size:
             found = waiting[0][0] if waiting else None
             end = f"line {found.line} has {found.text!r}" if found else "the file ends"
@@ -100,5 +93,5 @@ def _counted_piles(lines: list[Line]) -> list[Line]:
             )
         piles.append(pile)
     if waiting:
-        raise InputError(f"line {waiting[0][0].line}: {waiting[0][0].text!r} follows both piles")
+        raise waiting[0][0].error("follows both piles")
     return piles

@@ -29,6 +29,9 @@ class Word(NamedTuple):
     line: int
     text: str
 
+    def error(self, fault: str) -> InputError:
+        return InputError(f"line {self.line}: {self.text!r} {fault}")
+
 
 Line = list[Word]
 
@@ -90,10 +93,9 @@ def _without_remarks(row: list[Line], remarked: set[int]) -> Line:
     for index in sorted(remarked & cells.keys()):
         # After a shorter pile, a remark may well stand under a card. A bare rank proves less.
         if index == 0 or (index == len(row) - 1 and is_rank(row[index][0].text)):
-            word = row[index][0]
-            raise InputError(
-                f"line {word.line}: {word.text!r} could be either a card or a remark, since "
-                "another line has text in its column. Give remarks a column of their own"
+            raise row[index][0].error(
+                "could be either a card or a remark, since another line has text in its column. "
+                "Give remarks a column of their own"
             )
     return line
 

@@ -21,8 +21,8 @@ from war_env.jit.compiled import inline, kernel
 
 def loops_are_certain(rules: Rules, first: Agent, second: Agent) -> bool:
     """Whether a repeated position must repeat again. Other agents sample, or read the clock."""
-    fickle = {ASKED, SIMPLE.index("random")}
-    fixed_play = rules.hand_size <= 1 or not fickle & {first.style, second.style}
+    unrepeatable = {ASKED, SIMPLE.index("random")}
+    fixed_play = rules.hand_size <= 1 or not unrepeatable & {first.style, second.style}
     return rules.pickup != "shuffled" and fixed_play
 
 

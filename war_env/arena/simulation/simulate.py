@@ -1,5 +1,6 @@
 """`simulate`: how long games last and how they end, under any rules."""
 
+import functools
 import threading
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -10,9 +11,10 @@ from typing import Any
 import numpy as np
 
 from war_env.agents.base import Agent
+from war_env.agents.generators import seeded_globals
 from war_env.agents.loading import make_agent
 from war_env.arena.evaluate import Progress
-from war_env.arena.match import in_order, play_out, require_limit, seeded_globals
+from war_env.arena.match import in_order, play_out, require_limit
 from war_env.arena.simulation.loops import loops_are_certain, play_to_end_or_loop
 from war_env.arena.stats.distribution import Distribution
 from war_env.engine.batch import deal_games, deal_piles
@@ -25,6 +27,7 @@ from war_env.jit.threads import thread_count
 
 LENGTHS = ("rounds", "turns", "ties")
 
+_PER_GAME = (*LENGTHS, "winners", "loop_turns")
 _CHUNK = 2048  # games; fixed, so that a user's agent sees the same batches on any machine
 
 
@@ -80,22 +83,27 @@ def simulate(
         require_limit(rules)
     seed = whole_number("seed", seed, 0)
     threads = thread_count(num_threads)
-    first, second = _seated(agents, rules, allow_other_rules)
-    stream = seed_key(seed)
+    specs = ("random", "random") if agents is None else agents
+    if not isinstance(specs, list | tuple) or len(specs) != 2:
+        raise InputError(f"agents must be a pair, for seats 0 and 1, not {specs!r:.80}")
+    first, second = (make_agent(spec, rules, allow_other_rules=allow_other_rules) for spec in specs)
+    try:
+        kept = {name: np.zeros(count if per_game else 0, np.int64) for name in _PER_GAME}
+    except (MemoryError, ValueError):
+        raise InputError(f"{count:,} games do not fit in memory: pass per_game=False") from None
 
-    def play(start: int, stop: threading.Event) -> dict[str, Array]:
-        numbers = range(start, min(start + _CHUNK, count))
-        return _play(numbers, stream, piles, first, second, stop)
-
+    play = functools.partial(_play, first, second, seed_key(seed), piles, count)
     serial = first.runs_user_code or second.runs_user_code
-    tally = _Tally(count if per_game else 0)
-    with closing(in_order(play, range(0, count, _CHUNK), 1 if serial else threads)) as chunks:
-        for chunk in chunks:
-            tally.add(chunk)
+    starts = range(0, count, _CHUNK)
+    counts: defaultdict[str, Counter[int]] = defaultdict(Counter)
+    with closing(in_order(play, starts, 1 if serial else threads)) as chunks:
+        for start, chunk in zip(starts, chunks, strict=True):
+            _add_counts(counts, chunk)
+            for name in _PER_GAME if per_game else ():
+                kept[name][start : start + _CHUNK] = chunk[name]
             if progress:
-                progress(tally.games, count)
+                progress(min(start + _CHUNK, count), count)
 
-    counts = tally.counts
     return Simulation(
         rules=rules,
         seed=seed,
@@ -104,80 +112,52 @@ def simulate(
         wins=(counts["winners"][0], counts["winners"][1]),
         draws=counts["winners"][NOBODY],
         loops=counts["loop_turns"].total(),
-        at_limit=counts["endings"][BY_LIMIT],
+        at_limit=counts["ending"][BY_LIMIT],
         detects_loops=loops_are_certain(rules, first, second),
         distributions={
             name: Distribution(dict(sorted(counts[name].items())))
             for name in (*LENGTHS, "loop_starts", "loop_turns")
             if counts[name]
         },
-        **tally.arrays,
+        **kept,
     )
 
 
-def _seated(agents: Any, rules: Rules, allow_other_rules: bool) -> list[Agent]:
-    specs = ("random", "random") if agents is None else agents
-    if not isinstance(specs, list | tuple) or len(specs) != 2:
-        raise InputError(f"agents must be a pair, for seats 0 and 1, not {specs!r:.80}")
-    return [make_agent(spec, rules, allow_other_rules=allow_other_rules) for spec in specs]
-
-
 def _play(
-    numbers: range,
-    stream: int,
-    piles: Piles | None,
     first: Agent,
     second: Agent,
+    stream: int,
+    piles: Piles | None,
+    count: int,
+    start: int,
     stop: threading.Event,
 ) -> dict[str, Array]:
+    """The chunk that begins with game `start`, of `count` in all, as a column for each metric."""
+    size = min(_CHUNK, count - start)
+
     def deal(rules: Rules) -> Array:
-        games = new_games(len(numbers), rules, remember=first.reads_memory or second.reads_memory)
-        deal_games(games, stream, numbers.start, 1)
+        games = new_games(size, rules, remember=first.reads_memory or second.reads_memory)
+        deal_games(games, stream, start, 1)
         if piles:
-            deal_piles(games, np.arange(len(games)), piles)
+            deal_piles(games, np.arange(size), piles)
         return games
 
-    with seeded_globals(stream + numbers.start, first, second):
+    with seeded_globals(stream + start, first, second):
         if loops_are_certain(first.rules, first, second):
             games, periods = play_to_end_or_loop(deal, first.rules, first, second, stop)
         else:
-            games, periods = deal(first.rules), np.zeros(len(numbers), np.int64)
+            games, periods = deal(first.rules), np.zeros(size, np.int64)
             play_out(games, first, second, stop)
     table = games["table"]
-    columns = {name: table[name] for name in LENGTHS}
-    return {
-        **columns,
-        "winners": table["winner"],
-        "endings": table["ending"],
-        "loop_turns": periods,
-    }
+    columns = {name: table[name] for name in (*LENGTHS, "ending")}
+    return columns | {"winners": table["winner"], "loop_turns": periods}
 
 
-class _Tally:
-    """How often each value came up, and each game's own values if there is room for them."""
-
-    def __init__(self, room: int) -> None:
-        self.games = 0
-        self.counts: defaultdict[str, Counter[int]] = defaultdict(Counter)
-        try:
-            self.arrays = {
-                name: np.zeros(room, np.int64) for name in (*LENGTHS, "winners", "loop_turns")
-            }
-        except (MemoryError, ValueError):
-            raise InputError(f"{room:,} games do not fit in memory: pass per_game=False") from None
-
-    def add(self, chunk: dict[str, Array]) -> None:
-        periods = chunk["loop_turns"]
-        looped = periods > 0
-        columns = {name: chunk[name][~looped] for name in (*LENGTHS, "winners", "endings")}
-        columns |= {
-            "loop_starts": (chunk["turns"] - periods)[looped],
-            "loop_turns": periods[looped],
-        }
-        for name, column in columns.items():
-            values, counts = np.unique(column, return_counts=True)
-            self.counts[name].update(dict(zip(values.tolist(), counts.tolist(), strict=True)))
-        for name, array in self.arrays.items():
-            if len(array):
-                array[self.games : self.games + len(periods)] = chunk[name]
-        self.games += len(periods)
+def _add_counts(counts: defaultdict[str, Counter[int]], chunk: dict[str, Array]) -> None:
+    periods = chunk["loop_turns"]
+    looped = periods > 0
+    columns = {name: chunk[name][~looped] for name in (*LENGTHS, "winners", "ending")}
+    columns |= {"loop_starts": (chunk["turns"] - periods)[looped], "loop_turns": periods[looped]}
+    for name, column in columns.items():
+        values, repeats = np.unique(column, return_counts=True)
+        counts[name].update(dict(zip(values.tolist(), repeats.tolist(), strict=True)))

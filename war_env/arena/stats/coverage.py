@@ -14,16 +14,16 @@ TRIALS = 20_000
 
 
 def pair_chances(score: float, draws: float = 0, alike: float = 0, split: float = 0) -> Array:
-    """The chance of each pair score, for games of this mean score and share of draws.
+    """The probability of each pair score, for games of this mean score and share of draws.
 
     In a share `alike` of the pairs both games end the same way. In a share `split` the deal
     decides, so that each agent wins one.
     """
     game = np.array([1 - score - draws / 2, draws, score - draws / 2])
-    chances: Array = (1 - alike - split) * np.convolve(game, game)
-    chances[::2] += alike * game
-    chances[2] += split
-    return chances
+    probs: Array = (1 - alike - split) * np.convolve(game, game)
+    probs[::2] += alike * game
+    probs[2] += split
+    return probs
 
 
 MODELS = {
@@ -76,8 +76,8 @@ def _print_row(name: str, cells: Sequence[str]) -> None:
 
 def main() -> None:
     _print_row("Model, by games a trial", [f"{games:,}" for games in GAME_COUNTS])
-    for name, chances in MODELS.items():
-        _print_row(name, [f"{model_coverage(chances, games):.1%}" for games in GAME_COUNTS])
+    for name, probs in MODELS.items():
+        _print_row(name, [f"{model_coverage(probs, games):.1%}" for games in GAME_COUNTS])
     short = GAME_COUNTS[:4]
     _print_row("\nMatch, by games a trial".ljust(39), [f"{games:,}" for games in short])
     for agent, opponent, game in MATCHES:

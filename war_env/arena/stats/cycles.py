@@ -1,6 +1,5 @@
 """Finding where A beats B beats C beats A, which no rating can show."""
 
-from collections import deque
 from collections.abc import Mapping, Sequence
 
 
@@ -11,9 +10,9 @@ def find_cycles(beats: Mapping[str, Sequence[str]]) -> tuple[tuple[str, ...], ..
     """
     order = list(beats)
     cycles = set()
-    for winner, losers in beats.items():
-        for loser in losers:
-            if path := _shortest_path(beats, loser, winner):
+    for loser in beats:
+        for winner, path in _shortest_paths(beats, loser).items():
+            if loser in beats[winner]:
                 places = [order.index(name) for name in path]
                 start = places.index(min(places))
                 cycles.add((*places[start:], *places[:start]))
@@ -21,13 +20,11 @@ def find_cycles(beats: Mapping[str, Sequence[str]]) -> tuple[tuple[str, ...], ..
     return tuple(tuple(order[place] for place in cycle) for cycle in ranked)
 
 
-def _shortest_path(beats: Mapping[str, Sequence[str]], start: str, goal: str) -> list[str] | None:
-    paths = {start: [start]}
-    waiting = deque([start])
-    while waiting and goal not in paths:
-        name = waiting.popleft()
+def _shortest_paths(beats: Mapping[str, Sequence[str]], start: str) -> dict[str, list[str]]:
+    paths, reached = {start: [start]}, [start]
+    for name in reached:  # it grows, so the search is breadth first
         for beaten in beats[name]:
             if beaten not in paths:
                 paths[beaten] = [*paths[name], beaten]
-                waiting.append(beaten)
-    return paths.get(goal)
+                reached.append(beaten)
+    return paths
