@@ -2,19 +2,28 @@
 PYTHON ?= python3
 NEWEST_PYTHON ?= python3.14
 BIN := .venv/bin
-INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+INSTALL := $(BIN)/python -m pip install --quiet $(PIP_FLAGS) --constraint constraints.txt --editable
+PYTEST := $(BIN)/python -m pytest --numprocesses 2 --dist worksteal
 
-.PHONY: demo test browser-test lint wheel-check bench bench-learning compat install
+# Without bytecode on disk, each process that a test starts would compile the source again.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: demo test test-fast browser-test chromium lint wheel-check bench bench-learning compat install
 
 demo: .venv/train.installed
 	$(BIN)/war-env demo
 
 test: .venv/dev.installed
-	$(BIN)/python -m pytest --numprocesses 2 --dist worksteal
+	$(PYTEST)
 
-browser-test: .venv/dev.installed .venv/browser.installed
-	@.ci/install_chromium
+test-fast: .venv/dev.installed
+	$(PYTEST) -m "not slow"
+
+browser-test: .venv/dev.installed chromium
 	$(BIN)/python -m pytest tests/browser
+
+chromium:
+	@.ci/install_chromium
 
 lint: .venv/dev.installed
 	$(BIN)/ruff check .
@@ -22,8 +31,8 @@ lint: .venv/dev.installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-wheel-check: .venv/dev.installed
-	$(BIN)/python .ci/check_package.py
+wheel-check: | $(BIN)/python
+	$(BIN)/python .ci/check_package.py --share-kernels
 
 compat:
 	$(PYTHON) .ci/compat.py --newest-python $(NEWEST_PYTHON)

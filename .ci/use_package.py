@@ -1,0 +1,33 @@
+"""Uses each part of war-env that needs no extra. check_package.py runs this on a clean install."""
+
+import importlib.util
+from pathlib import Path
+
+import gymnasium
+import numpy as np
+
+import war_env
+
+assert importlib.util.find_spec("torch") is None, "torch came in without its extra"
+assert "site-packages" in war_env.__file__, war_env.__file__
+
+for name in ("ArnesonWar-v0", "ArnesonThreeWars-v0"):
+    env = gymnasium.make(f"war_env:{name}", opponent="champion", render_mode="rgb_array")
+    env.reset(seed=0)
+    env.step(0)
+    assert env.render().ndim == 3
+
+for observation in ("memory", "table"):
+    envs = gymnasium.make_vec("war_env:ArnesonWar-v0", num_envs=4, observation=observation)
+    envs.reset(seed=0)
+    assert len(envs.step(np.zeros(4, np.int64))[0]) == 4
+
+short, tiny = war_env.Rules(max_turns=12), war_env.Rules.tiny().changed({"max_turns": 2})
+assert war_env.evaluate("search", "counter", games=2, rules=short).games == 2
+assert war_env.record("counter", "saver", games=2, rules=short).games == 2
+assert "<script" in war_env.replay("steady", "saver", rules=short, coach="counter").to_html()
+assert war_env.simulate(war_env.Rules.classic(), games=2).rounds.size == 2
+war_env.solve(tiny, iterations=2).agent.save("solution.npz")
+assert war_env.best_response(Path("solution.npz"), tiny).score >= 0.5
+
+assert importlib.import_module("war_env.engine.layout").fields  # an old path
