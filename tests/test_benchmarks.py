@@ -1,18 +1,48 @@
-"""The verdicts that the champion's benchmark gives. Nothing here is timed or trained."""
+"""The benchmarks import, and give the right verdicts. Nothing here is timed or trained."""
 
+import ast
 import dataclasses
 import importlib
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import war_env
 
+BENCHMARKS = Path(__file__).parents[1] / "benchmarks"
+
+
+@pytest.fixture(autouse=True)
+def importable(monkeypatch):
+    monkeypatch.syspath_prepend(BENCHMARKS)
+
 
 @pytest.fixture
-def benchmark(monkeypatch):
-    monkeypatch.syspath_prepend(Path(__file__).parents[1] / "benchmarks")
+def benchmark():
     return importlib.import_module("champion")
+
+
+@pytest.mark.parametrize("file", sorted(BENCHMARKS.glob("*.py")), ids=lambda file: file.name)
+def test_all_that_a_benchmark_imports_from_war_env_is_there(file):
+    """Many imports are inside functions, which only a run of the benchmark would reach."""
+    importlib.import_module(file.stem)
+    for node in ast.walk(ast.parse(file.read_text())):
+        if isinstance(node, ast.ImportFrom) and node.module.startswith("war_env"):
+            exec(ast.unparse(node), {})
+
+
+@pytest.mark.parametrize(("rate", "met"), [(96, True), (94, False)])
+def test_a_speed_beside_a_release_is_judged_by_its_median_ratio(rate, met):
+    pairs = [[100, rate], [100, 50], [10, 20]]
+    assert importlib.import_module("beside_release").speed_row("", pairs)[-1] == met
+
+
+def test_a_digest_notices_a_changed_bit_type_or_shape():
+    digest, ones = importlib.import_module("beside_release").digest, np.ones(4, np.float32)
+    others = [np.nextafter(ones, 2), ones.view(np.int32), ones.reshape(2, 2)]
+    assert digest([ones]) == digest([ones.copy()])
+    assert len({digest([array]) for array in [ones, *others]}) == 4
 
 
 @pytest.mark.parametrize(
