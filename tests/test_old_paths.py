@@ -40,7 +40,9 @@ def run_module(monkeypatch):
 
     def run(path, *words):
         monkeypatch.setattr(sys, "argv", [path, *words])
-        monkeypatch.delitem(sys.modules, path, raising=False)
+        is_package = hasattr(importlib.import_module(path), "__path__")
+        for program in (f"{path}.__main__" if is_package else path, "war_env.__main__"):
+            monkeypatch.delitem(sys.modules, program, raising=False)  # so that it is sought anew
         runpy.run_module(path, run_name="__main__")
 
     return run
@@ -83,4 +85,4 @@ def test_python_runs_an_old_path(name, tmp_path):
     command = [sys.executable, "-m", f"war_env.train.{name}", "--help"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "")
-    assert "--resume" in done.stdout
+    assert f"python -m war_env.train.{name} train" in done.stdout

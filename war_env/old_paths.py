@@ -18,7 +18,8 @@ _HOMES = {f"war_env.{old}": [f"war_env.{new}" for new in homes] for old, homes i
 
 class _Redirect(importlib.abc.MetaPathFinder, importlib.abc.Loader):
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
-        return ModuleSpec(name, self) if name in _HOMES else None
+        origin = name.replace(".", "/") + ".py"  # `python -m` puts it in sys.argv[0]
+        return ModuleSpec(name, self, origin=origin) if name in _HOMES else None
 
     def exec_module(self, module: ModuleType) -> None:
         homes = [importlib.import_module(name) for name in _HOMES[module.__name__]]
