@@ -16,7 +16,7 @@ from war_env.engine.rules import Rules
 SHARES = {"given": 0.45, "sparring": 0.15, "past": 0.2, "exploiter": 0.2}
 KEPT = {"past": 6, "exploiter": 5}
 _RECENT_GAMES = 200
-_LEAST_NEED = 0.02
+_LEAST_PRIORITY = 0.02
 
 
 @dataclass
@@ -50,9 +50,8 @@ class League:
             sound = 0 <= member.score <= 1 and 0 < member.turns < np.inf and member.games >= 0
             if not sound or member.kind not in SHARES:
                 raise ValueError(f"the league's standing of {member.name!r} is damaged")
-        if [each.name for each in members[: len(self.agents)]] != [
-            each.name for each in self.members
-        ]:
+        names = [each.name for each in self.members]
+        if [each.name for each in members[: len(names)]] != names:
             raise ValueError("its league has other members than this run's")
         self.members = members
         self.agents += [self._agent_of(member) for member in members[len(self.agents) :]]
@@ -67,26 +66,24 @@ class League:
 
     def admit(self, kind: str, steps: int, network: Network) -> None:
         """Add a frozen network. Where its kind is full, it replaces the easiest of them."""
-        member = Member(f"{kind}-{steps}", kind, turns=self._longest_games(), network=network)
-        peers = [index for index, other in enumerate(self.members) if other.kind == kind]
-        place = len(self.members)
+        longest = max(member.turns for member in self.members)
+        member = Member(f"{kind}-{steps}", kind, turns=longest, network=network)
+        peers = [at for at, other in enumerate(self.members) if other.kind == kind]
+        index = len(self.members)
         if len(peers) >= KEPT[kind]:
-            place = max(peers, key=lambda index: self.members[index].score)
-        self.members[place : place + 1] = [member]
-        self.agents[place : place + 1] = [self._agent_of(member)]
+            index = max(peers, key=lambda at: self.members[at].score)
+        self.members[index : index + 1] = [member]
+        self.agents[index : index + 1] = [self._agent_of(member)]
 
     def weights(self) -> list[float]:
-        """Chances of being drawn for a game. Within a kind, the learner's worst scores lead."""
+        """Each member's probability for a game. Within a kind, the learner's worst scores lead."""
         kinds = np.array([member.kind for member in self.members])
-        need = np.array([(1 - member.score) ** 1.5 + _LEAST_NEED for member in self.members])
+        turns = np.array([member.turns for member in self.members])
+        priority = np.array([(1 - each.score) ** 1.5 + _LEAST_PRIORITY for each in self.members])
         for kind, share in self._shares.items():
             if (among := kinds == kind).any():
-                turns = np.array([member.turns for member in self.members])[among]
-                need[among] *= share / (need[among] @ turns)
-        return list(need / need.sum())
-
-    def _longest_games(self) -> float:
-        return max(member.turns for member in self.members)
+                priority[among] *= share / (priority[among] @ turns[among])
+        return list(priority / priority.sum())
 
     def _agent_of(self, member: Member) -> Agent:
         assert member.network

@@ -1,4 +1,4 @@
-"""One run from start to finish: learn, and between updates score, tend the league and save."""
+"""One run from start to finish: learn, and between updates score, update the league and save."""
 
 import json
 import time
@@ -11,11 +11,12 @@ from war_env.agents.network import Network
 from war_env.arena.evaluate import evaluate
 from war_env.engine.state import Array
 from war_env.files import write_text
+from war_env.formats import RUN
 from war_env.train.league import League
 from war_env.train.learners.base import Log, derived_seed
 from war_env.train.runs.checkpoint import load_checkpoint, save_checkpoint, save_model
 from war_env.train.runs.curves import Scores, plot_curves
-from war_env.train.runs.folder import FORMAT, Run
+from war_env.train.runs.folder import Run
 from war_env.train.runs.logs import event_log
 from war_env.train.settings import Settings
 
@@ -34,7 +35,7 @@ class Trainer:
     ) -> None:
         self.run, self.settings = run, settings
         # A score against itself would say nothing.
-        self.yardsticks = opponents or make_agents(SIMPLE, settings.rules)
+        self.baselines = opponents or make_agents(SIMPLE, settings.rules)
         self.learner = settings.learner(opponents, derived_seed(settings.seed))
         self.league = (
             League(opponents, settings.rules, settings.sparring_weight) if settings.league else None
@@ -47,7 +48,7 @@ class Trainer:
         elif start:
             self.learner.start_from(start, critic)
         self._progress = progress
-        self._tended_at = self.steps
+        self._previous_steps = self.steps
         self._saved_at = time.monotonic()
 
     @property
@@ -81,11 +82,11 @@ class Trainer:
             self._report()
         elif time.monotonic() - self._saved_at >= settings.checkpoint_seconds:
             self._save()
-        self._tended_at = self.steps
+        self._previous_steps = self.steps
         self._show_progress()
 
     def _passed(self, interval: int) -> bool:
-        return self.steps // interval > self._tended_at // interval
+        return self.steps // interval > self._previous_steps // interval
 
     def _seat_league(self) -> None:
         if self.league:
@@ -103,7 +104,7 @@ class Trainer:
         match = settings.score_games, _SCORING_SEED + self.steps, settings.rules
         scores = {
             opponent.name: evaluate(agent, opponent, *match, num_threads=settings.threads).score
-            for opponent in self.yardsticks
+            for opponent in self.baselines
         }
         self.scores.append({"steps": self.steps, "scores": scores})
         log(self.steps, {f"score/{name}": score for name, score in scores.items()})
@@ -113,10 +114,9 @@ class Trainer:
         self._saved_at = time.monotonic()
 
     def _report(self) -> None:
-        write_text(self.run.scores, json.dumps({"format": FORMAT, "points": self.scores}) + "\n")
-        plot_curves(
-            self.run.curves, self.scores, f"{self.settings.algo}, seed {self.settings.seed}"
-        )
+        run, settings = self.run, self.settings
+        write_text(run.scores, json.dumps({"format": RUN.version, "points": self.scores}) + "\n")
+        plot_curves(run.curves, self.scores, f"{settings.algo}, seed {settings.seed}")
 
     def _show_progress(self) -> None:
         latest = self.scores[-1]["scores"] if self.scores else {}

@@ -31,7 +31,10 @@ def within(default: Any, low: float, high: float | None = None) -> Any:
 
 @dataclass(frozen=True)
 class Settings:
-    """A recipe is a subclass that adds its algorithm's settings and builds the model."""
+    """A recipe is a subclass that adds its algorithm's settings and builds the model.
+
+    Each field is a keyword argument. docs/training.md says what each one does.
+    """
 
     algo: ClassVar[str]
     plays_itself: ClassVar[bool] = False
@@ -75,7 +78,7 @@ class Settings:
         for setting in fields(self):
             name = setting.name
             value = _checked(name, kinds[name], getattr(self, name), setting.metadata)
-            object.__setattr__(self, setting.name, value)
+            object.__setattr__(self, name, value)
         kind_named(self.observation)
         one_of("reward", self.reward, REWARDS)
         require_limit(self.rules)

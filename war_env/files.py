@@ -20,7 +20,7 @@ _open_drafts: set[Path] = set()
 
 def check_writable(path: PathLike) -> None:
     """Refuse an output path now, so that no work is spent on a result that cannot be kept."""
-    with _writing(path):
+    with writing(path):
         old = _status(path)
         if old and stat.S_ISDIR(old.st_mode):
             raise InputError(f"cannot write {path}: it is a folder")
@@ -36,7 +36,7 @@ def check_writable(path: PathLike) -> None:
 @contextlib.contextmanager
 def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
     """Open a draft that replaces `path` only if the block finishes."""
-    with _writing(path):
+    with writing(path):
         if is_stream(path):
             with _open_stream(path) as stream:
                 yield stream
@@ -50,9 +50,13 @@ def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
             draft.replace(os.path.realpath(path))
 
 
-def write_text(path: PathLike, text: str) -> None:
+def write_bytes(path: PathLike, content: bytes) -> None:
     with atomic_write(path) as file:
-        file.write(text.encode())
+        file.write(content)
+
+
+def write_text(path: PathLike, text: str) -> None:
+    write_bytes(path, text.encode())
 
 
 def discard_drafts() -> None:
@@ -120,7 +124,8 @@ def _inherit_access(draft: Path, path: PathLike) -> None:
 
 
 @contextlib.contextmanager
-def _writing(path: PathLike) -> Iterator[None]:
+def writing(path: PathLike) -> Iterator[None]:
+    """Turn the system's errors into ours."""
     try:
         yield
     except OSError as error:

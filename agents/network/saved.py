@@ -1,7 +1,7 @@
 """A trained network that plays without torch, and its file format."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, BinaryIO, cast
 
@@ -20,6 +20,14 @@ from war_env.version import VERSION
 FORMAT = 1
 MAX_LAYERS = 128
 MAX_LAYER_WIDTH = 65_536
+
+
+def check_size(widths: Sequence[int]) -> None:
+    if len(widths) > MAX_LAYERS or max(widths) > MAX_LAYER_WIDTH:
+        raise InputError(
+            f"a saved agent has at most {MAX_LAYERS} layers of {MAX_LAYER_WIDTH:,} units, "
+            "the last included: use smaller layers"
+        )
 
 
 def _sigmoid(values: Array) -> Array:
@@ -52,13 +60,10 @@ class Network:
         one_of("the head", self.head, HEADS)
         if not self.dense:
             raise InputError("a network needs a dense layer")
-        if len(self.dense) + len(self.lstm) > MAX_LAYERS:
-            raise InputError(f"a network may have at most {MAX_LAYERS} layers")
+        check_size([max(weights.shape, default=0) for weights, _ in (*self.lstm, *self.dense)])
         width = self.input_size
         for index, (weights, biases) in enumerate((*self.lstm, *self.dense)):
             hidden = len(biases) // 4 if index < len(self.lstm) else 0
-            if max(weights.shape, default=0) > MAX_LAYER_WIDTH:
-                raise InputError(f"layer {index} is wider than the limit of {MAX_LAYER_WIDTH:,}")
             if weights.shape != (width + hidden, *biases.shape):
                 raise InputError(f"layer {index} does not fit the layer before it")
             if not (np.isfinite(weights).all() and np.isfinite(biases).all()):

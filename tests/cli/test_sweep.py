@@ -165,7 +165,7 @@ def test_a_sweeps_run_is_the_run_that_train_makes(swept):
 def test_kept_runs_are_not_trained_again(swept, monkeypatch):
     out = shutil.copytree(swept[0], Path("out"))
     before = contents(out)
-    monkeypatch.delattr("war_env.train.sweep.local.Worker.run")
+    monkeypatch.delattr("war_env.train.sweep.worker.Worker.run")
     war_env_prints(*COMPARE, "--seeds", 2)
     assert contents(out) == before
 

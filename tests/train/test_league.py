@@ -62,6 +62,7 @@ def test_a_newcomer_to_a_full_kind_replaces_the_easiest(league, kind):
 @pytest.mark.parametrize(
     ("algo", "exploiter_steps"), [("ppo", 64), ("ppo", 0), ("recurrent-ppo", 64), ("muon-ppo", 64)]
 )
+@pytest.mark.slow
 def test_past_versions_and_exploiters_join_and_are_played(algo, exploiter_steps, tmp_path):
     schedule = {"snapshot_every": 1280, "exploiter_every": 1280, "exploiter_steps": exploiter_steps}
     run = train(tiny(algo, league=True, steps=2560, num_envs=32, **schedule), tmp_path)

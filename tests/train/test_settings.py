@@ -9,7 +9,7 @@ from war_env import InputError, make_agent
 from war_env.train.settings import Settings
 from war_env.train.sweep import sweep
 from war_env.train.sweep.grid import grid
-from war_env.train.sweep.kept import folder_name
+from war_env.train.sweep.job import folder_name
 from war_env.train.training import train
 
 pytestmark = pytest.mark.usefixtures("no_plots")
@@ -85,6 +85,7 @@ def test_a_run_that_is_too_large_is_refused_before_a_folder_is_made(
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.slow
 def test_a_sweep_that_is_too_large_is_refused(tmp_path):
     for seeds in (range(100_000), range(10**30)):
         with pytest.raises(InputError, match="at most 10,000 runs"):

@@ -2,7 +2,7 @@
 
 import numbers
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
 import torch
@@ -19,13 +19,11 @@ from war_env.agents.network import Network
 from war_env.engine.state import Array
 from war_env.envs.sb3 import WarVecEnv
 from war_env.train.learners.base import Log, OnGame, diverged
-
-if TYPE_CHECKING:
-    from war_env.train.settings import Settings
+from war_env.train.settings import Settings
 
 
 class SB3Learner:
-    def __init__(self, settings: "Settings", opponents: Sequence[Agent], seed: int) -> None:
+    def __init__(self, settings: Settings, opponents: Sequence[Agent], seed: int) -> None:
         self.settings = settings
         self.env = TrainingEnv(settings, opponents)
         self.model = new_model(settings, self.env, seed)
@@ -45,9 +43,8 @@ class SB3Learner:
 
     def network(self) -> Network:
         require_finite(self.model)
-        return network_from_policy(
-            self.model.policy, self.settings.rules, self.settings.observation
-        )
+        settings = self.settings
+        return network_from_policy(self.model.policy, settings.rules, settings.observation)
 
     def start_from(self, network: Network, critic: Array | None = None) -> None:
         policy: Any = self.model.policy
@@ -81,7 +78,7 @@ class SB3Learner:
 class TrainingEnv(VecEnvWrapper):
     """Pays less for a win by the turn limit, and tells `on_game` of each finished game."""
 
-    def __init__(self, settings: "Settings", opponents: Sequence[Agent]) -> None:
+    def __init__(self, settings: Settings, opponents: Sequence[Agent]) -> None:
         self.games = WarVecEnv(
             settings.num_envs,
             list(opponents),
@@ -137,7 +134,7 @@ class _LogWriter(KVWriter):
         self._log(step, shown)
 
 
-def new_model(settings: "Settings", env: VecEnv, seed: int) -> BaseAlgorithm:
+def new_model(settings: Settings, env: VecEnv, seed: int) -> BaseAlgorithm:
     torch.manual_seed(seed)
     model = settings.build(env)
     model.set_logger(Logger(None, []))

@@ -1,4 +1,4 @@
-"""The rollout buffer, and the collector that fills it in compiled code, in either seat or both."""
+"""The rollout buffer, and the collector that fills it in compiled code."""
 
 import functools
 import itertools

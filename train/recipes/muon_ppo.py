@@ -1,7 +1,4 @@
-"""The fast recipe: PPO with Muon. Run it with `python -m war_env.train.muon_ppo`.
-
-These are its settings. The algorithm is in `train/ppo/algorithm.py`.
-"""
+"""The fast recipe, whose learner is `train/ppo`. Run it with `python -m war_env.train.muon_ppo`."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -43,7 +40,7 @@ class MuonPPOSettings(PPOSettings):
     last_entropy: float = 1.0  # the share of `ent_coef` that is left at the end
     average_rate: float = within(0.01, 1e-6, 1)
     average_span: float = within(0.1, 0, 1)  # of the run so far, until `average_rate` is larger
-    learn_share: float = within(1.0, 0.01, 1)  # of each minibatch, drawn by how much it teaches
+    learn_share: float = within(1.0, 0.01, 1)  # of each minibatch, by importance sampling
     critic_layers: tuple[int, ...] = (64, 64)
     critic_warmup: int = within(8, 0)  # updates in which the critic learns alone, after `init`
     critic_pace: float = within(1.0, 0.01, 100)  # its rates, over those of the actor

@@ -40,12 +40,12 @@ def tune(
     is_share = np.isin(start._fields, _SHARES)
     centre = np.array(start)
     spread = np.where(is_share, 0.15, 0.5 + 0.5 * np.abs(centre))
-    generator = np.random.default_rng(seed)
+    rng = np.random.default_rng(seed)
     for generation in range(generations):
-        trials = generator.normal(centre, spread, (population, len(centre)))
+        trials = rng.normal(centre, spread, (population, len(centre)))
         trials[:, is_share] = trials[:, is_share].clip(0, 1)
         agents = [AGENTS[name](name, rules, start._make(trial.tolist())) for trial in trials]
-        # Within a generation all play the same deals, so that luck decides less.
+        # Within a generation all play the same deals, so that noise decides less.
         scores = np.array([fitness(agent, games, _FIRST_SEED + generation) for agent in agents])
         elite = scores.argsort()[-max(population // 4, 2) :]
         spread = 0.6 * spread + 0.4 * np.sqrt(((trials[elite] - centre) ** 2).mean(0))

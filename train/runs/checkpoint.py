@@ -8,7 +8,7 @@ from typing import Any
 
 from war_env.agents.network import Network
 from war_env.errors import whole_number
-from war_env.files import atomic_write
+from war_env.files import write_bytes
 from war_env.train.league import League, Member
 from war_env.train.learners.base import Learner
 from war_env.train.runs.curves import Scores
@@ -16,8 +16,7 @@ from war_env.train.runs.folder import PROGRESS, opened_checkpoint
 
 
 def save_model(path: Path, model: Learner) -> None:
-    with atomic_write(path) as file:
-        file.write(_zipped(model).getvalue())
+    write_bytes(path, _zipped(model).getvalue())
 
 
 def save_checkpoint(path: Path, model: Learner, scores: Scores, league: League | None) -> None:
@@ -35,8 +34,7 @@ def save_checkpoint(path: Path, model: Learner, scores: Scores, league: League |
                 weights = io.BytesIO()
                 member.network.write(weights)
                 archive.writestr(_weights_of(member.name), weights.getvalue())
-    with atomic_write(path) as file:
-        file.write(buffer.getvalue())
+    write_bytes(path, buffer.getvalue())
 
 
 def load_checkpoint(path: Path, model: Learner, league: League | None) -> Scores:

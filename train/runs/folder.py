@@ -15,13 +15,13 @@ from typing import Any
 
 from war_env.agents.archives import check_archive
 from war_env.errors import InputError, whole_number
-from war_env.files import PathLike, atomic_write, write_text
+from war_env.files import PathLike, write_bytes, write_text
+from war_env.formats import RUN
 from war_env.train.recipes import recipe_named
 from war_env.train.runs.lock import held, require_unused
 from war_env.train.settings import Settings
 from war_env.version import VERSION
 
-FORMAT = 1
 PROGRESS = "war_env/progress.json"  # inside the checkpoint
 _KEYS = {"algo": str, "settings": dict, "starts": list}
 _LIBRARIES = ("gymnasium", "numba", "numpy", "sb3-contrib", "stable-baselines3", "torch")
@@ -29,6 +29,8 @@ _MAY_CHANGE_ON_RESUME = ("steps", "device", "threads", "precision", "library", "
 
 
 class Run:
+    """The files of the run in `folder`, as paths. The trained agent is `agent`."""
+
     def __init__(self, folder: PathLike) -> None:
         self.folder = Path(folder)
         self.record = self.folder / "run.json"
@@ -92,8 +94,7 @@ class Run:
                     for path in sorted(own_files() - before, reverse=True):
                         path.rmdir() if path.is_dir() else path.unlink()
                     if record is not None and record != self.record.read_bytes():
-                        with atomic_write(self.record) as file:
-                            file.write(record)
+                        write_bytes(self.record, record)
             raise
 
     def _check(self, settings: Settings, resume: bool) -> None:
@@ -132,19 +133,12 @@ class Run:
             )
 
     def read_record(self) -> dict[str, Any]:
-        try:
+        with reading(self.record):
             record: dict[str, Any] = json.loads(self.record.read_bytes())
-            found = record["format"]
+            RUN.check(record["format"])
             missing = [key for key, kind in _KEYS.items() if not isinstance(record.get(key), kind)]
-        except (OSError, LookupError, RecursionError, TypeError, ValueError) as error:
-            raise InputError(f"cannot read {self.record}: {error}") from error
-        if found != FORMAT:
-            raise InputError(
-                f"{self.record} has format {found} and this release reads format {FORMAT}: "
-                "upgrade war-env"
-            )
-        if missing:
-            raise InputError(f"cannot read {self.record}: it lacks {', '.join(missing)}")
+            if missing:
+                raise InputError(f"it lacks {', '.join(missing)}")
         return record
 
     def _write_record(self, settings: Settings) -> None:
@@ -153,12 +147,21 @@ class Run:
         versions |= {name: importlib.metadata.version(name) for name in _LIBRARIES}
         start = {"command": shlex.join(sys.orig_argv), "versions": versions}
         record = {
-            "format": FORMAT,
+            "format": RUN.version,
             "algo": settings.algo,
             "settings": asdict(settings),
             "starts": [*starts, start | settings.arithmetic()],
         }
         write_text(self.record, json.dumps(record, indent=2) + "\n")
+
+
+@contextlib.contextmanager
+def reading(path: Path, advice: str = "") -> Iterator[None]:
+    """What a missing or damaged JSON file raises in the block is put down to that file."""
+    try:
+        yield
+    except (OSError, LookupError, RecursionError, TypeError, ValueError) as error:
+        raise InputError(f"cannot read {path}: {error}{advice}") from error
 
 
 @contextlib.contextmanager

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from war_env.errors import InputError, require_extra
-from war_env.files import DRAFT_SUFFIX
+from war_env.files import DRAFT_SUFFIX, writing
 
 # The whole extra, so that no folder is made for a run that cannot start.
 require_extra(
@@ -54,12 +54,8 @@ def require_unused(folder: Path, kind: str) -> None:
             raise InputError(f"{folder} is not empty and holds no {kind}: choose another folder")
 
 
-@contextlib.contextmanager
-def writing_to(folder: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise InputError(f"cannot write to {folder}: {error.strerror or error}") from error
+def writing_to(folder: Path) -> contextlib.AbstractContextManager[None]:
+    return writing(f"to {folder}")
 
 
 def _is_ours(entry: Path) -> bool:

@@ -24,8 +24,8 @@ def event_log(folder: Path) -> Iterator[Log]:
         with writing_to(folder):
             RecordWriter(file).write(Event(wall_time=time.time(), **contents).SerializeToString())
 
-    def log(steps: int, figures: Mapping[str, float]) -> None:
-        values = [Summary.Value(tag=name, simple_value=value) for name, value in figures.items()]
+    def log(steps: int, metrics: Mapping[str, float]) -> None:
+        values = [Summary.Value(tag=name, simple_value=value) for name, value in metrics.items()]
         write(step=steps, summary=Summary(value=values))
 
     with file:

@@ -4,7 +4,7 @@ import itertools
 import os
 from collections.abc import Sequence
 
-from war_env.agents.network import MAX_LAYER_WIDTH, MAX_LAYERS
+from war_env.agents.network.saved import check_size
 from war_env.engine.observation.spec import observation_size
 from war_env.errors import InputError
 from war_env.train.settings import Settings
@@ -25,12 +25,7 @@ def require_room(runs: Sequence[Settings]) -> None:
             "buffer_size or lstm_size"
         )
     for run in runs:
-        widths = (*run.layers, getattr(run, "lstm_size", 1))
-        if len(run.layers) >= MAX_LAYERS or max(widths) > MAX_LAYER_WIDTH:
-            raise InputError(
-                f"a saved agent has at most {MAX_LAYERS} layers of {MAX_LAYER_WIDTH:,} units, "
-                "the last included: use smaller layers"
-            )
+        check_size((*run.layers, getattr(run, "lstm_size", 1)))
 
 
 def _machine_memory() -> int:

@@ -13,15 +13,15 @@ from pathlib import Path
 from war_env.arena.evaluate import deal_count
 from war_env.arena.reports.data import Data, to_json
 from war_env.errors import InputError, whole_number
-from war_env.files import PathLike, atomic_write, write_text
+from war_env.files import PathLike, write_bytes, write_text
 from war_env.jit.threads import thread_count
 from war_env.train.runs.lock import held, require_unused, writing_to
 from war_env.train.runs.memory_budget import memory_needed, require_room
 from war_env.train.settings import Settings
 from war_env.train.sweep.grid import MAX_RUNS, labels
 from war_env.train.sweep.job import RESULT, Files, Job
-from war_env.train.sweep.local import run_locally
 from war_env.train.sweep.summary import read_json, summary_data
+from war_env.train.sweep.worker import run_locally
 from war_env.train.training import Progress, check_device
 
 SUMMARY, CURVES = "sweep.json", "curves.png"
@@ -73,9 +73,22 @@ def sweep(
             client = stack.enter_context(connect(scheduler))
         scratch = stack.enter_context(_claimed(out, games))
         waiting = [job for job in jobs if not _is_kept(job, out)]
-        tally = _Tally(jobs, waiting, progress)
+        steps_left = {job.folder: job.settings.steps for job in waiting}
+        total_steps = sum(job.settings.steps for job in jobs)
+
+        def show_progress() -> None:
+            note = f"{len(jobs) - len(steps_left) - len(failures)} of {len(jobs)} runs kept"
+            note += f", {len(failures)} failed" if failures else ""
+            if progress:
+                progress(total_steps - sum(steps_left.values()), note)
+
+        def advance(job: Job, steps: int) -> None:
+            steps_left[job.folder] = max(job.settings.steps - steps, 1)  # it has yet to be scored
+            show_progress()
+
+        show_progress()
         if scheduler is None:
-            outcomes = run_locally(waiting, processes, scratch, tally.advance)
+            outcomes = run_locally(waiting, processes, scratch, advance)
         else:
             outcomes = run_on_cluster(waiting, client)
         for job, outcome in stack.enter_context(contextlib.closing(outcomes)):
@@ -83,10 +96,15 @@ def sweep(
                 failures[job.folder] = outcome
             else:
                 _keep(outcome, out / job.folder, scratch)
-            tally.finish(job, failed=isinstance(outcome, str))
+            steps_left.pop(job.folder, None)
+            show_progress()
         summary = summary_data(out, by_label, failures, games)
         write_text(out / SUMMARY, to_json(summary))
-        _plot(out / CURVES, summary)
+        # Matplotlib is slow to import, and a refusal should not wait for it.
+        from war_env.train.runs.curves import save_figure
+        from war_env.train.sweep.report import sweep_figure
+
+        save_figure(out / CURVES, sweep_figure(summary))
     return summary
 
 
@@ -139,43 +157,6 @@ def _keep(files: Files, folder: Path, scratch: Path) -> None:
         draft = Path(tempfile.mkdtemp(dir=scratch), "run")
         for name, content in files.items():
             (draft / name).parent.mkdir(parents=True, exist_ok=True)
-            with atomic_write(draft / name) as file:
-                file.write(content)
+            write_bytes(draft / name, content)
         folder.parent.mkdir(exist_ok=True)
         draft.rename(folder)
-
-
-def _plot(path: Path, summary: Data) -> None:
-    # Matplotlib is slow to import, and a refusal should not wait for it.
-    from war_env.train.runs.curves import save_figure
-    from war_env.train.sweep.report import sweep_figure
-
-    save_figure(path, sweep_figure(summary))
-
-
-class _Tally:
-    """Progress over all the runs."""
-
-    def __init__(
-        self, jobs: Sequence[Job], waiting: Sequence[Job], progress: Progress | None
-    ) -> None:
-        self._steps = {id(job): job.settings.steps for job in jobs}
-        self._steps |= {id(job): 0 for job in waiting}
-        self._kept, self._failed = len(jobs) - len(waiting), 0
-        self._progress = progress
-        self._show()
-
-    def advance(self, job: Job, steps: int) -> None:
-        self._steps[id(job)] = min(steps, job.settings.steps - 1)  # it has yet to be scored
-        self._show()
-
-    def finish(self, job: Job, failed: bool) -> None:
-        self._steps[id(job)] = job.settings.steps
-        self._kept, self._failed = self._kept + (not failed), self._failed + failed
-        self._show()
-
-    def _show(self) -> None:
-        note = f"{self._kept} of {len(self._steps)} runs kept"
-        note += f", {self._failed} failed" if self._failed else ""
-        if self._progress:
-            self._progress(sum(self._steps.values()), note)

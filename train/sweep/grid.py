@@ -14,11 +14,16 @@ MAX_RUNS = 10_000
 
 
 def grid(algos: Sequence[str], axes: Mapping[str, Sequence[Any]]) -> list[Settings]:
-    """Each recipe with each combination of the values. A field reaches the recipes that have it."""
+    """Each recipe with each combination of the values. A field reaches the recipes that have it.
+
+    Args:
+        algos: names of recipes, such as `["muon-ppo", "dqn"]`.
+        axes: the values to try for each setting, such as `{"gamma": [0.99, 0.995]}`.
+    """
     known = {algo: [field.name for field in fields(recipe_named(algo))] for algo in algos}
     for name, values in axes.items():
-        everyones = dict.fromkeys(itertools.chain(*known.values()))
-        one_of(f"a setting of {' or '.join(known)}", name, everyones)
+        any_recipes = dict.fromkeys(itertools.chain(*known.values()))
+        one_of(f"a setting of {' or '.join(known)}", name, any_recipes)
         if name == "seed":
             raise InputError("a sweep chooses each run's seed: use --seeds and --seed")
         if not isinstance(values, list | tuple | range) or not values:
@@ -35,14 +40,12 @@ def grid(algos: Sequence[str], axes: Mapping[str, Sequence[Any]]) -> list[Settin
 
 def labels(variants: Sequence[Settings]) -> list[str]:
     """Each one's recipe, and the fields in which it differs from others of that recipe."""
-    return [
-        " ".join(
-            [variant.algo]
-            + [
-                f"{name}={spelt(value)}"
-                for name, value in vars(variant).items()
-                if any(each.algo == variant.algo and vars(each)[name] != value for each in variants)
-            ]
-        )
-        for variant in variants
-    ]
+    found = []
+    for variant in variants:
+        peers = [vars(each) for each in variants if each.algo == variant.algo]
+        words = [variant.algo]
+        for name, value in vars(variant).items():
+            if any(peer[name] != value for peer in peers):
+                words.append(f"{name}={spelt(value)}")
+        found.append(" ".join(words))
+    return found

@@ -1,9 +1,12 @@
-"""One run of a sweep, packed so that a process with another disk can do it."""
+"""One run of a sweep, packed so that a process with another disk can do it, and its folder."""
 
+import contextlib
+import hashlib
+import json
 import sys
 import tempfile
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,10 +18,10 @@ from war_env.arena.evaluate import evaluate
 from war_env.arena.reports.data import evaluation_data, to_json
 from war_env.engine.rules import Rules
 from war_env.envs.core import SELF, is_self
+from war_env.errors import InputError
 from war_env.files import write_text
 from war_env.train.runs.folder import Run
 from war_env.train.settings import Settings
-from war_env.train.sweep.kept import folder_name
 from war_env.train.training import train
 from war_env.train.warm_start import checked_start
 
@@ -116,6 +119,28 @@ class Job:
             for opponent in [each for each in opponents if not is_self(each)] or SIMPLE
         ]
         write_text(folder / RESULT, to_json(evaluation_data(matches)))
+
+
+def folder_name(settings: Settings, contents: Sequence[bytes], out: Path | None = None) -> str:
+    """A hash of the settings and of the agents' `contents`, unless `out` keeps such runs already.
+
+    A hash changes when a recipe gains a setting. So a kept run is known by its own record:
+    that must give these settings today, and must give the folder's name as it was written.
+    """
+    for record in sorted(out.glob("*/seed-*/run.json")) if out else ():
+        run, name = Run(record.parent), record.parent.parent.name
+        with contextlib.suppress(InputError):  # it is reported if the run turns out to be needed
+            if (
+                name == _name(settings.algo, run.read_record()["settings"], contents)
+                and run.settings(type(settings)).changed({"seed": settings.seed}) == settings
+            ):
+                return name
+    return _name(settings.algo, asdict(settings), contents)
+
+
+def _name(algo: str, settings: Mapping[str, Any], contents: Sequence[bytes]) -> str:
+    described = json.dumps({**settings, "seed": None}).encode()
+    return f"{algo}-{hashlib.sha256(b''.join([described, *contents])).hexdigest()[:10]}"
 
 
 def _source_file(name: str) -> Path:

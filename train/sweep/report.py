@@ -56,13 +56,13 @@ def sweep_figure(summary: Data) -> Figure:
     rows = math.ceil(len(settings) / columns)
     figure = Figure(figsize=(4.2 * columns + 1.6, 3.2 * rows), layout="constrained")
     lines = {}
-    for place, setting in enumerate(settings, 1):
-        axes = figure.add_subplot(rows, columns, place)
+    for number, setting in enumerate(settings, 1):
+        axes = figure.add_subplot(rows, columns, number)
         steps = [point["steps"] for point in setting["curve"]]
         for name in setting["scores"]:
             mean, low, high = (
-                [point["scores"][name][figure_name] for point in setting["curve"]]
-                for figure_name in ("mean", "min", "max")
+                [point["scores"][name][statistic] for point in setting["curve"]]
+                for statistic in ("mean", "min", "max")
             )
             colour = f"C{opponents.index(name)}"
             (lines[name],) = axes.plot(steps, mean, color=colour, marker=".")

@@ -8,12 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from war_env.arena.reports.data import Data
-from war_env.errors import InputError
-from war_env.train.runs.folder import Run
+from war_env.formats import SWEEP
+from war_env.train.runs.folder import Run, reading
 from war_env.train.sweep.job import RESULT, Job
 from war_env.version import VERSION
-
-FORMAT = 1
 
 
 def summary_data(
@@ -21,7 +19,7 @@ def summary_data(
 ) -> Data:
     """`jobs` are by label, and `failures` by folder."""
     return {
-        "format": FORMAT,
+        "format": SWEEP.version,
         "kind": "sweep",
         "version": VERSION,
         "games": games,
@@ -30,12 +28,8 @@ def summary_data(
 
 
 def read_json(path: Path, key: str) -> Any:
-    try:
+    with reading(path, ". Delete its folder to have that run done again"):
         return json.loads(path.read_bytes())[key]
-    except (OSError, LookupError, RecursionError, TypeError, ValueError) as error:
-        raise InputError(
-            f"cannot read {path}: {error}. Delete its folder to have that run done again"
-        ) from error
 
 
 def _setting(out: Path, label: str, jobs: Sequence[Job], failures: Mapping[str, str]) -> Data:

@@ -1,9 +1,10 @@
-"""A child process that does a sweep's jobs, so that a run has the generators and threads to itself.
+"""Child processes that do a sweep's jobs, so that a run has the generators and threads to itself.
 
 Not `multiprocessing`: a Dask worker may not use it, and its pools lose every run when one dies.
 """
 
 import contextlib
+import functools
 import os
 import pickle
 import queue
@@ -12,9 +13,11 @@ import subprocess
 import sys
 import tempfile
 import threading
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Generator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from pathlib import Path
-from typing import Any, BinaryIO, NoReturn
+from typing import Any, BinaryIO, NoReturn, cast
 
 from war_env.errors import InputError, MissingExtraError
 from war_env.jit.notice import announce_compiling
@@ -53,8 +56,7 @@ class Worker:
         except (EOFError, OSError, pickle.UnpicklingError):
             self.kill()
             return f"its process ended with status {self._process.returncode}"
-        outcome: Outcome = reply
-        return outcome
+        return cast(Outcome, reply)
 
     def kill(self) -> None:
         self._process.kill()
@@ -66,6 +68,33 @@ class Worker:
             with contextlib.suppress(OSError):
                 pipe.close()
         shutil.rmtree(self._scratch, ignore_errors=True)
+
+
+def run_locally(
+    jobs: Sequence[Job], workers: int, scratch: Path, progress: Callable[[Job, int], None]
+) -> Generator[tuple[Job, Outcome], None, None]:
+    """Each outcome as it arrives. Closing the generator ends the processes."""
+    waiting, idle = deque(jobs), list[Worker]()
+    running: dict[Future[Outcome], tuple[Job, Worker]] = {}
+    with (
+        contextlib.ExitStack() as closing,
+        ThreadPoolExecutor(workers) as threads,
+        contextlib.ExitStack() as killing,  # first, since the threads wait on the processes
+    ):
+        while waiting or running:
+            while waiting and len(running) < workers:
+                if not idle:
+                    idle.append(Worker(scratch))
+                    killing.callback(idle[0].kill)
+                    closing.callback(idle[0].close)
+                job, worker = waiting.popleft(), idle.pop()
+                task = threads.submit(worker.run, job, functools.partial(progress, job))
+                running[task] = job, worker
+            for task in wait(running, return_when=FIRST_COMPLETED).done:
+                job, worker = running.pop(task)
+                if worker.alive:
+                    idle.append(worker)
+                yield job, task.result()
 
 
 def serve() -> NoReturn:

@@ -82,7 +82,7 @@ def test_loading_and_playing_leave_the_global_generators_alone(saved):
         ({"activation": "Mish"}, {}, "activation"),
         ({"observation": "pixels"}, {}, "memory, table"),
         ({"observation": "table"}, {}, "135 values of 'table'"),
-        ({}, {"dense_1_weights": np.zeros((8, 70_000), np.int8)}, "wider than the limit"),
+        ({}, {"dense_1_weights": np.zeros((8, 70_000), np.int8)}, "of 65,536 units"),
         ({"dense": 0}, {}, "needs a dense layer"),
         ({"dense": 3}, {}, "dense_2_weights"),
         ({"rules": {"jokers": 2}}, {}, "jokers"),

@@ -26,12 +26,15 @@ def retrain(monkeypatch, tmp_path):
 
 
 @pytest.mark.parametrize("game", champion.STAGES)
-def test_it_gives_a_network_of_the_champions_shape_and_is_not_redone(game, retrain):
+@pytest.mark.slow
+def test_it_gives_a_network_of_the_champions_shape_and_is_not_redone(game, retrain, monkeypatch):
     stages = retrain(game)
     ours, shipped = (make_agent(spec, GAMES[game]).network for spec in (stages[-1], "champion-v1"))
     assert [each.shape for each, _ in ours.dense] == [each.shape for each, _ in shipped.dense]
     assert [Run(stage).settings().init for stage in stages] == ["", *map(str, stages[:-1])]
 
+    # A seeded run that was done again would give the same weights.
+    monkeypatch.delattr("war_env.train.ppo.algorithm.PPO.iterate")
     assert retrain(game) == stages
     assert (make_agent(stages[-1]).network.dense[0][0] == ours.dense[0][0]).all()
 

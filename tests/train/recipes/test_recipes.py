@@ -46,12 +46,12 @@ def test_the_saved_agent_plays_as_the_model_that_sb3_loads(algo, tmp_path):
     env.seed(0)
     obs, starts, ours, theirs = env.reset(), np.ones(16, bool), None, None
     for _ in range(15):
-        given, _ = saved.read(obs, starts)
-        chances, ours = saved.distribution(given, ours)
-        expected, theirs = live.distribution(given, theirs)
-        np.testing.assert_allclose(chances, expected, atol=1e-5)
-        obs, _, starts, _ = env.step(chances.argmax(1))
-    assert np.abs(chances - 1 / 3).max() > 0.01, "a uniform policy would match any copy"
+        batch, _ = saved.read(obs, starts)
+        probs, ours = saved.distribution(batch, ours)
+        expected, theirs = live.distribution(batch, theirs)
+        np.testing.assert_allclose(probs, expected, atol=1e-5)
+        obs, _, starts, _ = env.step(probs.argmax(1))
+    assert np.abs(probs - 1 / 3).max() > 0.01, "a uniform policy would match any copy"
 
 
 @pytest.mark.parametrize(
@@ -62,6 +62,7 @@ def test_the_saved_agent_plays_as_the_model_that_sb3_loads(algo, tmp_path):
         ("muon-ppo", {"league": True, "steps": 512, "opponents": "self,counter,saver"}),
     ],
 )
+@pytest.mark.slow
 def test_a_seed_repeats_a_run_exactly_and_another_does_not(algo, changes, tmp_path):
     def weights(folder, **more):
         run = train(tiny(algo, **changes, **more), tmp_path / folder)
@@ -72,6 +73,7 @@ def test_a_seed_repeats_a_run_exactly_and_another_does_not(algo, changes, tmp_pa
     assert weights("again", seed=1, checkpoint_seconds=0 if algo != "dqn" else 15) == first
 
 
+@pytest.mark.slow
 def test_ppo_learns_to_beat_random(tmp_path):
     task = {"steps": 100_000, "rules": ONE_WAR, "opponents": "random"}
     agent = train(make_settings("ppo", task | QUICK_STUDY), tmp_path).agent
@@ -92,8 +94,8 @@ def test_the_limit_penalty_comes_off_wins_by_the_limit_alone():
 
 @pytest.mark.parametrize("algo", RECIPES)
 def test_a_run_that_diverges_says_so_and_saves_no_agent(algo, tmp_path, monkeypatch):
-    def poisoned(core, *given, reset=Core.reset):
-        reset(core, *given)
+    def poisoned(core, *args, reset=Core.reset):
+        reset(core, *args)
         core.episodes["paid"] = np.nan  # and so is each game's last reward
 
     monkeypatch.setattr(Core, "reset", poisoned)

@@ -80,6 +80,7 @@ def test_the_folder_holds_the_record_the_logs_and_the_curves(finished):
 
 
 @pytest.mark.parametrize("algo", ["ppo", "dqn", "muon-ppo"])
+@pytest.mark.slow
 def test_a_killed_run_goes_on_with_its_optimiser_steps_and_league(algo, tmp_path):
     settings, run = tiny(algo, steps=256, score_points=4, **LEAGUE), Run(tmp_path)
     status = in_child(lambda: train(settings, tmp_path, progress=lambda at, _: at < 192 or die()))
@@ -119,6 +120,7 @@ def test_a_killed_run_goes_on_with_its_optimiser_steps_and_league(algo, tmp_path
 
 
 @pytest.mark.parametrize("write", range(1, 7))
+@pytest.mark.slow
 def test_a_kill_in_the_middle_of_any_write_can_be_resumed(write, tmp_path):
     def killed():
         writes = iter(range(1, 100))
@@ -151,7 +153,9 @@ def test_more_steps_extend_a_finished_run(run):
 def test_resuming_a_finished_run_learns_nothing_more(tmp_path):
     run = train(tiny(steps=100), tmp_path)
     weights = tensors_in(run.model, "policy.pth")
-    train(tiny(steps=100), tmp_path, resume=True)
+    seen = []  # a seeded run that was done again would give the same weights
+    train(tiny(steps=100), tmp_path, resume=True, progress=lambda at, _: seen.append(at))
+    assert seen == [100]
     assert run.steps_taken() == 128
     torch.testing.assert_close(tensors_in(run.model, "policy.pth"), weights, atol=0, rtol=0)
 
@@ -246,6 +250,7 @@ def test_a_start_or_resume_that_fails_leaves_the_folder_as_it_was(run, tmp_path)
 
 @pytest.mark.parametrize("algo", ["ppo", "muon-ppo"])
 @pytest.mark.parametrize("room", [100, 3000])
+@pytest.mark.slow
 def test_a_full_disk_is_one_error_and_leaves_nothing(algo, room, tmp_path):
     def cramped():
         signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
@@ -266,6 +271,7 @@ def test_a_folder_with_other_files_is_refused(name, resume, tmp_path):
     assert os.listdir(tmp_path) == [name]  # noqa: PTH208
 
 
+@pytest.mark.slow
 def test_a_second_process_cannot_enter_a_folder_in_use(run):
     inside = FORK.Event()
 

@@ -1,0 +1,40 @@
+"""`muon-ppo`'s learner and network, without a run around them."""
+
+import numpy as np
+import torch
+
+from war_env.agents.loading import make_agents
+from war_env.agents.network.sparse import less_next
+from war_env.train.learners.base import torch_tuned
+from war_env.train.ppo.matmul import Products
+from war_env.train.ppo.mlp import MLP
+
+
+def twins(precision="float32", library="torch"):
+    torch.manual_seed(0)
+    layers = [torch.nn.Linear(*sizes) for sizes in ((20, 12), (12, 30), (30, 3))]
+    plain = torch.nn.Sequential(layers[0], torch.nn.ReLU(), layers[1], torch.nn.ReLU(), layers[2])
+    return MLP(layers, Products(precision, library, torch.device("cpu")), 3), plain
+
+
+def as_stored(obs):
+    size = obs.shape[1]
+    width = size + -size % 16
+    padded = np.pad(obs, ((0, 0), (0, width + 1 - size)))
+    return padded[:, :-1] - less_next(size, 3, width) * padded[:, 1:]
+
+
+def new_learner(settings):
+    others = [name for name in settings.opponents if name != "self"]
+    return settings.learner(make_agents(others, settings.rules) if others else [], 0)
+
+
+def taught(learner, steps):
+    with torch_tuned(learner.settings.torch_threads()):
+        learner.learn(steps, lambda: None, lambda *_: None)
+    return learner
+
+
+def collected(learner, seed=0):
+    learner.collector.reset(lambda: seed)
+    return learner.collector.collect(learner.ppo.rng, None)
