@@ -6,28 +6,22 @@ import random
 import sys
 import threading
 from collections.abc import Iterator
+from types import SimpleNamespace
 
 import numpy as np
 
 from war_env.agents.base import Agent
 
-
-class _Custody:
-    """The process has one set of them, so threads that seed or restore it take turns."""
-
-    def __init__(self) -> None:
-        self.lock = threading.RLock()
-
-
-_custody = _Custody()
+# The process has one set of them, so threads that seed or restore it take turns.
+_shared = SimpleNamespace(lock=threading.RLock())
 if hasattr(os, "register_at_fork"):  # the thread that holds the lock is not in the child
-    os.register_at_fork(after_in_child=lambda: _Custody.__init__(_custody))
+    os.register_at_fork(after_in_child=lambda: setattr(_shared, "lock", threading.RLock()))
 
 
 @contextlib.contextmanager
 def kept_generators() -> Iterator[None]:
     """Put the generators back as they were."""
-    with _custody.lock, contextlib.ExitStack() as restore:
+    with _shared.lock, contextlib.ExitStack() as restore:
         restore.callback(random.setstate, random.getstate())
         restore.callback(np.random.set_state, np.random.get_state())
         if torch := sys.modules.get("torch"):

@@ -1,14 +1,15 @@
 """What lies between an observation and a model: a dict, statistics, and a stack of frames."""
 
-from collections.abc import Callable, Mapping
+import copy
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from war_env.engine.observation.encode import RANK_COUNT
-from war_env.engine.observation.spec import KINDS, kind_named, lower_bounds, observation_size
-from war_env.engine.rules import MAX_HAND, Rules
+from war_env.agents.base.observing import Method, ObservingAgent, PolicyInput
+from war_env.engine.observation.spec import kind_named, observation_size
+from war_env.engine.rules import Rules
 from war_env.engine.state import Array
 from war_env.errors import InputError, one_of, whole_number
 
@@ -16,7 +17,6 @@ OBSERVATION, MASK = "observation", "action_mask"  # the keys of the PettingZoo e
 # The attribute in which an env's space names its kind, since two kinds may be equally wide.
 SPACE_KIND = "war_observation"
 
-Batch = Array | dict[str, Array]
 Transform = Callable[[Any], Any]  # from a batch to a batch
 
 
@@ -46,61 +46,56 @@ class Inputs:
         return self.frames * (observation_size(rules, self.observation) + masks)
 
 
-def inputs_of(
-    space: Any, rules: Rules, last_obs: Any = None, declared: str | None = None
-) -> Inputs | None:
-    """The form that an observation space declares, if it is one of this game's."""
-    parts = getattr(space, "spaces", None)
-    keys = tuple(parts) if isinstance(parts, Mapping) else ()
-    if keys and (OBSERVATION not in keys or not set(keys) <= {OBSERVATION, MASK}):
-        return None
-    box = space.spaces[OBSERVATION] if keys else space
-    if len(box.shape or ()) != 1:
-        return None
-    low, declared = np.ravel(getattr(box, "low", 0)), declared or getattr(box, SPACE_KIND, None)
-
-    def misfit(kind: str) -> tuple[bool, ...]:
-        # Ten frames of "memory" are as wide as 27 of "table", which has no negative values.
-        bounds = lower_bounds(rules, kind)
-        return kind != declared, len(bounds) != box.shape[0], (bounds < 0).any() != (low < 0).any()
-
-    for kind in sorted(KINDS, key=misfit):
-        size = observation_size(rules, kind)
-        frames, spare = divmod(int(box.shape[0]), size)
-        if spare or not frames:
-            continue
-        # Other stackers pad in other ways. VecFrameStack alone repeats each bound in place.
-        stacked_bounds = lower_bounds(rules, kind).repeat(frames)
-        if frames > 1 and (low != low[0]).any() and not np.array_equal(low, stacked_bounds):
-            return None
-        if MASK in keys and tuple(space.spaces[MASK].shape) != (frames * rules.action_count,):
-            return None
-        seen: Any = last_obs.get(OBSERVATION) if isinstance(last_obs, Mapping) else last_obs
-        known = isinstance(seen, np.ndarray) and seen.shape[1:] == (frames * size,)
-        return Inputs(
-            kind, frames, keys, np.array(seen[:64, -size:], np.float32) if known else None
-        )
-    return None
+def misfit(name: str, rules: Rules, cause: str) -> InputError:
+    game = f"a game with hand_size={rules.hand_size}"
+    return InputError(f"the spaces of agent {name!r} do not fit {game}: {cause}")
 
 
-def hands_for(action_count: int) -> list[Rules]:
-    """Rules for each hand size that has this many actions."""
-    hands = (Rules(hand_size=size) for size in range(MAX_HAND + 1))
-    return [rules for rules in hands if rules.action_count == action_count]
+class ModelAgent(ObservingAgent):
+    """An agent made for one form of input, into which it puts the observations that it is given."""
+
+    normalize: Transform | None = None
+    normalize_stack: Transform | None = None  # applied after the frames are stacked
+    training: Any = None  # what `adapters` could find out about it
+
+    def __init__(self, name: str, rules: Rules, observation: str = "memory") -> None:
+        super().__init__(name, rules, observation)
+        self.inputs = Inputs(observation)
+
+    def take(self, inputs: Inputs) -> None:
+        """Be shown observations in this form."""
+        self.inputs = inputs
+        self.keeps_rows |= inputs.frames > 1
+        self.bytes_per_game += 16 * inputs.size(self.rules) * self.keeps_rows  # four copies
+
+    def _doubt(self, obs: Array) -> str | None:
+        return super()._doubt(obs) or (self.training and self.training.doubt(obs, self.rules))
+
+    def _run(self, method: Method, batch: PolicyInput, state: Any, *more: Any) -> tuple[Any, Any]:
+        return super()._run(self._on_inputs, batch, state, method, *more)
+
+    def _on_inputs(self, batch: PolicyInput, state: Any, method: Method, *more: Any) -> Any:
+        """A stack of frames is carried beside the model's own state."""
+        obs, stack = batch.obs, None
+        if keys := self.inputs.keys:
+            obs = {key: batch.masks.astype(np.int8) if key == MASK else obs for key in keys}
+        if self.normalize is not None:
+            obs = self.normalize(obs)
+        if self.inputs.frames > 1:
+            earlier, state = (None, None) if state is None else state
+            stack = _stacked(obs, earlier, batch.starts, self.inputs.frames)
+            obs = copy.deepcopy(stack)
+        if self.normalize_stack is not None:
+            obs = self.normalize_stack(obs)
+        response, state = method(batch._replace(obs=obs), state, *more)
+        return response, state if stack is None else (stack, state)
 
 
-def looks_raw(obs: Array, rules: Rules) -> bool:
-    """Whether a batch could be observations as the envs give them."""
-    hand = obs[:, : RANK_COUNT * rules.hand_size].reshape(len(obs), rules.hand_size, RANK_COUNT)
-    is_thermometer = np.isin(hand, (0, 1)).all() and (np.diff(hand) <= 0).all()
-    return bool(is_thermometer and (np.abs(obs) <= 1.001).all())
-
-
-def stacked(batch: Batch, earlier: Any, starts: Array, frames: int) -> Any:
+def _stacked(batch: Any, earlier: Any, starts: Array, frames: int) -> Any:
     """The last turn's stack, if any, with its oldest frame dropped and this one added."""
     if isinstance(batch, dict):
         return {
-            key: stacked(values, earlier and earlier[key], starts, frames)
+            key: _stacked(values, earlier and earlier[key], starts, frames)
             for key, values in batch.items()
         }
     rows, size = batch.shape

@@ -6,20 +6,20 @@ import inspect
 import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, TypeGuard, Unpack
+from typing import Any, Unpack
 
 import numpy as np
 
 from war_env.agents.adapters import models
-from war_env.agents.adapters.functions import BatchFunction, Predictor, ViewFunction
 from war_env.agents.adapters.importing import import_attribute, instance_of
-from war_env.agents.adapters.sb3.policy import LivePolicy, policy_of
+from war_env.agents.adapters.sb3.policy import policy_of
 from war_env.agents.adapters.sb3.weights import network_from_zip
-from war_env.agents.adapters.torch import Logits, LogitsAgent
+from war_env.agents.adapters.torch import Logits
 from war_env.agents.archives import member_names
-from war_env.agents.base import Agent, ObservingAgent, Origin, warn_not_deterministic
-from war_env.agents.heuristics import DESCRIPTIONS, SIMPLE, SimpleHeuristic
+from war_env.agents.base import Agent, ObservingAgent, Origin
+from war_env.agents.base.contract import warn_not_deterministic
 from war_env.agents.heuristics.counter import Counter
+from war_env.agents.heuristics.simple import DESCRIPTIONS, SIMPLE, SimpleHeuristic
 from war_env.agents.network import Network, NetworkAgent
 from war_env.agents.planning.search import Search
 from war_env.agents.specs import AgentOptions, AgentSpec, NormalizeSpec, Opponents
@@ -44,16 +44,7 @@ _HEURISTICS: dict[str, Callable[[str, Rules], Agent]] = {
     "counter": Counter,
     "search": Search,
 }
-_MODELS = (NetworkAgent, LogitsAgent, LivePolicy, Predictor, BatchFunction)
-_KEPT_OPTIONS = {
-    "name",
-    "generator",
-    "deterministic",
-    "normalize",
-    "normalize_stack",
-    "misfit",
-    "unknown_wrappers",
-}
+_KEPT_OPTIONS = {"name", "generator", "deterministic", "normalize", "normalize_stack", "training"}
 
 
 def make_agent(
@@ -93,14 +84,18 @@ def make_agent(
         name = name or (None if source is spec else _name_of(spec))
     else:
         name = name or _name_of(spec)
-        agent = _build(source, name, wanted, observation, allow_other_rules)
-        agent.origin = Origin(source, observation, allow_other_rules)
-    if _is_model(agent) and observation not in (None, agent.observation):
+        origin = Origin(source, observation, allow_other_rules)
+        agent = _build(origin, name, wanted)
+        agent.origin = origin
+    if models.is_model(agent) and observation not in (None, agent.observation):
         raise InputError(
             f"agent {agent.name!r} takes {agent.observation!r} observations, not {observation!r}"
         )
-    agent = _with_options(agent, seed, deterministic, normalize, name)
-    if _is_model(agent):
+    if any(option is not None for option in (seed, deterministic, normalize, name)):
+        agent = copy.copy(agent)
+        agent.name = name or agent.name
+        _set_options(agent, seed, deterministic, normalize)
+    if models.is_model(agent):
         allowed = allow_other_rules or bool(agent.origin and agent.origin.allow_other_rules)
         # Given no rules, it may be meant for `predict` on the observations that it knows.
         models.check_fit(agent, to_play=wanted is not None, allow_other_rules=allowed)
@@ -135,11 +130,6 @@ def make_agents(specs: Opponents, rules: Rules) -> list[Agent]:
     return [make_agent(spec, rules) for spec in listed]
 
 
-def _is_model(agent: Agent) -> TypeGuard[ObservingAgent]:
-    """Whether it was trained or written for one kind of observation, as an array."""
-    return isinstance(agent, _MODELS) and not isinstance(agent, ViewFunction)
-
-
 def _name_of(spec: Any) -> str:
     if isinstance(spec, str | os.PathLike):
         return str(spec)
@@ -162,9 +152,7 @@ def _find(spec: Any, rules: Rules) -> Any:
     elif not os.path.isfile(path) and os.path.isfile(f"{path}.zip"):  # noqa: PTH113
         path = Path(f"{path}.zip")  # SB3's `save` adds the suffix unasked
     if os.path.isfile(path):  # noqa: PTH113
-        if HistoryTable.is_in(path):
-            return HistoryTable.load(path)
-        return _network_in(path)
+        return _saved_in(path)
     if path.suffix in (".npz", ".zip") or not isinstance(spec, str):
         raise InputError(f"no such agent file: {spec}")
     if ":" in spec:
@@ -175,9 +163,11 @@ def _find(spec: Any, rules: Rules) -> Any:
     )
 
 
-def _network_in(path: Path) -> Network:
+def _saved_in(path: Path) -> Network | HistoryTable:
     """A file is known by its members. Its suffix only words the error if it is damaged."""
     names = member_names(path)
+    if "histories.npy" in names:
+        return HistoryTable.load(path)
     if any(name.endswith("/data.pkl") for name in names):
         raise InputError(f"{path} is a torch file: load it, and pass war_env.policy(module)")
     is_sb3 = "policy.pth" in names or (path.suffix == ".zip" and "about.npy" not in names)
@@ -190,9 +180,8 @@ def _champion(name: str, whole_deck: bool) -> Network:
     return Network.load(Path(__file__).with_name("weights") / f"{name}-{game}.npz")
 
 
-def _build(
-    source: Any, name: str, rules: Rules | None, observation: str | None, allow_other_rules: bool
-) -> Agent:
+def _build(origin: Origin, name: str, rules: Rules | None) -> Agent:
+    source, observation, allow_other_rules = origin
     if isinstance(source, Network | HistoryTable):
         rules = rules or source.rules or Rules()
         if source.rules and not allow_other_rules:
@@ -200,15 +189,10 @@ def _build(
         if isinstance(source, HistoryTable):
             return TableAgent(name, rules, source)
         agent = NetworkAgent(name, rules, source)
-        models.judge_last_seen(agent)
+        agent.training = models.training_of(agent)
         return agent
     if isinstance(source, str):
         return _HEURISTICS[source](source, rules or Rules())
-    if isinstance(source, Logits):
-        rules = rules or Rules()
-        return LogitsAgent(name, rules, observation or source.likely_observation(rules), source)
-    if getattr(source, "is_war_heuristic", False):
-        return ViewFunction(name, rules or Rules(), "table", source)
     return models.model_agent(source, name, rules, observation)
 
 
@@ -228,7 +212,7 @@ def _remade(
 ) -> Agent:
     """The same agent, options included, built again if it is to play or to see something else."""
     rules = rules or old.rules
-    kind = old.observation if _is_model(old) else observation
+    kind = old.observation if models.is_model(old) else observation
     if rules == old.rules and observation in (None, kind):
         return old
     if old.origin is None:
@@ -236,27 +220,17 @@ def _remade(
         return old
     source, asked, allowed = old.origin
     origin = Origin(source, observation or asked, allow_other_rules or allowed)
-    new = _build(source, old.name, rules, origin.observation, origin.allow_other_rules)
+    new = _build(origin, old.name, rules)
     new.origin = origin
     for option in vars(old).keys() & _KEPT_OPTIONS:
         setattr(new, option, getattr(old, option))
     return new
 
 
-def _with_options(
-    agent: Agent,
-    seed: int | None,
-    deterministic: bool | None,
-    normalize: NormalizeSpec | None,
-    name: str | None,
-) -> Agent:
-    if all(option is None for option in (seed, deterministic, normalize, name)):
-        return agent
-    agent = copy.copy(agent)
-    agent.name = name or agent.name
+def _set_options(
+    agent: Agent, seed: int | None, deterministic: bool | None, normalize: NormalizeSpec | None
+) -> None:
     if normalize is not None:
-        if not _is_model(agent):
-            raise InputError(f"agent {agent.name!r} is not a model, so it cannot be normalised")
         models.set_normalizer(agent, normalize)
     if seed is not None and isinstance(agent, ObservingAgent):
         agent.generator = np.random.default_rng(seed)
@@ -264,4 +238,3 @@ def _with_options(
         warn_not_deterministic(agent)
     elif deterministic is not None:
         agent.deterministic = bool(deterministic)
-    return agent

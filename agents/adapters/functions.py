@@ -4,10 +4,15 @@ import inspect
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from war_env.agents.base import ObservingAgent, PolicyInput
+import numpy as np
+
+from war_env.agents.base import PolicyInput
+from war_env.agents.generators import kept_generators
+from war_env.agents.inputs import ModelAgent
 from war_env.engine.actions import check_action
 from war_env.engine.observation.decode import View, view_of
 from war_env.engine.rules import Rules
+from war_env.engine.state import Array
 
 Heuristic = TypeVar("Heuristic", bound=Callable[[View], Any])
 
@@ -18,20 +23,18 @@ def heuristic(function: Heuristic) -> Heuristic:
     return function
 
 
-class BatchFunction(ObservingAgent):
+class BatchFunction(ModelAgent):
     """`function(obs, masks) -> actions`, called with the games that it has to play."""
 
     runs_user_code = True
     can_be_deterministic = False
 
-    def __init__(
-        self, name: str, rules: Rules, observation: str, function: Callable[..., Any]
-    ) -> None:
+    def __init__(self, name: str, rules: Rules, observation: str, function: Any) -> None:
         super().__init__(name, rules, observation)
         self.function = function
 
-    def act(self, given: PolicyInput, state: Any, deterministic: bool) -> tuple[Any, Any]:
-        return self.function(given.obs, given.masks), state
+    def act(self, batch: PolicyInput, state: Any, deterministic: bool) -> tuple[Any, Any]:
+        return self.function(batch.obs, batch.masks), state
 
 
 class ViewFunction(BatchFunction):
@@ -39,13 +42,13 @@ class ViewFunction(BatchFunction):
 
     depends_on_rules = True
 
-    def act(self, given: PolicyInput, state: Any, deterministic: bool) -> tuple[Any, Any]:
-        views = view_of(given.obs, self.rules)
-        slots = (self.function(views.row(row)) for row in range(len(given.obs)))
+    def act(self, batch: PolicyInput, state: Any, deterministic: bool) -> tuple[Any, Any]:
+        views = view_of(batch.obs, self.rules)
+        slots = (self.function(views.row(row)) for row in range(len(batch.obs)))
         return [check_action(slot, self.rules.action_count) for slot in slots], state
 
 
-class Predictor(ObservingAgent):
+class Predictor(ModelAgent):
     """An object with SB3's `predict`. It is passed those arguments that it takes."""
 
     runs_user_code = True
@@ -59,18 +62,24 @@ class Predictor(ObservingAgent):
         self._never_explores = hasattr(model, "exploration_schedule")  # SB3's DQN family
 
     @property
-    def _speaker(self) -> Any:
-        return self.model
+    def gives_probabilities(self) -> bool:
+        if not hasattr(self.model, "probabilities"):
+            return False
+        with kept_generators():  # it takes a call of `predict` to tell
+            return not self.carries_state
 
-    def act(self, given: PolicyInput, state: Any, deterministic: bool) -> tuple[Any, Any]:
+    def _probabilities(self, batch: PolicyInput, state: Any) -> tuple[Array, Any]:
+        return np.asarray(self.model.probabilities(batch.obs), np.float64), state
+
+    def act(self, batch: PolicyInput, state: Any, deterministic: bool) -> tuple[Any, Any]:
         offered = {
             "state": state,
-            "episode_start": given.starts,
+            "episode_start": batch.starts,
             "deterministic": deterministic or self._never_explores,
-            "action_masks": given.masks,
+            "action_masks": batch.masks,
         }
         taken = {name: value for name, value in offered.items() if name in self._takes}
-        answer = self.model.predict(given.obs, **taken)
+        answer = self.model.predict(batch.obs, **taken)
         if not isinstance(answer, tuple) or len(answer) != 2:
             raise TypeError("predict must return the pair (actions, state)")
         return answer[0], answer[1]

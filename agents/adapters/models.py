@@ -2,17 +2,22 @@
 
 import inspect
 import warnings
-from typing import Any
+from typing import Any, NamedTuple, TypeGuard
 
-from war_env.agents.adapters.functions import BatchFunction, Predictor
+import numpy as np
+
+from war_env.agents.adapters.functions import BatchFunction, Predictor, ViewFunction
 from war_env.agents.adapters.sb3 import policy as sb3
-from war_env.agents.adapters.sb3.weights import describe_space
 from war_env.agents.adapters.sb3.wrappers import placed_normalizer, wrapping_of
-from war_env.agents.base import ObservingAgent
-from war_env.agents.inputs import Inputs, inputs_of, looks_raw
+from war_env.agents.adapters.spaces import describe_space, inputs_of
+from war_env.agents.adapters.torch import Logits, LogitsAgent
+from war_env.agents.base import Agent
+from war_env.agents.inputs import Inputs, ModelAgent, misfit
 from war_env.agents.specs import NormalizeSpec
 from war_env.engine.observation.decode import could_come_from
+from war_env.engine.observation.encode import RANK_COUNT
 from war_env.engine.rules import Rules
+from war_env.engine.state import Array
 from war_env.errors import InputError
 
 _LACKS_STATISTICS = (
@@ -21,67 +26,90 @@ _LACKS_STATISTICS = (
 )
 
 
-def model_agent(
-    model: Any, name: str, rules: Rules | None, observation: str | None
-) -> ObservingAgent:
+class Training(NamedTuple):
+    """What could be found out about the env that a model was trained in."""
+
+    rules: Rules | None = None
+    raw_obs: Array | None = None  # its last observations, which may show the rules
+    misfit: str | None = None  # why it cannot play as it was trained
+    unknown_wrappers: tuple[str, ...] = ()
+
+    def had_other_rules(self, rules: Rules) -> bool:
+        if self.rules:
+            return self.rules != rules
+        return self.raw_obs is not None and not could_come_from(self.raw_obs, rules)
+
+    def doubt(self, obs: Array, rules: Rules) -> str | None:
+        return f"plays wrongly: {self.misfit}" if self.misfit and _looks_raw(obs, rules) else None
+
+
+def is_model(agent: Agent) -> TypeGuard[ModelAgent]:
+    """Whether it was trained or written for one kind of observation, as an array."""
+    return isinstance(agent, ModelAgent) and not isinstance(agent, ViewFunction)
+
+
+def model_agent(model: Any, name: str, rules: Rules | None, observation: str | None) -> Agent:
     """An agent that shows a model, an object with `predict` or a function what it expects."""
     wrapping = wrapping_of(model)
     rules = rules or wrapping.rules or Rules()
+    if isinstance(model, Logits):
+        return LogitsAgent(name, rules, observation or model.likely_observation(rules), model)
+    if getattr(model, "is_war_heuristic", False):
+        return ViewFunction(name, rules, "table", model)
     inputs = _declared_inputs(model, name, rules, observation) or Inputs(observation or "memory")
     agent = _adapter(model, name, rules, inputs.observation)
     agent.take(inputs)
     for wrapper in wrapping.normalizers:
-        normalize, of_stack = placed_normalizer(wrapper, inputs, rules)
-        place = "normalize_stack" if of_stack else "normalize"
+        normalize, place = placed_normalizer(wrapper, agent.observation_size, inputs.frames)
         if getattr(agent, place):
             wrapping.altering.append("a second VecNormalize")
         setattr(agent, place, normalize)
-    if not wrapping.normalizers:
-        judge_last_seen(agent)
-    if wrapping.rules:
-        agent.trained_elsewhere = wrapping.rules != rules
+    found = Training() if wrapping.normalizers else training_of(agent)
+    cause = found.misfit
     if wrapping.altering:
-        agent.misfit = (
+        cause = (
             f"its env has {wrapping.altering[0]}, which changes what it sees or does. "
             "Pass a function that does the same to a batch as normalize=, or write its predict"
         )
-    agent.unknown_wrappers = tuple(wrapping.unknown)
+    agent.training = Training(wrapping.rules, found.raw_obs, cause, tuple(wrapping.unknown))
     return agent
 
 
-def judge_last_seen(agent: ObservingAgent) -> None:
+def training_of(agent: ModelAgent) -> Training:
     """A zip records neither its wrappers nor its rules, but its last observations show both."""
-    if (seen := agent.inputs.last_seen) is None:
-        return
-    if looks_raw(seen, agent.rules):
-        agent.trained_elsewhere = not could_come_from(seen, agent.rules)
-    else:
-        agent.misfit = _LACKS_STATISTICS
+    seen = agent.inputs.last_seen
+    if seen is None or _looks_raw(seen, agent.rules):
+        return Training(raw_obs=seen)
+    return Training(misfit=_LACKS_STATISTICS)
 
 
-def set_normalizer(agent: ObservingAgent, source: NormalizeSpec) -> None:
+def set_normalizer(agent: Agent, source: NormalizeSpec) -> None:
     """Put the user's statistics, function or False in place of all that was found."""
+    if not is_model(agent):
+        raise InputError(f"agent {agent.name!r} is not a model, so it cannot be normalised")
     agent.normalize = agent.normalize_stack = None
+    found = agent.training or Training()
     if source is False or callable(source):
-        agent.normalize, agent.misfit, agent.unknown_wrappers = source or None, None, ()
+        agent.normalize, agent.training = source or None, Training(found.rules, found.raw_obs)
         return
-    normalize, of_stack = placed_normalizer(source, agent.inputs, agent.rules)
-    setattr(agent, "normalize_stack" if of_stack else "normalize", normalize)
-    if normalize and agent.misfit == _LACKS_STATISTICS:
-        agent.misfit = None
+    normalize, place = placed_normalizer(source, agent.observation_size, agent.inputs.frames)
+    setattr(agent, place, normalize)
+    if normalize and found.misfit == _LACKS_STATISTICS:
+        agent.training = found._replace(misfit=None)
 
 
-def check_fit(agent: ObservingAgent, *, to_play: bool, allow_other_rules: bool) -> None:
+def check_fit(agent: ModelAgent, *, to_play: bool, allow_other_rules: bool) -> None:
     """Refuse a model that would play wrongly, and warn of one that might."""
-    if to_play and agent.misfit:
-        raise InputError(f"agent {agent.name!r} cannot play as it was trained: {agent.misfit}")
-    if agent.unknown_wrappers:
+    found = agent.training or Training()
+    if to_play and found.misfit:
+        raise InputError(f"agent {agent.name!r} cannot play as it was trained: {found.misfit}")
+    if found.unknown_wrappers:
         warnings.warn(
-            f"agent {agent.name!r} plays without its env's {', '.join(agent.unknown_wrappers)}. "
+            f"agent {agent.name!r} plays without its env's {', '.join(found.unknown_wrappers)}. "
             "If that changes observations, pass a function that does the same as normalize=",
             stacklevel=3,
         )
-    if to_play and agent.trained_elsewhere and not allow_other_rules:
+    if to_play and not allow_other_rules and found.had_other_rules(agent.rules):
         warnings.warn(
             f"agent {agent.name!r} was trained under other rules than it is to play. "
             "Pass its own rules (--game, --rule), or allow_other_rules (--allow-other-rules)",
@@ -89,7 +117,14 @@ def check_fit(agent: ObservingAgent, *, to_play: bool, allow_other_rules: bool) 
         )
 
 
-def _adapter(model: Any, name: str, rules: Rules, observation: str) -> ObservingAgent:
+def _looks_raw(obs: Array, rules: Rules) -> bool:
+    """Whether a batch could be observations as the envs give them."""
+    hand = obs[:, : RANK_COUNT * rules.hand_size].reshape(len(obs), rules.hand_size, RANK_COUNT)
+    is_thermometer = np.isin(hand, (0, 1)).all() and (np.diff(hand) <= 0).all()
+    return bool(is_thermometer and (np.abs(obs) <= 1.001).all())
+
+
+def _adapter(model: Any, name: str, rules: Rules, observation: str) -> ModelAgent:
     policy = sb3.policy_of(model)
     if policy is not None and sb3.chooses_as_stock(policy):
         return sb3.LivePolicy(name, rules, observation, policy)
@@ -124,8 +159,5 @@ def _declared_inputs(model: Any, name: str, rules: Rules, observation: str | Non
     )
     if inputs is None or not fits:
         cause = describe_space(space) if inputs is None else f"its actions are {actions}"
-        raise InputError(
-            f"the spaces of agent {name!r} do not fit a game with hand_size={rules.hand_size}: "
-            f"{cause}"
-        )
+        raise misfit(name, rules, cause)
     return inputs

@@ -6,19 +6,17 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from types import FunctionType, MethodType, ModuleType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from war_env.agents.base import PolicyAgent, PolicyInput
+from war_env.agents.inputs import ModelAgent
 from war_env.engine.observation.spec import observation_kind
 from war_env.engine.rules import Rules
 from war_env.engine.state import Array
 
-if TYPE_CHECKING:
-    from torch.nn import Module
-
-_REACH = 3  # how many names and attributes are followed from a function to its modules
+_DEPTH = 3  # how many names and attributes are followed from a function to its modules
 
 
 @dataclass(frozen=True)
@@ -31,13 +29,11 @@ class Logits:
     def likely_observation(self, rules: Rules) -> str:
         """The kind that fits the first linear layer, and failing that the fuller one."""
         layers = (layer for module in _torch_parts(self.function)[0] for layer in module.modules())
-        width = next(
-            (vars(each)["in_features"] for each in layers if "in_features" in vars(each)), 0
-        )
-        return observation_kind(width, rules) or "memory"
+        widths = (vars(each)["in_features"] for each in layers if "in_features" in vars(each))
+        return observation_kind(next(widths, 0), rules) or "memory"
 
 
-class LogitsAgent(PolicyAgent):
+class LogitsAgent(PolicyAgent, ModelAgent):
     """It plays the network itself, which may still be learning, and samples by the game's seed."""
 
     runs_user_code = True
@@ -47,18 +43,18 @@ class LogitsAgent(PolicyAgent):
         self.function, self.masked = logits.function, logits.masked
         self._takes_tensors: bool | None = None
 
-    def distribution(self, given: PolicyInput, state: Any) -> tuple[Array, Any]:
-        logits = _as_logits(self._call(given.obs), given.masks.shape)
+    def distribution(self, batch: PolicyInput, state: Any) -> tuple[Array, Any]:
+        logits = _as_logits(self._call(batch.obs), batch.masks.shape)
         if self.masked:
-            logits = np.where(given.masks, logits, -np.inf)
+            logits = np.where(batch.masks, logits, -np.inf)
         highest = logits.max(1, keepdims=True)
         if not np.isfinite(highest).all():
             raise ValueError(
                 "expected finite logits, or -inf for some of a row's slots, "
                 f"not {logits[np.isfinite(highest).argmin()]}"
             )
-        odds = np.exp(logits - highest)
-        return odds / odds.sum(1, keepdims=True), state
+        exps = np.exp(logits - highest)
+        return exps / exps.sum(1, keepdims=True), state
 
     def _call(self, obs: Array) -> object:
         torch = sys.modules.get("torch")
@@ -88,7 +84,7 @@ class LogitsAgent(PolicyAgent):
 
 
 @contextlib.contextmanager
-def _evaluating(modules: Iterable["Module"]) -> Iterator[None]:
+def _evaluating(modules: Iterable[Any]) -> Iterator[None]:
     """Put modules in eval mode, then give each of their parts the mode that it had."""
     modes = {part: part.training for module in modules for part in module.modules()}
     try:
@@ -113,14 +109,14 @@ def _as_logits(answer: Any, shape: tuple[int, ...]) -> Array:
     raise ValueError(f"expected logits of shape {shape}, one for each hand slot, not {found}")
 
 
-def _torch_parts(function: object) -> tuple[list["Module"], list[Any], bool]:
+def _torch_parts(function: object) -> tuple[list[Any], list[Any], bool]:
     """The modules and tensors that a callable refers to, and whether it names torch itself."""
     torch = sys.modules.get("torch")
     if torch is None:
         return [], [], False
     found: dict[int, object] = {}
     level = [function]
-    for _ in range(_REACH + 1):
+    for _ in range(_DEPTH + 1):
         new = {id(each): each for each in level if id(each) not in found}
         found |= new
         ends = torch.nn.Module, torch.Tensor, ModuleType, type

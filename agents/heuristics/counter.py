@@ -21,7 +21,7 @@ class CounterWeights(NamedTuple):
     keep_highest: float  # for the rank of the best card kept, which would fight the next war
     keep_all: float  # for the mean rank of the cards kept
     war: float  # what a war is worth besides its cards
-    war_edge: float  # how far the chance of keeping the better card decides a war
+    war_edge: float  # how far the probability of keeping the better card decides a war
     stake: float  # how much the face-down cards count
     tie: float  # for opening a war at all
     doubt: float  # how much of the other's play is taken to be random
@@ -70,9 +70,9 @@ def _best_slots(
         best = -np.inf
         for slot in range(hand_size):
             if row[RANK_COUNT * slot] > 0:
-                worth = _worth(row, slot, hand_size, face_down, weights)
-                if worth > best:
-                    best, slots[index] = worth, slot
+                value = _gain(row, slot, hand_size, face_down, weights)
+                if value > best:
+                    best, slots[index] = value, slot
 
 
 @inline
@@ -85,15 +85,15 @@ def _rank_in(row: Array, slot: int) -> int:
 
 
 @inline
-def _reach(known: Array, field: int, rank: int) -> float:
-    """The chance that one of the other's cards has this rank or a higher one."""
-    return float(known[field + rank]) if rank < RANK_COUNT else 0.0
+def _at_least(memory: Array, field: int, rank: int) -> float:
+    """The probability that one of the other's cards has this rank or a higher one."""
+    return float(memory[field + rank]) if rank < RANK_COUNT else 0.0
 
 
 @inline
-def _worth(row: Array, slot: int, hand_size: int, face_down: int, weights: CounterWeights) -> float:
+def _gain(row: Array, slot: int, hand_size: int, face_down: int, weights: CounterWeights) -> float:
     """The expected value won by playing a slot, and a bonus for what it leaves in the hand."""
-    known = row[RANK_COUNT * hand_size + encode.AFTER_TABLE :]
+    memory = row[RANK_COUNT * hand_size + encode.AFTER_TABLE :]
     own = _rank_in(row, slot)
     best_kept = all_kept = 0
     for other in range(hand_size):
@@ -102,43 +102,42 @@ def _worth(row: Array, slot: int, hand_size: int, face_down: int, weights: Count
             best_kept, all_kept = max(best_kept, rank), all_kept + rank
 
     at_war = row[RANK_COUNT * hand_size + encode.AT_WAR] > 0
-    my_stake = _stake_value(known, 0, face_down, weights)
-    their_stake = _stake_value(known, 1, face_down, weights)
-    fighter = max(best_kept, round(known[encode.NEXT_CARDS] * RANK_COUNT) - 1)
-    their_next = known[encode.NEXT_CARDS + 1] * RANK_COUNT - 1
+    my_stake = _stake_value(memory, 0, face_down, weights)
+    their_stake = _stake_value(memory, 1, face_down, weights)
+    fighter = max(best_kept, round(memory[encode.NEXT_CARDS] * RANK_COUNT) - 1)
+    their_next = memory[encode.NEXT_CARDS + 1] * RANK_COUNT - 1
     # Both sides draw before the next card is played.
     beats_next = min(max(0.5 + (fighter - their_next) / 4, 0.0), 1.0)
-    beats_kept = 1 - 0.5 * (
-        _reach(known, encode.THEIR_HIGHEST, fighter)
-        + _reach(known, encode.THEIR_HIGHEST, fighter + 1)
-    )
+    best = encode.THEIR_HIGHEST
+    beats_kept = 1 - 0.5 * (_at_least(memory, best, fighter) + _at_least(memory, best, fighter + 1))
     wins_war = 0.5 + weights.war_edge * (beats_kept * beats_next - 0.5)
     after_tie = wins_war * their_stake - (1 - wins_war) * my_stake
     if not at_war:
         my_stake = their_stake = 0.0
         after_tie += weights.tie
 
-    worth = 0.0
+    value = 0.0
     habits = encode.HABITS + 3 * (IN_WAR if at_war else USUALLY)
     for choice in range(3):
-        share = known[habits + choice] + weights.doubt * (1 / 3 - known[habits + choice])
+        share = memory[habits + choice] + weights.doubt * (1 / 3 - memory[habits + choice])
         field = encode.THEIR_LOWEST + RANK_COUNT * choice
         for rank in range(RANK_COUNT):
-            chance = share * (_reach(known, field, rank) - _reach(known, field, rank + 1))
+            prob = share * (_at_least(memory, field, rank) - _at_least(memory, field, rank + 1))
             if rank < own:
-                worth += chance * (card_value(weights, rank) + their_stake)
+                value += prob * (card_value(weights, rank) + their_stake)
             elif rank > own:
-                worth -= chance * (card_value(weights, own) + my_stake)
+                value -= prob * (card_value(weights, own) + my_stake)
             else:
-                worth += chance * after_tie
+                value += prob * after_tie
     kept = weights.keep_highest * best_kept + weights.keep_all * all_kept / max(hand_size - 1, 1)
-    return worth + kept / (RANK_COUNT - 1)
+    return value + kept / (RANK_COUNT - 1)
 
 
 @inline
-def _stake_value(known: Array, side: int, face_down: int, weights: CounterWeights) -> float:
-    mean_rank = max(known[encode.STAKE_RANKS + side] * RANK_COUNT - 1, 0.0)
-    each = card_value(weights, min(mean_rank, 11.0)) + weights.ace * known[encode.STAKE_ACES + side]
+def _stake_value(memory: Array, side: int, face_down: int, weights: CounterWeights) -> float:
+    mean_rank = max(memory[encode.STAKE_RANKS + side] * RANK_COUNT - 1, 0.0)
+    aces = memory[encode.STAKE_ACES + side]
+    each = card_value(weights, min(mean_rank, 11.0)) + weights.ace * aces
     return float(weights.war + weights.stake * face_down * each)
 
 
@@ -149,7 +148,7 @@ class Counter(RuleAgent):
         super().__init__(name, rules, "memory")
         self.weights = weights or (WHOLE_DECK if rules.wars_to_win is None else WAR_COUNT)
 
-    def act(self, given: PolicyInput, state: Any, deterministic: bool) -> tuple[Any, Any]:
-        slots = np.zeros(len(given.obs), np.int64)
-        _best_slots(given.obs, self.rules.hand_size, self.rules.face_down, self.weights, slots)
+    def act(self, batch: PolicyInput, state: Any, deterministic: bool) -> tuple[Any, Any]:
+        slots = np.zeros(len(batch.obs), np.int64)
+        _best_slots(batch.obs, self.rules.hand_size, self.rules.face_down, self.weights, slots)
         return slots, state

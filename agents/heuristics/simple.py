@@ -62,15 +62,15 @@ class SimpleHeuristic(RuleAgent):
         self.style = SIMPLE.index(name)
         self.can_be_deterministic = self.style != _RANDOM
 
-    def act(self, given: PolicyInput, state: Any, deterministic: bool) -> tuple[Any, Any]:
-        view = view_of(given.obs, self.rules)
-        slots = np.empty(len(given.obs), np.int64)
-        _simple_slots(self.style, view.hand, view.at_war, given.draws, slots)
+    def act(self, batch: PolicyInput, state: Any, deterministic: bool) -> tuple[Any, Any]:
+        view = view_of(batch.obs, self.rules)
+        slots = np.empty(len(batch.obs), np.int64)
+        _simple_slots(self.style, view.hand, view.at_war, batch.draws, slots)
         return slots, state
 
-    def distribution(self, given: PolicyInput, state: Any) -> tuple[Array, Any]:
+    def distribution(self, batch: PolicyInput, state: Any) -> tuple[Array, Any]:
         if self.style != _RANDOM:
-            return super().distribution(given, state)
-        playable = given.masks.copy()
+            return super().distribution(batch, state)
+        playable = batch.masks.copy()
         playable[:, 0] = True  # a finished game may leave no card
         return playable / playable.sum(1, keepdims=True), state

@@ -44,11 +44,11 @@ def _slot(table: Record, own: Record, seat: int, family: int) -> int:
     if family == _FOLLOWER:
         rank = max(table.last[seat ^ 1] >> 2, 0) + (variant & 1)
     if family in (_FOLLOWER, _TARGETER):
-        first_to_reach = bits.count(own.hand & ((1 << 4 * rank) - 1))
+        first_at_least = bits.count(own.hand & ((1 << 4 * rank) - 1))
         if family == _TARGETER and variant == 0:
-            return max(first_to_reach - 1, 0)
+            return max(first_at_least - 1, 0)
         spares_best = variant >> 1
-        return first_to_reach if first_to_reach < held - spares_best else usual
+        return first_at_least if first_at_least < held - spares_best else usual
     if family == _MIXER:
         departs = fraction(key) < fraction(mix(traits, 7)) ** 2
     elif family == _THRESHOLD:

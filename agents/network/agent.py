@@ -5,11 +5,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from war_env.agents.base import PolicyAgent, PolicyInput
-from war_env.agents.inputs import OBSERVATION, Inputs, Normalizer
+from war_env.agents.inputs import OBSERVATION, Inputs, ModelAgent, Normalizer, misfit
 from war_env.agents.network.forward import CompiledMLP
-from war_env.agents.network.forward import Layer as Layer
-from war_env.agents.network.saved import Network
-from war_env.engine.observation.spec import observation_kind
+from war_env.agents.network.saved import Network, fitting_observation
 from war_env.engine.rules import Rules
 from war_env.engine.state import Array
 from war_env.errors import InputError, require_extra
@@ -18,34 +16,20 @@ if TYPE_CHECKING:
     from torch.nn import Module
 
 
-def fitting_observation(name: str, size: int, action_count: int, rules: Rules) -> str:
-    """The kind of observation that an agent of these spaces takes, if they fit the rules."""
-    kind = observation_kind(size, rules)
-    if kind is None or action_count != rules.action_count:
-        raise _misfit(name, f"{size} values", action_count, rules)
-    return kind
-
-
-def _misfit(name: str, takes: str, action_count: int, rules: Rules) -> InputError:
-    return InputError(
-        f"the spaces of agent {name!r} do not fit a game with hand_size={rules.hand_size}: "
-        f"it takes {takes} and has {action_count} actions"
-    )
-
-
-class NetworkAgent(PolicyAgent):
+class NetworkAgent(PolicyAgent, ModelAgent):
     def __init__(self, name: str, rules: Rules, network: Network) -> None:
         size, count = network.input_size, network.action_count
         inputs = network.inputs or Inputs(fitting_observation(name, size, count, rules))
         if (size, count) != (inputs.size(rules), rules.action_count):
-            raise _misfit(name, f"{size} values of {inputs.observation!r}", count, rules)
+            takes = f"{size} values of {inputs.observation!r}"
+            raise misfit(name, rules, f"it takes {takes} and has {count} actions")
         super().__init__(name, rules, inputs.observation)
         self.network = network
         self.keeps_rows = bool(network.lstm)
         self.bytes_per_game = sum(16 * len(biases) for _, biases in network.lstm)
         self.take(inputs)
         self.depends_on_rules = network.rules is not None
-        self._dense = CompiledMLP(network.dense, network.activation, network.head)
+        self._mlp = CompiledMLP(network.dense, network.activation, network.head)
 
     def to_torch(self) -> "Module":
         """A trainable copy, from the env's observations to logits."""
@@ -65,13 +49,13 @@ class NetworkAgent(PolicyAgent):
             front = Scaling(known.mean, np.sqrt(known.var + scale.epsilon), scale.limit)
         return TorchNetwork(self.network, self.rules.hand_size, self.observation_size, front)
 
-    def distribution(self, given: PolicyInput, state: Any) -> tuple[Array, Any]:
-        values = given.obs
+    def distribution(self, batch: PolicyInput, state: Any) -> tuple[Array, Any]:
+        values = batch.obs
         if keys := self.inputs.keys:
             values = np.concatenate([values[key] for key in keys], 1)
         if self.network.lstm:
-            values, state = self.network.recur(values, state, given.starts)
-        return self._dense.probabilities(values, given.masks), state
+            values, state = self.network.recur(values, state, batch.starts)
+        return self._mlp.probabilities(values, batch.masks), state
 
     def choose_on(
         self, threads: int, games: Array, rows: Array, seat: int, carry: Any
@@ -79,7 +63,7 @@ class NetworkAgent(PolicyAgent):
         sees_raw = self.inputs.is_plain and self.normalize is None
         if type(self) is NetworkAgent and sees_raw and not self.keeps_rows:
             kind, likeliest = self.kind.number, bool(self.deterministic)
-            actions = self._dense.choose(games, rows, seat, kind, likeliest, threads)
+            actions = self._mlp.choose(games, rows, seat, kind, likeliest, threads)
             if actions.min(initial=0) >= 0:  # or the plain way words the error
                 return actions, None
         return self.choose(games, rows, seat, carry)

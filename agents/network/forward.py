@@ -35,10 +35,24 @@ Layer = tuple[Array, Array]  # weights[inputs, outputs], biases[outputs]
 
 HEADS = ("softmax", "masked", "greedy")
 _SOFTMAX, _MASKED, _GREEDY = range(len(HEADS))
-_ACTIVATIONS = ("ReLU", "Tanh", "ELU", "LeakyReLU", "SiLU", "Sigmoid")
-_RELU, _TANH, _ELU, _LEAKY_RELU, _SILU, _SIGMOID = range(len(_ACTIVATIONS))
 
 _ROWS_PER_THREAD = 128  # with fewer, waking a thread costs more than it saves
+
+
+def sigmoid(values: Array) -> Array:
+    return 0.5 + 0.5 * np.tanh(0.5 * values)  # unlike exp, this cannot overflow
+
+
+# In NumPy, by the names of torch's classes. `_activate` has them in compiled code.
+ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
+    "ReLU": lambda values: np.maximum(values, 0),
+    "Tanh": np.tanh,
+    "ELU": lambda values: np.maximum(values, 0) + np.expm1(np.minimum(values, 0)),
+    "LeakyReLU": lambda values: np.maximum(values, 0.01 * values),
+    "SiLU": lambda values: values * sigmoid(values),
+    "Sigmoid": sigmoid,
+}
+_RELU, _TANH, _ELU, _LEAKY_RELU, _SILU, _SIGMOID = range(len(ACTIVATIONS))
 
 
 class CompiledMLP:
@@ -58,14 +72,14 @@ class CompiledMLP:
             else:  # a few outputs only, so each is a dot product
                 parts += [padded[1:, : len(biases)].T.ravel(), padded[0]]
         packed = np.concatenate(parts, out=aligned(sum(map(len, parts))))
-        self._model = packed, widths, _ACTIVATIONS.index(activation), HEADS.index(head)
+        self._model = packed, widths, list(ACTIVATIONS).index(activation), HEADS.index(head)
 
     def probabilities(self, obs: Array, masks: Array, threads: int = 1) -> Array:
         if obs.shape[1:] != (self._sizes[0],) or masks.shape != (len(obs), self._sizes[-1]):
             raise ValueError(f"observations {obs.shape} and masks {masks.shape} do not fit")
         probs = np.empty(masks.shape, np.float32)
-        given = np.require(obs, np.float32, ["C", "W"]), np.require(masks, np.bool_, ["C", "W"])
-        self.run(_rate, (*given, probs), len(obs), threads)
+        arrays = np.require(obs, np.float32, ["C", "W"]), np.require(masks, np.bool_, ["C", "W"])
+        self.run(_probabilities, (*arrays, probs), len(obs), threads)
         return probs
 
     def choose(
@@ -74,35 +88,26 @@ class CompiledMLP:
         """An action for `seat` in each of these games, or -1 where the sums overflow."""
         actions = np.empty(len(rows), np.int64)
         masks = np.empty((len(rows), self._sizes[-1]), np.bool_)
-        self.run(
-            _choose,
-            (games, rows, seat, kind, likeliest, masks, actions),
-            len(rows),
-            threads,
-        )
+        arguments = games, rows, seat, kind, likeliest, masks, actions
+        self.run(_choose, arguments, len(rows), threads)
         return actions
 
     def run(
-        self, work: Callable[..., None], given: Any, games: int, threads: int, seats: int = 1
+        self, work: Callable[..., None], arguments: Any, games: int, threads: int, seats: int = 1
     ) -> None:
-        """Share a kernel among threads. After `given` it gets what `forward` needs."""
+        """Share a kernel among threads. After `arguments` it gets what `forward` needs."""
         threads = max(min(threads, games * seats // _ROWS_PER_THREAD), 1)
         widths = self._model[1]
         width, rows = int(widths.max()), min(games, BLOCK) * seats
         values = aligned(threads, len(widths), rows, width + WIDTH)
         values[:, 0] = 0  # the inputs' padding
         present = np.empty((threads, rows, width // WORD), np.int64)
-        share_rows(work, (*given, self._model, (values, present)), games, threads)
+        share_rows(work, (*arguments, self._model, (values, present)), games, threads)
 
 
 @kernel
-def _rate(
-    obs: Array,
-    masks: Array,
-    probs: Array,
-    model: Any,
-    scratch: Any,
-    job: Job,
+def _probabilities(
+    obs: Array, masks: Array, probs: Array, model: Any, scratch: Any, job: Job
 ) -> None:
     values, present = own_scratch(scratch, job)
     for start, stop in blocks(job, len(obs)):

@@ -1,23 +1,21 @@
 """A trained network that plays without torch, and its file format."""
 
-import json
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from typing import Any, BinaryIO, cast
+from typing import Any, BinaryIO
 
 import numpy as np
 
-from war_env.agents.archives import check_archive
-from war_env.agents.inputs import Inputs, hands_for
-from war_env.agents.network.forward import HEADS, Layer
+from war_env.agents.archives import opened_agent, write_agent
+from war_env.agents.inputs import Inputs, misfit
+from war_env.agents.network.forward import ACTIVATIONS, HEADS, Layer, sigmoid
 from war_env.engine.observation.spec import observation_kind
-from war_env.engine.rules import Rules
+from war_env.engine.rules import MAX_HAND, Rules
 from war_env.engine.state import Array
 from war_env.errors import InputError, one_of
 from war_env.files import PathLike, atomic_write
-from war_env.version import VERSION
+from war_env.formats import AGENT
 
-FORMAT = 1
 MAX_LAYERS = 128
 MAX_LAYER_WIDTH = 65_536
 
@@ -30,23 +28,15 @@ def check_size(widths: Sequence[int]) -> None:
         )
 
 
-def _sigmoid(values: Array) -> Array:
-    return 0.5 + 0.5 * np.tanh(0.5 * values)  # unlike exp, this cannot overflow
-
-
-ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
-    "ReLU": lambda values: np.maximum(values, 0),
-    "Tanh": np.tanh,
-    "ELU": lambda values: np.maximum(values, 0) + np.expm1(np.minimum(values, 0)),
-    "LeakyReLU": lambda values: np.maximum(values, 0.01 * values),
-    "SiLU": lambda values: values * _sigmoid(values),
-    "Sigmoid": _sigmoid,
-}
-
-
 @dataclass(frozen=True, eq=False)
 class Network:
-    """LSTM layers, if any, then dense layers. The head says what the last layer's outputs are."""
+    """LSTM layers, if any, then dense layers.
+
+    Args:
+        dense: each layer's `(weights[inputs, outputs], biases)`.
+        activation: the name of torch's class, such as "ReLU". It follows all but the last layer.
+        head: "softmax", "masked" (over the slots that hold a card) or "greedy".
+    """
 
     dense: tuple[Layer, ...]
     activation: str
@@ -104,9 +94,9 @@ class Network:
         hidden, cell = (part * ~starts[:, None] for part in state)
         for index, (weights, biases) in enumerate(self.lstm):
             gates = np.concatenate([values, hidden[index]], 1) @ weights + biases
-            admit, keep, news, emit = np.split(gates, 4, 1)
-            cell[index] = _sigmoid(keep) * cell[index] + _sigmoid(admit) * np.tanh(news)
-            values = hidden[index] = _sigmoid(emit) * np.tanh(cell[index])
+            input_gate, forget, candidate, output = np.split(gates, 4, 1)
+            cell[index] = sigmoid(forget) * cell[index] + sigmoid(input_gate) * np.tanh(candidate)
+            values = hidden[index] = sigmoid(output) * np.tanh(cell[index])
         return values, (hidden, cell)
 
     def save(self, path: PathLike) -> None:
@@ -115,8 +105,6 @@ class Network:
 
     def write(self, file: BinaryIO) -> None:
         about = {
-            "format": FORMAT,
-            "version": VERSION,
             "rules": self.rules and asdict(self.rules),
             "observation": self.observation,
             "frames": self.inputs.frames if self.inputs else 1,
@@ -126,44 +114,40 @@ class Network:
             "dense": len(self.dense),
             "lstm": len(self.lstm),
         }
-        arrays: dict[str, Any] = {"about": np.array(json.dumps(about))}
+        arrays: dict[str, Any] = {}
         for kind, layers in (("dense", self.dense), ("lstm", self.lstm)):
             for index, (weights, biases) in enumerate(layers):
                 arrays[f"{kind}_{index}_weights"] = weights
                 arrays[f"{kind}_{index}_biases"] = biases
-        np.savez(file, **arrays)
+        write_agent(file, AGENT, about, **arrays)
 
     @classmethod
     def load(cls, source: PathLike | BinaryIO) -> "Network":
-        check_archive(source)
-        try:
-            # Not np.load, which calls any other file a pickle. NpzFile takes paths too.
-            with np.lib.npyio.NpzFile(cast(BinaryIO, source), allow_pickle=False) as arrays:
-                return cls._from_arrays(arrays)
-        except InputError as error:
-            raise InputError(f"cannot load {source}: {error}") from None
-        except Exception as error:  # a damaged archive can raise nearly anything
-            raise InputError(f"{source} is not a whole saved agent: {error}") from error
-
-    @classmethod
-    def _from_arrays(cls, arrays: Any) -> "Network":
-        about = json.loads(str(arrays["about"]))
-        if about["format"] != FORMAT:
-            raise InputError(
-                f"it has format {about['format']} and this release reads format {FORMAT}: "
-                "upgrade war-env"
+        with opened_agent(source, AGENT) as (about, arrays):
+            rules = None if about["rules"] is None else Rules().changed(about["rules"])
+            inputs = None
+            if observation := about.get("observation"):  # the first release did not record it
+                inputs = Inputs(observation, about.get("frames", 1), tuple(about.get("keys", ())))
+            dense, lstm = (
+                tuple(_layer(arrays, f"{kind}_{index}") for index in range(about[kind]))
+                for kind in ("dense", "lstm")
             )
+            return cls(dense, about["activation"], about["head"], lstm, rules, inputs)
 
-        def layers(kind: str) -> tuple[Layer, ...]:
-            return tuple(
-                (arrays[f"{kind}_{index}_weights"], arrays[f"{kind}_{index}_biases"])
-                for index in range(about[kind])
-            )
 
-        rules = None if about["rules"] is None else Rules().changed(about["rules"])
-        inputs = None
-        if kind := about.get("observation"):  # the first release did not record it
-            inputs = Inputs(kind, about.get("frames", 1), tuple(about.get("keys", ())))
-        return cls(
-            layers("dense"), about["activation"], about["head"], layers("lstm"), rules, inputs
-        )
+def _layer(arrays: Any, name: str) -> Layer:
+    return arrays[f"{name}_weights"], arrays[f"{name}_biases"]
+
+
+def hands_for(action_count: int) -> list[Rules]:
+    """Rules for each hand size that has this many actions."""
+    hands = (Rules(hand_size=size) for size in range(MAX_HAND + 1))
+    return [rules for rules in hands if rules.action_count == action_count]
+
+
+def fitting_observation(name: str, size: int, action_count: int, rules: Rules) -> str:
+    """The kind of observation for a network that does not record one, if it fits the rules."""
+    kind = observation_kind(size, rules)
+    if kind is None or action_count != rules.action_count:
+        raise misfit(name, rules, f"it takes {size} values and has {action_count} actions")
+    return kind

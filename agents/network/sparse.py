@@ -69,10 +69,7 @@ def nonzero_flags(values: Array, first: int, count: int) -> int:
 
 @inline
 def add_rows(
-    sums: Panel,
-    flags: int,
-    scales: tuple[Array, int, int],
-    rows: tuple[Array, int, int],
+    sums: Panel, flags: int, scales: tuple[Array, int, int], rows: tuple[Array, int, int]
 ) -> Panel:
     """Add each flagged row times its scale. Both come as an array, a start and a stride."""
     a, b, c, d = sums

@@ -1,7 +1,5 @@
 """A saved network as a torch module. Only `to_torch` imports this."""
 
-from collections.abc import Callable
-
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -30,9 +28,8 @@ class TorchNetwork(nn.Module):
         for index, (weights, biases) in enumerate(network.dense):
             if index:
                 self.layers.append(getattr(nn, network.activation)())
-            self.layers.append(
-                _filled(nn.Linear, len(weights), len(biases), weight=weights.T, bias=biases)
-            )
+            linear = nn.Linear(len(weights), len(biases), device="meta")
+            self.layers.append(_filled(linear, weights.T, biases))
 
     def forward(self, obs: Tensor, state: State | None = None) -> Tensor | tuple[Tensor, State]:
         values, after = self.front(obs[..., : self._size]), []
@@ -66,21 +63,12 @@ class Scaling(nn.Module):
 
 def _lstm_cell(weights: Array, biases: Array) -> nn.Module:
     units = len(biases) // 4
-    return _filled(
-        nn.LSTMCell,
-        len(weights) - units,
-        units,
-        weight_ih=weights[:-units].T,
-        weight_hh=weights[-units:].T,
-        bias_ih=biases,
-        bias_hh=np.zeros_like(biases),
-    )
+    cell = nn.LSTMCell(len(weights) - units, units, device="meta")
+    return _filled(cell, weights[:-units].T, weights[-units:].T, biases, np.zeros_like(biases))
 
 
-def _filled(kind: Callable[..., nn.Module], *sizes: int, **arrays: Array) -> nn.Module:
-    layer = kind(*sizes, device="meta")  # so that no random weights are drawn
-    for name, values in arrays.items():
-        setattr(
-            layer, name, nn.Parameter(torch.from_numpy(np.array(values, np.float32, order="C")))
-        )
+def _filled(layer: nn.Module, *arrays: Array) -> nn.Module:
+    """Set the parameters in order. A layer made on the "meta" device draws no random ones."""
+    tensors = (torch.from_numpy(np.array(values, np.float32, order="C")) for values in arrays)
+    layer.load_state_dict(dict(zip(layer.state_dict(), tensors, strict=True)), assign=True)
     return layer

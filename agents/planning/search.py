@@ -21,9 +21,8 @@ DEALS = 16
 _NEAR_THE_TOP = 5  # as deep into a pile as one turn and its war usually reach
 _WIN = 100.0
 
-_WORKSPACE = np.dtype(
-    [("guess", GUESS), ("deal", GAME), ("rollout", GAME), ("scores", "f8", MAX_HAND)], align=True
-)
+_FIELDS = [("guess", GUESS), ("deal", GAME), ("rollout", GAME), ("scores", "f8", MAX_HAND)]
+_WORKSPACE = np.dtype([*_FIELDS, ("card_values", "f8", PLACES)], align=True)
 
 
 class SearchWeights(NamedTuple):
@@ -63,25 +62,15 @@ WAR_COUNT = SearchWeights(
 
 @kernel
 def _search_rows(
-    games: Array,
-    rows: Array,
-    seat: int,
-    weights: SearchWeights,
-    values: Array,
-    workspaces: Array,
-    slots: Array,
+    games: Array, rows: Array, seat: int, weights: SearchWeights, workspaces: Array, slots: Array
 ) -> None:
     for index in range(len(rows)):
         game = games[rows[index]]
-        slots[index] = _best_slot(
-            game.table, game.seats[seat], seat, weights, values, workspaces[0]
-        )
+        slots[index] = _best_slot(game.table, game.seats[seat], seat, weights, workspaces[0])
 
 
 @inline
-def _best_slot(
-    table: Record, own: Record, seat: int, weights: SearchWeights, values: Array, work: Record
-) -> int:
+def _best_slot(table: Record, own: Record, seat: int, weights: SearchWeights, work: Record) -> int:
     held = table.held[seat]
     if held < 2:
         return 0
@@ -101,7 +90,7 @@ def _best_slot(
         for slot in range(held):
             work.rollout = work.deal
             _play_round(work.rollout, seat, slot, theirs)
-            work.scores[slot] += _standing(work.rollout, seat, weights, values)
+            work.scores[slot] += _position_value(work.rollout, seat, weights, work.card_values)
     best = 0
     for slot in range(1, held):
         if work.scores[slot] > work.scores[best]:
@@ -143,22 +132,22 @@ def _play_round(game: Record, seat: int, mine: int, theirs: int) -> None:
 
 
 @inline
-def _standing(game: Record, seat: int, weights: SearchWeights, values: Array) -> float:
+def _position_value(game: Record, seat: int, weights: SearchWeights, values: Array) -> float:
     """What a seat's cards and wars are worth."""
     table = game.table
-    worth = _WIN * result_for(table, seat) + weights.tie * table.ties
-    worth += weights.war * (table.wars_won[seat] - table.wars_won[1 - seat])
+    value = _WIN * result_for(table, seat) + weights.tie * table.ties
+    value += weights.war * (table.wars_won[seat] - table.wars_won[1 - seat])
     for depth in range(table.pile_size[seat]):
-        worth += values[game.hidden.card[place_in_pile(table, seat, depth)] & 63]
+        value += values[game.hidden.card[place_in_pile(table, seat, depth)] & 63]
     hand = game.seats[seat].hand
     mean_rank = rank_sum(hand) / max(table.held[seat], 1)
     card = 0
     while hand:
         card = bits.lowest(hand)
-        worth += values[card]
+        value += values[card]
         hand &= hand - 1
     kept = weights.keep_highest * (card >> 2) + weights.keep_all * mean_rank
-    return float(worth + kept / (RANK_COUNT - 1))
+    return float(value + kept / (RANK_COUNT - 1))
 
 
 class Search(Agent):
@@ -170,6 +159,7 @@ class Search(Agent):
         self._values = np.array([card_value(self.weights, card >> 2) for card in range(PLACES)])
 
     def choose(self, games: Array, rows: Array, seat: int, carry: Any) -> tuple[Array, Any]:
-        slots = np.empty(len(rows), np.int64)
-        _search_rows(games, rows, seat, self.weights, self._values, np.zeros(1, _WORKSPACE), slots)
+        slots, workspace = np.empty(len(rows), np.int64), np.zeros(1, _WORKSPACE)
+        workspace["card_values"] = self._values
+        _search_rows(games, rows, seat, self.weights, workspace, slots)
         return slots, None

@@ -1,30 +1,22 @@
 """An agent that looks its play up by all that its seat has seen, and its file format."""
 
-import json
 from dataclasses import asdict, dataclass
-from typing import Any, BinaryIO, cast
+from typing import Any
 
 import numpy as np
 
-from war_env.agents.archives import check_archive, member_names
+from war_env.agents.archives import opened_agent, write_agent
 from war_env.agents.base import Answer, PolicyAgent, PolicyInput, pick_actions
-from war_env.agents.tabular.history_keys import (
-    Detail,
-    Histories,
-    extended,
-    sight_of,
-    sights_in,
-    without_suits,
-)
+from war_env.agents.base.sampling import are_probabilities
+from war_env.agents.tabular import history_keys
+from war_env.agents.tabular.history_keys import Detail, Histories, extended, sight_of
 from war_env.engine.batch import observe_rows
 from war_env.engine.observation.decode import decode
 from war_env.engine.rules import Rules
 from war_env.engine.state import Array
 from war_env.errors import InputError
 from war_env.files import PathLike, atomic_write
-from war_env.version import VERSION
-
-FORMAT = 1
+from war_env.formats import SOLUTION
 
 _RECALL = np.dtype([("key", "i8"), ("turn", "i8")])
 
@@ -33,7 +25,7 @@ _RECALL = np.dtype([("key", "i8"), ("turn", "i8")])
 class HistoryTable:
     """The probability of each hand slot after each history."""
 
-    keys: Array  # in rising order; see `history`
+    keys: Array  # in rising order; see `history_keys`
     probs: Array  # [key, slot]
     rules: Rules
     detail: Detail
@@ -44,7 +36,7 @@ class HistoryTable:
             raise InputError("its histories are not distinct keys in rising order")
         if probs.dtype != np.float32 or probs.shape != (len(keys), self.rules.action_count):
             raise InputError("its probabilities do not fit its histories and its rules")
-        if not ((probs >= 0).all() and np.allclose(probs.sum(1), 1, atol=1e-4)):
+        if not are_probabilities(probs, tolerance=1e-4):
             raise InputError("its probabilities are not shares that add up to 1")
 
     def look_up(self, keys: Array, masks: Array) -> Array:
@@ -57,41 +49,23 @@ class HistoryTable:
         return probs
 
     def save(self, path: PathLike) -> None:
-        about = {
-            "format": FORMAT,
-            "version": VERSION,
-            "rules": asdict(self.rules),
-            "detail": self.detail._asdict(),
-        }
+        about = {"rules": asdict(self.rules), "detail": self.detail._asdict()}
         with atomic_write(path) as file:
-            np.savez(file, about=json.dumps(about), histories=self.keys, chances=self.probs)
-
-    @staticmethod
-    def is_in(path: PathLike) -> bool:
-        return "histories.npy" in member_names(path)
+            write_agent(file, SOLUTION, about, histories=self.keys, chances=self.probs)
 
     @classmethod
     def load(cls, path: PathLike) -> "HistoryTable":
-        check_archive(path)
-        try:
-            with np.lib.npyio.NpzFile(cast(BinaryIO, path), allow_pickle=False) as arrays:
-                about = json.loads(str(arrays["about"]))
-                if about["format"] != FORMAT:
-                    raise InputError(
-                        f"it has format {about['format']} and this release reads format {FORMAT}: "
-                        "upgrade war-env"
-                    )
-                detail = Detail(*(about["detail"][name] is True for name in Detail._fields))
-                rules = Rules().changed(about["rules"])
-                return cls(arrays["histories"], arrays["chances"], rules, detail)
-        except InputError as error:
-            raise InputError(f"cannot load {path}: {error}") from None
-        except Exception as error:
-            raise InputError(f"{path} is not a whole saved agent: {error}") from error
+        with opened_agent(path, SOLUTION) as (about, arrays):
+            detail = Detail(*(about["detail"][name] is True for name in Detail._fields))
+            rules = Rules().changed(about["rules"])
+            return cls(arrays["histories"], arrays["chances"], rules, detail)
 
 
 class TableAgent(PolicyAgent):
-    """A best response or a solution. Its state is the key of each game's history."""
+    """A best response or a solution. Its state is the key of each game's history.
+
+    `solve` and `best_response` give one, and `make_agent` opens the file that `save` writes.
+    """
 
     keeps_rows = True
     carries_state = False
@@ -110,8 +84,10 @@ class TableAgent(PolicyAgent):
         self.table.save(path)
 
     def choose(self, games: Array, rows: Array, seat: int, carry: Any) -> tuple[Array, Any]:
-        probs, carry, _ = self.ask(games, rows, seat, carry)
-        return pick_actions(probs, observe_rows(games, rows, seat, self.kind, self.rules)[2]), carry
+        carry = self._follow(games, rows, seat, carry)
+        _, masks, draws = observe_rows(games, rows, seat, self.kind, self.rules)
+        probs = self.table.look_up(carry["key"][rows], masks)
+        return pick_actions(probs, draws, self.deterministic), carry
 
     def ask(
         self,
@@ -126,9 +102,9 @@ class TableAgent(PolicyAgent):
         keys = histories(self.table.detail) if histories else carry["key"][rows]
         masks = observe_rows(games, rows, seat, self.kind, self.rules)[1]
         probs = self.table.look_up(keys, masks)
-        return Answer(
-            np.eye(masks.shape[1])[probs.argmax(1)] if self.deterministic else probs, carry
-        )
+        if self.deterministic:
+            probs = np.eye(masks.shape[1])[probs.argmax(1)]
+        return Answer(probs, carry)
 
     @property
     def sees_suits(self) -> bool:
@@ -141,18 +117,18 @@ class TableAgent(PolicyAgent):
         sights = sight_of(games["seats"]["hand"][rows, seat], last[:, seat], last[:, 1 - seat])
         detail, before = self.table.detail, recall[rows]
         earlier = np.where(turns == 0, seat * detail.seats, before["key"])
-        keys = extended(earlier, sights if detail.suits else without_suits(sights))
+        keys = extended(earlier, sights if detail.suits else history_keys.without_suits(sights))
         keys = np.where((turns > 0) & (turns == before["turn"]), before["key"], keys)  # asked twice
         recall["key"][rows], recall["turn"][rows] = keys, turns
         return recall
 
-    def distribution(self, given: PolicyInput, state: Any) -> tuple[Array, Any]:
+    def distribution(self, batch: PolicyInput, state: Any) -> tuple[Array, Any]:
         if needed := [name for name, told in self.table.detail._asdict().items() if told]:
             raise InputError(
                 f"agent {self.name!r} tells {' and '.join(needed)} apart, which an observation "
                 "does not show: use it as an env's opponent, or in evaluate"
             )
-        view = decode(given.obs, self.rules)
+        view = decode(batch.obs, self.rules)
         begun = view.last_cards[:, 0] > 0
         if begun.any() and np.shape(state) != begun.shape:
             raise InputError(
@@ -160,5 +136,5 @@ class TableAgent(PolicyAgent):
                 "pass back the state that predict returned on the turn before"
             )
         earlier = np.where(begun, state, 0) if begun.any() else np.zeros(len(begun), np.int64)
-        keys = extended(earlier, sights_in(view))
-        return self.table.look_up(keys, given.masks), keys
+        keys = extended(earlier, history_keys.sights_in(view))
+        return self.table.look_up(keys, batch.masks), keys

@@ -8,6 +8,7 @@ import numpy as np
 
 from war_env.agents.adapters.sb3.wrappers import is_stock
 from war_env.agents.base import PolicyAgent, PolicyInput
+from war_env.agents.inputs import ModelAgent
 from war_env.engine.rules import Rules
 from war_env.engine.state import Array
 
@@ -37,7 +38,7 @@ def chooses_as_stock(policy: Any) -> bool:
     )
 
 
-class LivePolicy(PolicyAgent):
+class LivePolicy(PolicyAgent, ModelAgent):
     """A policy in memory, which may still be learning. It samples by the game's seed."""
 
     runs_user_code = True
@@ -48,37 +49,33 @@ class LivePolicy(PolicyAgent):
         self._recurrent = self.keeps_rows = hasattr(policy, "lstm_actor")
         self._masked = "action_masks" in inspect.signature(policy.predict).parameters
 
-    def distribution(self, given: PolicyInput, state: Any) -> tuple[Array, Any]:
-        import torch
-
+    def distribution(self, batch: PolicyInput, state: Any) -> tuple[Array, Any]:
         was_training = self.policy.training
         self.policy.set_training_mode(False)
         try:
-            with torch.no_grad():
-                return self._distribution(given, state)
+            with sys.modules["torch"].no_grad():
+                return self._distribution(batch, state)
         finally:
             self.policy.set_training_mode(was_training)
 
-    def _distribution(self, given: PolicyInput, state: Any) -> tuple[Array, Any]:
-        import torch
-
-        policy = self.policy
+    def _distribution(self, batch: PolicyInput, state: Any) -> tuple[Array, Any]:
+        policy, torch = self.policy, sys.modules["torch"]
         if not hasattr(policy, "get_distribution"):  # the DQN family, played greedily
-            actions = policy.predict(given.obs, deterministic=True)[0]
+            actions = policy.predict(batch.obs, deterministic=True)[0]
             return np.eye(self.rules.action_count)[actions], state
 
         def tensor(values: Array) -> Any:
             return torch.as_tensor(values, dtype=torch.float32, device=policy.device)
 
-        obs = policy.obs_to_tensor(given.obs)[0]
+        obs = policy.obs_to_tensor(batch.obs)[0]
         if self._recurrent:
             layers, _, units = policy.lstm_hidden_state_shape
-            before = np.zeros((2, layers, len(given.draws), units)) if state is None else state
+            before = np.zeros((2, layers, len(batch.draws), units)) if state is None else state
             memory = tensor(before[0]), tensor(before[1])
-            chosen, after = policy.get_distribution(obs, memory, tensor(given.starts))
+            chosen, after = policy.get_distribution(obs, memory, tensor(batch.starts))
             state = tuple(part.cpu().numpy() for part in after)
         elif self._masked:
-            chosen = policy.get_distribution(obs, given.masks)
+            chosen = policy.get_distribution(obs, batch.masks)
         else:
             chosen = policy.get_distribution(obs)
         if not is_stock(chosen, *_SAMPLING):

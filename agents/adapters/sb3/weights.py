@@ -13,9 +13,11 @@ from typing import Any
 
 import numpy as np
 
+from war_env.agents.adapters.spaces import describe_space, inputs_of
 from war_env.agents.archives import MAX_UNPACKED_BYTES, check_archive, read_member
-from war_env.agents.inputs import SPACE_KIND, Inputs, hands_for, inputs_of
+from war_env.agents.inputs import SPACE_KIND, Inputs
 from war_env.agents.network import ACTIVATIONS, Layer, Network
+from war_env.agents.network.saved import hands_for
 from war_env.engine.rules import Rules
 from war_env.errors import InputError, require_extra
 
@@ -83,16 +85,6 @@ def network_from_policy(policy: Any, rules: Rules, observation: str | None = Non
         raise InputError("a custom policy cannot be copied into a NumPy network")
     inputs = inputs_of(policy.observation_space, rules, declared=observation)
     return _network(policy.state_dict(), head, activation, rules, inputs)
-
-
-def describe_space(space: Any) -> str:
-    """Why a space is none of this game's."""
-    parts = getattr(space, "spaces", None)
-    shapes = isinstance(parts, Mapping) and {key: part.shape for key, part in parts.items()}
-    return (
-        f"it takes observations of shape {shapes or space.shape}. A model may take the envs' "
-        "observation or its dict form, either as it is or through SB3's VecFrameStack"
-    )
 
 
 def _weights_in(stored: bytes, path: Path) -> Mapping[str, Any]:

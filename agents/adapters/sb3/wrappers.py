@@ -10,9 +10,8 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from war_env.agents.inputs import OBSERVATION, Inputs, Normalizer, Transform
+from war_env.agents.inputs import OBSERVATION, Normalizer, Transform
 from war_env.engine.game import Game
-from war_env.engine.observation.spec import observation_size
 from war_env.engine.rules import Rules
 from war_env.errors import InputError, require_extra
 
@@ -79,9 +78,7 @@ def _is_understood(wrapper: object, *methods: str) -> bool:
     return all(_home_of(wrapper, name).startswith(_UNDERSTOOD) for name in methods)
 
 
-def _changes_play(
-    wrapper: gymnasium.Wrapper[Any, Any, Any, Any], rules: Rules | None
-) -> bool | None:
+def _changes_play(wrapper: Any, rules: Rules | None) -> bool | None:
     """None where that cannot be told."""
     if any("wrappers.stateful_obs" in kind.__module__ for kind in type(wrapper).__mro__):
         return True
@@ -105,13 +102,22 @@ def _changes_play(
 
 def load_normalizer(source: Any, size: int) -> Transform | None:
     """From a `VecNormalize` or its file. That file is a pickle, so it must be trusted."""
-    return _normalizer(_vec_normalize(source), (size,))[0]
+    return placed_normalizer(source, size, frames=1)[0]
 
 
-def placed_normalizer(source: Any, inputs: Inputs, rules: Rules) -> tuple[Transform | None, bool]:
-    """`load_normalizer`, and whether its statistics are those of a whole stack of frames."""
-    size = observation_size(rules, inputs.observation)
-    return _normalizer(_vec_normalize(source), (size, size * inputs.frames))
+def placed_normalizer(source: Any, size: int, frames: int) -> tuple[Transform | None, str]:
+    """Also a `ModelAgent`'s attribute for it: its statistics are a frame's or a whole stack's."""
+    wrapper = _vec_normalize(source)
+    if not wrapper.norm_obs:
+        return None, "normalize"
+    space = wrapper.observation_space
+    shape = getattr(space, "spaces", {}).get(OBSERVATION, space).shape
+    if shape not in ((size,), (size * frames,)):
+        raise InputError(f"the VecNormalize is for observations of shape {shape}, not ({size},)")
+    place = "normalize" if shape == (size,) else "normalize_stack"
+    if is_stock(wrapper, "normalize_obs", "_normalize_obs"):
+        return Normalizer(wrapper.obs_rms, wrapper.epsilon, wrapper.clip_obs), place
+    return wrapper.normalize_obs, place
 
 
 def _vec_normalize(source: Any) -> Any:
@@ -126,17 +132,3 @@ def _vec_normalize(source: Any) -> Any:
         raise InputError(f"{source} is not a VecNormalize file")
     # It may lie under other wrappers, which pass its names on.
     return getattr(getattr(wrapper, "normalize_obs", None), "__self__", wrapper)
-
-
-def _normalizer(wrapper: Any, sizes: tuple[int, ...]) -> tuple[Transform | None, bool]:
-    if not wrapper.norm_obs:
-        return None, False
-    space = wrapper.observation_space
-    shape = getattr(space, "spaces", {}).get(OBSERVATION, space).shape
-    if shape not in [(size,) for size in sizes]:
-        raise InputError(
-            f"the VecNormalize is for observations of shape {shape}, not ({sizes[0]},)"
-        )
-    if is_stock(wrapper, "normalize_obs", "_normalize_obs"):
-        return Normalizer(wrapper.obs_rms, wrapper.epsilon, wrapper.clip_obs), shape != sizes[:1]
-    return wrapper.normalize_obs, shape != sizes[:1]

@@ -17,7 +17,7 @@ from stable_baselines3.common.vec_env import VecNormalize
 
 import war_env
 from war_env import InputError, Rules, make_agent
-from war_env.agents.adapters.sb3.policy import network_from_policy
+from war_env.agents.adapters.sb3.weights import network_from_policy
 from war_env.agents.network import ACTIVATIONS
 from war_env.envs.sb3 import WarVecEnv
 

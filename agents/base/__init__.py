@@ -1,0 +1,8 @@
+"""What the rest of the project expects of an agent, and the classes to build one on."""
+
+# mypy: implicit-reexport
+# ruff: noqa: F401
+
+from war_env.agents.base.contract import ASKED, Agent, Answer, Origin, require_probabilities
+from war_env.agents.base.observing import Given, ObservingAgent, PolicyAgent, PolicyInput, RuleAgent
+from war_env.agents.base.sampling import by_card, pick, pick_actions

@@ -1,0 +1,136 @@
+"""What the rest of the project expects of an agent."""
+
+import warnings
+from abc import ABC, abstractmethod
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from war_env.agents.tabular.history_keys import Histories
+from war_env.engine.rules import Rules
+from war_env.engine.state import Array
+from war_env.errors import InputError
+
+if TYPE_CHECKING:
+    from torch.nn import Module
+
+ASKED = -1  # the style of an agent that is asked from Python, not compiled into the step
+
+
+class Origin(NamedTuple):
+    """What `make_agent` built an agent from, so that it can do so again under other rules."""
+
+    source: object
+    observation: str | None
+    allow_other_rules: bool
+
+
+class Answer(NamedTuple):
+    """What an agent makes of some games."""
+
+    probs: Array  # [row, slot]
+    carry: Any = None
+    values: Array | None = None  # its critic's, if it has one
+
+
+class Agent(ABC):
+    """A player under one set of rules. It keeps nothing about the games that it plays.
+
+    `make_agent` makes one. All but `search` have `predict`, as in Stable-Baselines3.
+    """
+
+    style = ASKED
+    reads_memory = True
+    runs_user_code = False  # if so it is called from one thread, and never shown a game record
+    keeps_rows = False  # if so it is given every row on every turn, and its state is carried
+    deterministic = False
+    can_be_deterministic = False  # whether it takes its likeliest action when told to
+    bytes_per_game = 0  # roughly, what it keeps from turn to turn for each row of a batch
+    origin: Origin | None = None
+    sees_seats = False  # whether it may play otherwise in the other seat
+
+    def __init__(self, name: str, rules: Rules) -> None:
+        self.name = name
+        self.rules = rules
+
+    def __repr__(self) -> str:
+        return f"<agent {self.name!r}>"
+
+    @abstractmethod
+    def choose(self, games: Array, rows: Array, seat: int, carry: Any) -> tuple[Array, Any]:
+        """Valid actions for `seat` in the given rows, and the `carry` for the next turn."""
+
+    def choose_on(
+        self, threads: int, games: Array, rows: Array, seat: int, carry: Any
+    ) -> tuple[Array, Any]:
+        """The same choice, from an agent that may share the work among this many threads."""
+        return self.choose(games, rows, seat, carry)
+
+    def ask(
+        self,
+        games: Array,
+        rows: Array,
+        seat: int,
+        carry: Any = None,
+        histories: Histories | None = None,
+    ) -> Answer:
+        """The probabilities by which it plays. Without `gives_probabilities`, all on its choice.
+
+        A caller that follows no one game from turn to turn has no `carry`, and gives `histories`.
+        """
+        actions, carry = self.choose(games, rows, seat, carry)
+        return Answer(np.eye(self.rules.action_count)[actions], carry)
+
+    @property
+    def gives_probabilities(self) -> bool:
+        return False
+
+    @property
+    def carries_state(self) -> bool:
+        """Whether its play hangs on earlier turns in a way that `histories` cannot tell it."""
+        return False
+
+    @property
+    def sees_suits(self) -> bool:
+        """The card memory's `habits` compare cards, so the suits of a pair count."""
+        return self.reads_memory
+
+    if TYPE_CHECKING:  # each is on the agents that docs/agents.md names, and absent from the rest
+
+        def predict(
+            self,
+            observation: ArrayLike,
+            state: Any = None,
+            episode_start: ArrayLike | None = None,
+            deterministic: bool | None = None,
+            action_masks: ArrayLike | None = None,
+        ) -> tuple[Array, Any]: ...
+
+        def probabilities(
+            self, observation: ArrayLike, state: Any = None, episode_start: ArrayLike | None = None
+        ) -> Array: ...
+
+        def to_torch(self) -> Module: ...
+
+
+def require_probabilities(agent: Agent) -> None:
+    """Refuse an agent whose play cannot be followed down every line."""
+    if agent.carries_state:
+        raise InputError(
+            f"agent {agent.name!r} carries a state from turn to turn, which exact results cannot "
+            "follow: estimate with evaluate"
+        )
+    if not agent.gives_probabilities:
+        raise InputError(
+            f"agent {agent.name!r} can only be sampled: it gives actions, and exact results need "
+            "their probabilities. Give a model or war_env.policy(f), or estimate with evaluate"
+        )
+
+
+def warn_not_deterministic(agent: Agent) -> None:
+    warnings.warn(
+        f"deterministic=True does nothing for agent {agent.name!r}, which has no likeliest action "
+        "to take: it plays as it would without",
+        stacklevel=3,
+    )
