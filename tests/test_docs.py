@@ -231,6 +231,19 @@ def test_the_pages_that_the_source_names_exist():
     assert [page for page in named if not (ROOT / page).exists()] == []
 
 
+def test_the_files_and_targets_on_the_architecture_page_exist():
+    text = (ROOT / "docs/architecture.md").read_text()
+    tops = "war_env", "agents", "train", "tests", "benchmarks", ".ci"
+    paths = [path for top in tops for path in (ROOT / top, *(ROOT / top).rglob("*"))]
+    named = re.findall(r"`([\w./]+(?:\.py|\.toml|/))[` ]", text)
+    targets = re.findall(r"[$`] ?make ([\w-]+)", text)
+    assert named
+    assert targets
+    endings = {"/".join(path.parts[-depth:]) for path in paths for depth in range(1, 6)}
+    assert [name for name in named if name.rstrip("/") not in endings] == []
+    assert set(targets) <= set(re.findall(r"^([\w-]+):", (ROOT / "Makefile").read_text(), re.M))
+
+
 def test_the_walkthrough_is_under_sixty_lines():
     code = blocks((ROOT / "docs/walkthrough.md").read_text(), "python")
     assert 0 < sum(len(body.splitlines()) for *_, body in code) < 60
