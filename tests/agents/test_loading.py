@@ -64,15 +64,15 @@ def test_every_way_of_writing_saver_plays_as_saver(spec, observations):
 
 @pytest.mark.parametrize("observation", [None, "memory", "table"])
 def test_a_callable_gets_the_observation_asked_for_and_a_bool_mask(observation):
-    game, given = Game(deal=(["2C", "3C"], ["4C"])), []
+    game, shown = Game(deal=(["2C", "3C"], ["4C"])), []
 
     def record(obs, masks):
-        given.extend([obs, masks])
+        shown.extend([obs, masks])
         return [0]
 
     make_agent(record, observation=observation).predict(game.observe(0))
-    assert given[0].tolist() == [game.observe(0, observation or "memory").tolist()]
-    assert (given[1].dtype, given[1].tolist()) == (bool, [[True, True, False]])
+    assert shown[0].tolist() == [game.observe(0, observation or "memory").tolist()]
+    assert (shown[1].dtype, shown[1].tolist()) == (bool, [[True, True, False]])
 
 
 def test_predict_passes_on_state_starts_and_determinism(observations):
@@ -250,6 +250,7 @@ def test_predict_refuses_what_it_cannot_read(observations):
         agent.predict(observations[:3], episode_start=[True, False])
 
 
+@pytest.mark.slow
 def test_the_envs_and_our_agents_never_import_torch(tmp_path):
     new_network(Rules()).save(tmp_path / "agent.npz")
     script = """
@@ -259,6 +260,8 @@ def test_the_envs_and_our_agents_never_import_torch(tmp_path):
         env = gym.make_vec("ArnesonWar-v0", num_envs=64, opponent=pool)
         env.reset(seed=0)
         env.step(env.action_space.sample())
+        war_env.evaluate("champion", "saver", 2)
+        assert "war_env.agents.network" in sys.modules
         print({"torch", "stable_baselines3", "pettingzoo"} & set(sys.modules))
     """
     assert run_python(script, tmp_path) == "set()\n"

@@ -5,6 +5,11 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
+from war_env.old_paths import MOVED
+
+ROOT = Path(__file__).parents[2]
 SNIPPET = """
 from pathlib import Path
 from typing import Any
@@ -13,7 +18,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import war_env
-from war_env.engine.observation.decode import View
+from war_env.engine.layout import View
 from war_env.envs.single import WarEnv
 from war_env.envs.vector import WarVectorEnv
 
@@ -48,11 +53,20 @@ text: str = agent.probabilities(obs)  # wrong
 """
 
 
+def imports_through_stubs():
+    """Each name in docs/api.md whose module has moved, so that only a stub is at its path."""
+    rows = re.findall(r"^\| `(\w+)` \| `([\w.]+)` \|", (ROOT / "docs/api.md").read_text(), re.M)
+    moved = [(name, path) for name, path in rows if path.removeprefix("war_env.") in MOVED]
+    assert {"war_env.train.muon_ppo", "war_env.engine.layout"} <= {path for _, path in moved}
+    return "".join(f"from {path} import {name} as moved_{name}\n" for name, path in moved)
+
+
+@pytest.mark.slow
 def test_a_users_code_is_checked_by_our_types(tmp_path):
-    (tmp_path / "user.py").write_text(SNIPPET)
+    (tmp_path / "user.py").write_text(SNIPPET + imports_through_stubs())
     # Following torch and SB3 would take a minute.
     (tmp_path / "mypy.ini").write_text(
-        f"[mypy]\nstrict = True\nfollow_imports = silent\nmypy_path = {Path(__file__).parents[2]}\n"
+        f"[mypy]\nstrict = True\nfollow_imports = silent\nmypy_path = {ROOT}\n"
         "[mypy-torch.*,stable_baselines3.*,sb3_contrib.*,numba.*,pygame.*,rich.*,PIL.*,pandas.*]\n"
         "follow_imports = skip\n"
     )

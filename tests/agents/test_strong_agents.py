@@ -1,8 +1,6 @@
 """The champions' shipped weights, and the strength of the three strong built-in agents."""
 
 import hashlib
-import subprocess
-import sys
 from importlib.resources import files
 
 import gymnasium as gym
@@ -54,16 +52,10 @@ def test_a_champion_matches_a_torch_network_with_its_weights(name, game):
     assert np.array_equal(ours, newest) == (name == "champion-v1")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("game", "games"), [("arneson", 400), ("three-wars", 4000)])
 def test_the_newest_champion_beats_the_first(game, games):
     assert war_env.evaluate("champion", "champion-v0", games, rules=GAMES[game]).interval[0] > 0.5
-
-
-def test_the_champion_plays_without_torch():
-    code = "import sys, war_env; war_env.evaluate('champion', 'saver', 2); print(*sys.modules)"
-    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
-    assert "war_env.agents.network" in done.stdout.split()
-    assert "torch" not in done.stdout.split()
 
 
 def test_the_champion_is_refused_by_name_under_other_rules():
@@ -71,6 +63,7 @@ def test_the_champion_is_refused_by_name_under_other_rules():
         war_env.make_agent("champion", {"face_down": 1})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("agent", "opponent", "games", "least"),
     [
@@ -89,6 +82,7 @@ def test_the_hardest_whole_deck_matchups(agent, opponent, games, least):
     assert war_env.evaluate(agent, opponent, games).score >= least
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("opponent", [*war_env.SIMPLE, "counter", "search"])
 def test_the_three_wars_champion_beats_every_heuristic(opponent):
     games = 600 if opponent == "search" else 2000  # it is slow, and is beaten widely

@@ -1,11 +1,14 @@
 """The compile cache follows what a kernel uses."""
 
 import os
+import shutil
 import subprocess
 import sys
 
 import pytest
 from playing import run_python
+
+pytestmark = pytest.mark.slow
 
 FILES = {
     "numbers_used.py": "NAMED, DOTTED, UNUSED = 1, 20, 0\n",
@@ -37,6 +40,16 @@ def defined_later():
 CALL = "from entry import total; print(total(), len(total.stats.cache_hits))"
 
 
+@pytest.fixture(scope="module")
+def compiled(tmp_path_factory):
+    """A folder with the files, and their kernel in its cache."""
+    folder = tmp_path_factory.mktemp("compiled")
+    for name, text in FILES.items():
+        (folder / name).write_text(text)
+    assert run_python(CALL, folder) == "4321 0\n"
+    return folder
+
+
 @pytest.mark.parametrize(
     ("file", "before", "after", "total", "hits"),
     [
@@ -47,10 +60,10 @@ CALL = "from entry import total; print(total(), len(total.stats.cache_hits))"
         ("numbers_used.py", ", 0", ", 99", 4321, 1),
     ],
 )
-def test_an_edit_recompiles_the_kernels_that_use_it(file, before, after, total, hits, tmp_path):
-    for name, text in FILES.items():
-        (tmp_path / name).write_text(text)
-    assert run_python(CALL, tmp_path) == "4321 0\n"
+def test_an_edit_recompiles_the_kernels_that_use_it(
+    file, before, after, total, hits, compiled, tmp_path
+):
+    shutil.copytree(compiled, tmp_path, dirs_exist_ok=True)  # the last case shows that it hits
     # Each edit changes the file's size, by which Python's own cache notices it.
     (tmp_path / file).write_text(FILES[file].replace(before, after))
     assert run_python(CALL, tmp_path) == f"{total} {hits}\n"

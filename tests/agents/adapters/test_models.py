@@ -98,8 +98,8 @@ def assert_plays_as(model, *agents):
             played[-1] = chosen.distribution.probs.detach().numpy()
         for index, agent in enumerate(agents):
             if type(model) is PPO:
-                chances = agent.probabilities(raw, ours[index], starts)
-                np.testing.assert_allclose(chances, played[-1], atol=1e-4)
+                probs = agent.probabilities(raw, ours[index], starts)
+                np.testing.assert_allclose(probs, played[-1], atol=1e-4)
             actions, ours[index] = agent.predict(raw, ours[index], starts, deterministic=True)
             assert actions.tolist() == expected.tolist()
         obs, _, starts, _ = env.step(np.arange(turn, turn + 6) % 3)
@@ -126,6 +126,7 @@ WRAPPED = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "wrapped"),
     [
@@ -165,6 +166,7 @@ def test_each_game_of_an_env_has_its_own_stack():
     assert checked > 5
 
 
+@pytest.mark.slow
 def test_compiling_or_subclassing_changes_nothing(tmp_path):
     class Logging(MaskablePPO):
         def predict(self, *args, **kwargs):
@@ -189,8 +191,8 @@ def shares_of(agent):
 
 
 def draw(rows, deterministic):
-    chances = torch.tensor([0.5, 0.3, 0.2]).expand(rows, 3)
-    return chances.argmax(1) if deterministic else torch.multinomial(chances, 1)[:, 0]
+    probs = torch.tensor([0.5, 0.3, 0.2]).expand(rows, 3)
+    return probs.argmax(1) if deterministic else torch.multinomial(probs, 1)[:, 0]
 
 
 class Sampling(BasePolicy):

@@ -94,8 +94,8 @@ def test_zips_live_models_and_frozen_copies_match_torch(name, observation, turns
 )
 def test_a_zip_matches_torch_whatever_its_layers(policy, turns, tmp_path):
     model, obs = model_of("PPO", **policy), turns[3][0]
-    chances = make_agent(zipped(model, tmp_path)).probabilities(obs)
-    np.testing.assert_allclose(chances, torch_probabilities(model, obs), rtol=0, atol=1e-5)
+    probs = make_agent(zipped(model, tmp_path)).probabilities(obs)
+    np.testing.assert_allclose(probs, torch_probabilities(model, obs), rtol=0, atol=1e-5)
 
 
 @pytest.mark.parametrize("live", [False, True])
@@ -167,8 +167,8 @@ class TestNormalize:
 
     def test_a_torch_copy_includes_them(self, model, turns, tmp_path):
         agent, obs = make_agent(zipped(model, tmp_path), normalize=model.get_env()), turns[3][0]
-        chances = agent.to_torch()(torch.as_tensor(obs)).softmax(1).detach()
-        np.testing.assert_allclose(chances, agent.probabilities(obs), rtol=0, atol=1e-4)
+        probs = agent.to_torch()(torch.as_tensor(obs)).softmax(1).detach()
+        np.testing.assert_allclose(probs, agent.probabilities(obs), rtol=0, atol=1e-4)
         with pytest.raises(InputError, match="a function of the observations"):
             make_agent(agent, normalize=np.square).to_torch()
 

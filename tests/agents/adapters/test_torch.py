@@ -63,6 +63,7 @@ def test_a_network_plays_in_eval_mode_and_each_part_keeps_its_mode(wrapped):
     assert global_generators() == before
 
 
+@pytest.mark.slow
 def test_a_numpy_function_gets_arrays_and_needs_no_torch(tmp_path):
     def logits(obs):
         assert isinstance(obs, np.ndarray)
@@ -138,6 +139,7 @@ def test_a_saved_network_goes_to_torch_and_plays_the_same_games(head, observatio
     assert (ours == theirs).mean() > 0.9  # a sum rounded the other way can change a game
 
 
+@pytest.mark.slow
 def test_training_the_copy_leaves_the_champion_alone():
     agent = make_agent("champion-v0")
     net, before = agent.to_torch(), agent.probabilities(OBS)

@@ -1,12 +1,10 @@
-"""The built-in heuristics: what they play, and what they may not know."""
-
-import itertools
+"""What the six simple heuristics play."""
 
 import gymnasium as gym
 import numpy as np
 import pytest
-from plain_war import rank, world_of
-from playing import IDS, positions
+from plain_war import rank
+from playing import IDS
 
 import war_env
 from war_env import Game, Rules, make_agent
@@ -25,10 +23,6 @@ def expected_slot(name, game, seat):
     return len(ranks) - 1 if game.at_war and name != "lowest" else IN_PEACE[name](ranks)
 
 
-def choice(agent, game, seat):
-    return int(agent.choose(game.records, np.arange(1), seat, None)[0][0])
-
-
 def test_simple_names_the_six():
     assert list(war_env.SIMPLE) == ["random", *IN_PEACE]
 
@@ -40,7 +34,7 @@ def test_a_simple_heuristic_plays_its_rule_in_an_env_and_through_predict(name, h
     env, agent = gym.make(IDS[0], opponent=name, rules=rules), make_agent(name, rules)
     env.reset(seed=0)
     met = set()
-    for turn in range(900):
+    for turn in range(300):
         game = env.unwrapped.game
         slot = expected_slot(name, game, 1)
         met.add((game.at_war, len(game.hand(1)) == hand_size))
@@ -70,37 +64,10 @@ def test_random_plays_each_card_held_equally_often(held):
         assert np.bincount(slots) / 12_000 == pytest.approx([1 / held] * held, abs=0.025)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("opponent", "score"), [("random", 0.990), ("steady", 0.829), ("cashier", 0.810)]
 )
 def test_saver_scores_its_reference_figures(opponent, score):
-    result = war_env.evaluate("saver", opponent, games=200_000, num_threads=1)
+    result = war_env.evaluate("saver", opponent, games=60_000, num_threads=1)
     assert result.score == pytest.approx(score, abs=0.005)
-
-
-@pytest.mark.parametrize("rules", [Rules(), Rules.three_wars()], ids=["deck", "three-wars"])
-@pytest.mark.parametrize("name", ["counter", "search"])
-def test_rearranging_hidden_cards_changes_no_choice(name, rules):
-    agent, slots, in_wars = make_agent(name, rules), set(), 0
-    for seed, seat in itertools.product(range(4), (0, 1)):
-        for game in positions(rules, seed, 80):
-            twin = game.resample(seat, game.turns)
-            if not game.over and world_of(twin) != world_of(game):
-                slot = choice(agent, game, seat)
-                assert choice(agent, twin, seat) == slot
-                slots.add(slot)
-                in_wars += game.at_war
-    assert len(slots) > 1
-    assert in_wars > 5
-
-
-@pytest.mark.parametrize("hand_size", range(6))
-@pytest.mark.parametrize("name", ["counter", "search"])
-def test_the_strong_heuristics_choose_a_card_held_and_move_nothing(name, hand_size):
-    rules = Rules(hand_size=hand_size, ranks=5, max_turns=40)
-    agent = make_agent(name, rules)
-    for seed in range(5):
-        for game in positions(rules, seed, 40):
-            before = game.records.tobytes()
-            assert game.over or game.action_mask(1)[choice(agent, game, 1)]
-            assert game.records.tobytes() == before

@@ -20,6 +20,7 @@ def unfinished(rules, seeds, turns):
     return [copy.copy(game) for game in games if not game.over]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("hand_size", range(1, 6))
 def test_they_choose_a_card_that_they_hold(hand_size):
     rules = Rules(hand_size=hand_size, ranks=4, face_down=1)  # so that hands run short

@@ -1,5 +1,6 @@
 """The compiled forward pass, against plain NumPy."""
 
+import functools
 import itertools
 
 import gymnasium as gym
@@ -15,8 +16,8 @@ from war_env.envs.core import Core
 
 
 def softmax(outputs):
-    odds = np.exp(outputs - outputs.max(1, keepdims=True))
-    return odds / odds.sum(1, keepdims=True)
+    exps = np.exp(outputs - outputs.max(1, keepdims=True))
+    return exps / exps.sum(1, keepdims=True)
 
 
 def random_layers(sizes, rng):
@@ -26,6 +27,7 @@ def random_layers(sizes, rng):
     )
 
 
+@functools.cache
 def under_way(rules, observation="memory"):
     core = Core(777, rules, observation, "lead")
     core.set_opponent("random")
@@ -59,13 +61,13 @@ def test_champion_v0_keeps_its_probabilities(rules):
 
 def test_a_row_gets_the_same_bits_in_any_batch_and_on_any_threads():
     rng = np.random.default_rng(0)
-    dense = CompiledMLP(random_layers((135, 128, 128, 3), rng), "ReLU", "softmax")
+    mlp = CompiledMLP(random_layers((135, 128, 128, 3), rng), "ReLU", "softmax")
     obs, masks = rng.normal(size=(2001, 135)).clip(0), np.ones((2001, 3), bool)
-    together = dense.probabilities(obs, masks)
+    together = mlp.probabilities(obs, masks)
     for threads in (2, 5):
-        assert np.array_equal(dense.probabilities(obs, masks, threads), together)
+        assert np.array_equal(mlp.probabilities(obs, masks, threads), together)
     for rows in (slice(0, 1), slice(7, 40), slice(None, None, -1)):
-        assert np.array_equal(dense.probabilities(obs[rows], masks[rows]), together[rows])
+        assert np.array_equal(mlp.probabilities(obs[rows], masks[rows]), together[rows])
 
 
 @pytest.mark.parametrize("head", HEADS)
@@ -91,6 +93,7 @@ def test_an_env_with_a_network_opponent_is_the_same_on_any_threads():
     assert np.array_equal(actions_of_opponent(1), actions_of_opponent(3))
 
 
+@pytest.mark.filterwarnings("ignore:overflow")
 def test_sums_that_overflow_are_an_error_and_no_game_moves():
     huge = np.full((135, 3), 3e38, np.float32), np.zeros(3, np.float32)
     env = gym.make_vec(IDS[0], 2, opponent=Network((huge,), "ReLU", "softmax"))

@@ -36,21 +36,21 @@ def test_a_network_comes_back_from_its_file_or_its_folder(tmp_path, observation,
 
 def test_it_samples_its_probabilities_unless_told_otherwise(saved):
     agent = make_agent(saved, seed=0)
-    chances = agent.probabilities(OBS[0])
-    assert chances.max() < 0.95
+    probs = agent.probabilities(OBS[0])
+    assert probs.max() < 0.95
     batch = np.tile(OBS[0], (50_000, 1))
-    assert np.bincount(agent.predict(batch)[0]) / 50_000 == pytest.approx(chances, abs=0.012)
-    assert set(agent.predict(batch, deterministic=True)[0]) == {chances.argmax()}
-    assert set(make_agent(saved, deterministic=True).predict(batch)[0]) == {chances.argmax()}
+    assert np.bincount(agent.predict(batch)[0]) / 50_000 == pytest.approx(probs, abs=0.012)
+    assert set(agent.predict(batch, deterministic=True)[0]) == {probs.argmax()}
+    assert set(make_agent(saved, deterministic=True).predict(batch)[0]) == {probs.argmax()}
 
 
-def test_a_masked_head_never_picks_an_empty_slot_even_with_the_most_extreme_luck():
+def test_a_masked_head_never_picks_an_empty_slot_even_with_the_most_extreme_draw():
     agent = make_agent(new_network(head="masked"))
     assert agent.probabilities(SHORT_HAND)[2] == 0
     obs = np.random.default_rng(0).random((500, len(SHORT_HAND)), np.float32)
     masks = np.tile([True, True, False], (500, 1))
-    given = PolicyInput(obs, masks, np.full(500, 1 - 2.0**-48), np.zeros(500, bool))
-    assert agent.act(given, None, False)[0].max() == 1
+    batch = PolicyInput(obs, masks, np.full(500, 1 - 2.0**-48), np.zeros(500, bool))
+    assert agent.act(batch, None, False)[0].max() == 1
 
 
 def test_other_rules_are_refused_by_name_unless_allowed(saved):
@@ -129,6 +129,7 @@ def test_a_cut_file_is_refused(saved):
             make_agent(saved)
 
 
+@pytest.mark.slow
 def test_a_flipped_byte_is_refused_or_harmless():
     network = Network(((np.ones((2, 3), np.float32), np.ones(3, np.float32)),), "Tanh", "softmax")
     network.write(file := io.BytesIO())

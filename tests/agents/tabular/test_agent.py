@@ -79,9 +79,14 @@ def test_under_other_rules_it_is_still_followed_exactly(deterministic):
         ("about", lambda about: "[", "not a whole saved agent"),
         ("histories", lambda keys: keys[::-1], "rising order"),
         ("histories", lambda keys: keys.astype(object), "not a whole saved agent"),
-        ("histories", lambda keys: np.zeros(2**25 + 1, np.int64), "would inflate"),
-        ("chances", lambda chances: chances[1:], "do not fit"),
-        ("chances", lambda chances: chances * np.nan, "add up to 1"),
+        pytest.param(
+            "histories",
+            lambda keys: np.zeros(2**25 + 1, np.int64),
+            "would inflate",
+            marks=pytest.mark.slow,
+        ),
+        ("chances", lambda probs: probs[1:], "do not fit"),
+        ("chances", lambda probs: probs * np.nan, "add up to 1"),
     ],
 )
 def test_a_damaged_file_is_refused(response, tmp_path, name, spoil, cause):
