@@ -102,6 +102,7 @@ def test_every_card_has_a_picture_of_its_own():
     assert len({card_image(card).tobytes() for card in (*NAMES, None)}) == 53
 
 
+@pytest.mark.slow
 @settings(max_examples=25)
 @given(any_rules.rules_and_deal(any_rules.limited_rules), any_rules.seeds)
 def test_any_rules_give_frames_of_one_size_and_text_in_ascii(rules_and_deal, seed):

@@ -14,6 +14,8 @@ from war_env import Game, decode
 from war_env.engine.cards import parse_card
 from war_env.engine.observation import spec
 
+pytestmark = pytest.mark.slow
+
 TURNS = 120
 
 

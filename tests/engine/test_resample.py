@@ -28,6 +28,7 @@ def all_cards(game):
     return in_order(card for pair in world_of(game) for cards in pair for card in cards)
 
 
+@pytest.mark.slow
 @settings(max_examples=80)
 @given(any_rules.rules_and_deal(), any_rules.seeds)
 def test_a_guess_looks_the_same_to_the_seat_and_forgets_the_truth(setup, seed):
@@ -43,6 +44,7 @@ def test_a_guess_looks_the_same_to_the_seat_and_forgets_the_truth(setup, seed):
         assert world_of(guess.resample(seat, 1)) == world_of(game.resample(seat, 1))
 
 
+@pytest.mark.slow
 @settings(max_examples=60)
 @given(any_rules.limited_rules, any_rules.seeds)
 def test_a_guess_is_a_game_that_can_be_played_and_guessed_from_either_seat(rules, seed):
@@ -141,6 +143,7 @@ TINY = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rules", TINY, ids=lambda rules: f"{rules.hand_size}-{rules.pickup}")
 def test_on_a_tiny_deck_no_guess_is_ruled_out_by_the_history(rules):
     allowed = [
@@ -153,6 +156,7 @@ def test_on_a_tiny_deck_no_guess_is_ruled_out_by_the_history(rules):
     assert allowed.count(False) == 0
 
 
+@pytest.mark.slow
 def test_on_a_tiny_deck_every_possible_world_is_guessed_about_equally_often():
     rules, checked = Rules(ranks=3, suits=2, hand_size=1, face_down=1), 0
     for seed in range(6):

@@ -48,6 +48,7 @@ class TestDeal:
         game = Game(Rules(ranks=2, suits=3), seed=0)
         assert sorted(owned(game, 0) + owned(game, 1)) == cards("2C 2D 2H 3C 3D 3H")
 
+    @pytest.mark.slow
     def test_every_order_of_the_deck_is_equally_likely(self):
         rules = Rules.classic(ranks=2, suits=2)
         games = (Game(rules, seed=seed) for seed in range(9600))
@@ -309,6 +310,7 @@ class TestPickup:
         assert game.pile(1) == cards("7C 3D 4D 5D KD 3C 4C 5C AC")
         assert game.pile(0) == cards("7D 2D 2C")
 
+    @pytest.mark.slow
     def test_the_pot_and_the_pair_are_shuffled_evenly_and_separately(self):
         seen, views = Counter(), set()
         rules = Rules.classic(face_down=1, tied_pair="loser")

@@ -36,6 +36,7 @@ def played(env):
 
 
 # PettingZoo warns of dict observations in any env that is not on its own list.
+@pytest.mark.slow
 @pytest.mark.filterwarnings("error", "ignore:Observation (is not a NumPy|space for each agent)")
 @pytest.mark.parametrize("game", ["arneson", "three-wars"])
 @each_form

@@ -119,6 +119,7 @@ def test_the_aec_frame_does_not_show_the_first_movers_card(mode):
     assert not np.array_equal(env.render(), before)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("default")
 def test_record_video_writes_the_game(tmp_path):
     import moviepy

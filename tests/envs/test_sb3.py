@@ -145,6 +145,7 @@ def test_env_method_swaps_the_opponent(make):
     assert played(env, 30) == played(started(make(opponent="highest")), 30)
 
 
+@pytest.mark.slow
 def test_subprocess_envs_swap_opponents_and_train():
     options = {"rules": SHORT, "opponent": "lowest"}
     env = make_vec_env(IDS[0], 1, env_kwargs=options, vec_env_cls=SubprocVecEnv)
@@ -157,6 +158,7 @@ def test_subprocess_envs_swap_opponents_and_train():
         env.close()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("make", [native, dummy])
 @pytest.mark.parametrize("name", ALGORITHMS)
 def test_every_algorithm_learns_and_logs_results(name, make):
@@ -179,6 +181,7 @@ def test_ppo_stores_each_observation_with_the_action_played_from_it():
         obs = replay.step(actions)[0]
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("make", [native, dummy])
 @pytest.mark.parametrize(
@@ -193,6 +196,7 @@ def test_both_evaluation_callbacks_finish_with_unscaled_returns(name, callback, 
     assert set(np.ravel(evaluation.evaluations_results)) <= {-1, 0, 1}
 
 
+@pytest.mark.slow
 def test_frames_stack_and_our_agents_pass_for_models():
     stacked = VecFrameStack(native(), 2)
     assert new_model("PPO", stacked).learn(128).ep_info_buffer

@@ -29,6 +29,7 @@ def started(env_id=IDS[1], seed=0, **options):
     return env
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("observation", ["memory", "table"])
 @pytest.mark.parametrize("env_id", IDS)
@@ -53,6 +54,7 @@ def test_an_id_has_its_rules_and_a_mapping_is_laid_over_them(env_id, rules):
     assert gym.make(spec).unwrapped.rules == changed.unwrapped.rules
 
 
+@pytest.mark.slow
 @settings(max_examples=150)
 @given(
     any_rules.rules_and_deal(any_rules.limited_rules),

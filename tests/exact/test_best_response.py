@@ -30,6 +30,7 @@ def agrees_with_play(score, agent, opponent, rules):
     return abs(evaluate(agent, opponent, 40_000, rules=rules).score - score) < 0.0125
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("agent", "score"),
     [
@@ -55,6 +56,7 @@ def test_the_known_size_and_score_of_tiny():
     assert exact_score("random", "saver", TINY) == pytest.approx(1 - 0.287103, abs=1e-6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rules", OTHER_GAMES)
 def test_other_games_agree_with_a_plain_solver_and_with_play(rules):
     for style in STYLES:
@@ -84,6 +86,7 @@ def network(rules, lstm=False):
     return Network((layer(4 if lstm else size, rules.action_count),), "Tanh", "softmax", memory)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("deterministic", [False, True])
 def test_a_network_is_met_as_it_really_plays(deterministic):
     agent = war_env.make_agent(network(TINY), TINY, deterministic=deterministic)
@@ -93,6 +96,7 @@ def test_a_network_is_met_as_it_really_plays(deterministic):
     assert agrees_with_play(response.score, response.agent, agent, TINY)
 
 
+@pytest.mark.slow
 def test_a_live_model_is_met_with_its_options():
     from stable_baselines3 import PPO
     from stable_baselines3.common.vec_env import VecNormalize

@@ -5,6 +5,7 @@ import pytest
 from war_env import SIMPLE, InputError, Rules, best_response, exact_score, solve
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "rules",
     [

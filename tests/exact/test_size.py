@@ -29,6 +29,7 @@ def test_forty_million_histories_are_let_through():
     assert check_size(TEN.changed({"max_turns": 5}), False) == pytest.approx(40e6, rel=0.15)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("rules", "message"),
     [

@@ -31,6 +31,7 @@ def open_positions():
                 yield game
 
 
+@pytest.mark.slow
 def test_once_every_card_is_known_the_memory_is_the_truth():
     checked = 0
     for game in open_positions():

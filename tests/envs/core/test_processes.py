@@ -12,6 +12,8 @@ from playing import run_python
 import war_env
 from war_env import Game
 
+pytestmark = pytest.mark.slow
+
 # Dealing is a small kernel, cached in the same way as the large ones.
 DEAL = """
 import war_env

@@ -28,6 +28,7 @@ def arrays(step):
     return [*step[:4], *(values for key, values in step[4].items() if "final" not in key)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mode", ["NextStep", "SameStep"])
 @pytest.mark.parametrize(
     "opponent", [["random", "saver", new_network()], "self"], ids=["pool", "self"]
@@ -48,6 +49,7 @@ def test_a_large_threaded_batch_equals_small_plain_ones(opponent, mode):
     assert finished > half
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("error", [KeyboardInterrupt, MemoryError])
 @pytest.mark.parametrize(
     "opponent", ["saver", "self", new_network()], ids=["saver", "self", "network"]

@@ -49,12 +49,14 @@ def test_a_bad_parameter_is_refused_by_name(bad):
         load(**bad)
 
 
+@pytest.mark.slow
 def test_the_compiled_best_response_to_uniform_play_is_ours_to_random():
     game = load(**SIX)
     theirs = 0.5 + pyspiel.exploitability(game, pyspiel.UniformRandomPolicy(game)) / 2
     assert theirs == pytest.approx(best_response("random", game.rules).score, abs=1e-9)
 
 
+@pytest.mark.slow
 def test_a_solution_is_one_for_open_spiel_too():
     game = load(**SIX, pickup="seat_order")
     solution = solve(game.rules, iterations=3)
@@ -62,6 +64,7 @@ def test_a_solution_is_one_for_open_spiel_too():
     assert theirs == pytest.approx(solution.best_response_score, abs=1e-6)
 
 
+@pytest.mark.slow
 def test_an_agent_that_reads_the_memory_needs_suits():
     game = load(**FOUR)
     theirs = score_against(AgentPolicy(game, "counter"))
@@ -70,6 +73,7 @@ def test_an_agent_that_reads_the_memory_needs_suits():
         AgentPolicy(load(**SIX), "counter")
 
 
+@pytest.mark.slow
 def test_a_seat_is_told_the_same_exactly_when_it_has_seen_the_same():
     game, generator = load(**SIX, observation="memory"), random.Random(0)
     told = {}
