@@ -122,7 +122,7 @@ def evaluation_rate() -> float:
     import war_env
 
     play = functools.partial(war_env.evaluate, "champion-v1", "saver")
-    return float(ours.per_second(play, 20_000)["rate"])
+    return float(ours.per_second(play, 12_000)["rate"])
 
 
 def muon_rate(steps: int = 32 * 65_536) -> float:
