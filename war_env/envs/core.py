@@ -251,11 +251,9 @@ class Core:
             flags, numbers = np.empty((3, size), np.bool_), np.empty((3, size), np.int64)
             state = self.games, self.episodes, self.pool
             outputs = obs, masks, rewards, flags, numbers
-            if self.seats == 2:
-                play, arguments = episodes.step_both_seats, (*state, actions, *outputs)
-            else:
-                play, arguments = episodes.step_many, (*state, actions, asked, *outputs)
-            share_rows(play, arguments, len(self.games), self._threads)
+            inputs = (actions,) if self.seats == 2 else (actions, asked)
+            play: Any = episodes.step_both_seats if self.seats == 2 else episodes.step_many
+            share_rows(play, (*state, *inputs, *outputs), len(self.games), self._threads)
         index, action = numbers[OPPONENT_INDEX], numbers[OPPONENT_ACTION]
         info = _info(masks, index, action, numbers[RESULT], flags[episodes.AT_LIMIT])
         return Step(obs, rewards, flags[episodes.TERMINATED], flags[episodes.TRUNCATED], info)

@@ -12,8 +12,8 @@ CARD_WIDTH, CARD_HEIGHT = 80, 112
 CORNER = 7
 
 _LEFT, _CENTRE, _RIGHT, _MIDDLE = 27, 40, 53, 56
-_TOP = [(_LEFT, 23), (_RIGHT, 23)]
-_SIDES = [(_LEFT, _MIDDLE), (_RIGHT, _MIDDLE)]
+_TOP: list[Point] = [(_LEFT, 23), (_RIGHT, 23)]
+_SIDES: list[Point] = [(_LEFT, _MIDDLE), (_RIGHT, _MIDDLE)]
 _SECOND_ROW = [(_LEFT, 45), (_RIGHT, 45)]
 # For each rank: the pips repeated at both ends of the card, and those drawn once.
 _PIPS: dict[str, tuple[list[Point], list[Point]]] = {
