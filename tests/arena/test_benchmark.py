@@ -58,6 +58,7 @@ def test_a_mapping_names_the_agents():
     assert benchmark({"new": "saver", "old": "saver"}, 2).names == ("new", "old")
 
 
+@pytest.mark.slow
 def test_a_cycle_needs_the_support_of_its_intervals():
     rules = Rules(max_turns=3, ranks=12, suits=1)
 

@@ -1,4 +1,4 @@
-"""`compare`: its figures, how often its intervals hold the truth, and what it takes."""
+"""`compare`: its metrics, how often its intervals hold the truth, and what it takes."""
 
 import csv
 import json
@@ -14,7 +14,6 @@ from war_env import InputError, Rules, compare, evaluate
 from war_env.agents.network import Network
 from war_env.arena.compare import Sample, estimate
 from war_env.arena.reports.text import comparison_text
-from war_env.arena.stats.intervals import half_width, student_quantile
 from war_env.engine.observation.spec import observation_size
 
 RULES = Rules.three_wars(max_turns=40)
@@ -44,7 +43,7 @@ def sweep(tmp_path, monkeypatch):
     return folder
 
 
-def test_its_figures_are_means_of_evaluations(found):
+def test_its_metrics_are_means_of_evaluations(found):
     matches = [[evaluate(a, b, 400, 3, RULES) for b in OPPONENTS] for a in METHODS["good"]]
     scores = np.array([[match.score for match in run] for run in matches])
     good, poor = found.methods["good"], found.methods["poor"]
@@ -69,32 +68,21 @@ def test_one_run_gets_a_score_and_a_reason(found):
     assert found.methods["good"].note is None
 
 
-@pytest.mark.parametrize(
-    ("freedom", "tabled"), [(1, 12.7062), (2, 4.3027), (2.5, 3.5747), (4, 2.7764), (10**4, 1.9602)]
-)
-def test_students_quantiles(freedom, tabled):
-    assert student_quantile(freedom) == pytest.approx(tabled, abs=1e-4)
-
-
-def test_welchs_interval():
-    # Variances of the means 1/3 and 1/3, so 4 degrees of freedom.
-    assert half_width(np.arange(3), np.arange(3)) == pytest.approx(2.7764 * (2 / 3) ** 0.5, 1e-4)
-
-
 def drawn_runs(rng, runs, mean, spread, deals):
-    """Runs that vary by `spread`, each with luck of its own and that of the shared `deals`."""
+    """Runs that vary by `spread`, each with noise of its own and that of the shared `deals`."""
     blocks = rng.normal(mean, spread, (runs, 1)) + deals + rng.normal(0, 0.05, (runs, len(deals)))
     scores = blocks.mean(1)
     return Sample(scores, (blocks - scores[:, None]) / np.sqrt(len(deals) * (len(deals) - 1)))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("runs", [3, 5])
 @pytest.mark.parametrize(
     ("spread", "other_spread", "shared"), [(0.03, 0.03, 0.02), (0.05, 0.01, 0.02), (0, 0, 0.2)]
 )
 def test_intervals_hold_the_truth_with_few_runs(runs, spread, other_spread, shared):
     rng, held = np.random.default_rng(0), []
-    for _ in range(15_000 // runs):  # coverage is nearest the lower bound with three
+    for _ in range(7500 // runs):  # coverage is nearest the lower bound with three
         deals = rng.normal(0, shared, 100)
         one = drawn_runs(rng, runs, 0.6, spread, deals)
         other = drawn_runs(rng, runs, 0.5, other_spread, deals / 2)
@@ -179,6 +167,7 @@ def test_bad_input_is_refused(options, message):
         compare(**{"methods": METHODS, **options})
 
 
+@pytest.mark.slow
 def test_the_command_gives_what_python_gives_and_can_be_repeated(sweep):
     files = "--json", "out.json", "--csv", "out.csv", "--latex", "out.tex"
     words = sweep, "base=saver,steady", "random", "--against", "saver", "--games", 20

@@ -20,6 +20,7 @@ def sampler(obs, masks):
     return np.random.randint(3, size=len(obs))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("agent", "opponent", "rules"),
     [

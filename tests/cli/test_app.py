@@ -10,6 +10,7 @@ import pytest
 from commands import war_env_prints
 
 from war_env import InputError
+from war_env.cli.app import COMMANDS
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's devices")
 
@@ -52,6 +53,7 @@ def finished(command, **options):
     return subprocess.run(command, **{"stderr": subprocess.PIPE, **options}, text=True, timeout=200)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["/dev/stdout", "log.txt"])
 def test_a_log_that_the_output_is_appended_to_keeps_everything(name):
     Path("log.txt").write_text("old\n")
@@ -71,6 +73,7 @@ def test_a_file_that_cannot_be_written_is_named(command, name, cause):
     assert not list(Path().iterdir())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "line", ["print('buffered')", "print('x' * 100_000)", "open('x' * 300)", "bytearray(10**15)"]
 )
@@ -82,6 +85,7 @@ def test_a_fault_of_the_machine_is_one_line(line):
     assert done.stderr.count("\n") == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("stop", ["SIGTERM", "SIGHUP", "SIGINT"])
 @pytest.mark.parametrize("stubborn", [False, True])
 def test_a_signal_leaves_the_old_file_and_no_draft(stop, stubborn):
@@ -100,6 +104,7 @@ def test_a_signal_leaves_the_old_file_and_no_draft(stop, stubborn):
     assert [(path.name, path.read_text()) for path in Path().iterdir()] == [("out", "old")]
 
 
+@pytest.mark.slow
 def test_nohup_and_the_end_of_a_forked_worker_stop_nothing():
     command = program(
         "import multiprocessing",
@@ -113,14 +118,18 @@ def test_nohup_and_the_end_of_a_forked_worker_stop_nothing():
     assert done.returncode == 0, done.stderr
 
 
+@pytest.mark.slow
 def test_a_warning_is_one_line_of_text():
     done = finished(program(r"warnings.warn('about \x1b[2J')"))
     assert done.stderr == "Warning: about \\x1b[2J\n"
 
 
+@pytest.mark.slow
 def test_compiling_is_announced_on_a_cache_miss_and_on_a_terminal_only(tmp_path):
     command = program(
-        "from war_env.arena.match import deal_chunk, Rules", "deal_chunk(Rules(), 0, 0, 1, 0)"
+        "import numpy as np",
+        "from war_env.agents.base.sampling import pick_actions",  # the smallest kernel
+        "pick_actions(np.ones((1, 1)), np.zeros(1))",
     )
 
     def said(cache, terminal):
@@ -135,3 +144,13 @@ def test_compiling_is_announced_on_a_cache_miss_and_on_a_terminal_only(tmp_path)
         return text.count(b"Compiling")
 
     assert [said("one", True), said("one", True), said("other", False)] == [1, 0, 0]
+
+
+@pytest.mark.slow
+def test_help_lists_every_command_without_importing_numba():
+    done = finished(
+        [sys.executable, "-X", "importtime", "-m", "war_env", "--help"], stdout=subprocess.PIPE
+    )
+    assert [name for name in COMMANDS if f"\n  {name} " not in done.stdout] == []
+    assert "typer" in done.stderr
+    assert "numba" not in done.stderr

@@ -47,6 +47,7 @@ def test_it_prints_and_writes_what_python_gives():
     assert data["options"]["command"] in Path("out.html").read_text("utf-8")
 
 
+@pytest.mark.slow
 def test_the_recorded_command_repeats_the_run():
     uniform_policy(Rules(face_down=2)).save("-odd name.npz")
     options = "--games", 9, "--seed", 3, "--rule", "face_down=2", "--deterministic"
@@ -54,6 +55,7 @@ def test_the_recorded_command_repeats_the_run():
     assert benchmarked(*shlex.split(first[1]["options"]["command"])[2:]) == first
 
 
+@pytest.mark.slow
 def test_the_default_field_has_the_champion_where_its_rules_fit(monkeypatch):
     monkeypatch.setattr(loading, "_champion", lambda *_: uniform_policy(Rules(max_turns=2)))
     fitting, other = (("--games", 2, "--rule", f"max_turns={turns}") for turns in (2, 3))

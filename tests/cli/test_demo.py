@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import pytest
 from commands import war_env_prints
 from tiny_runs import RULES, contents
 
@@ -11,6 +12,7 @@ from war_env.train.recipes.muon_ppo import MuonPPOSettings
 from war_env.train.runs.folder import Run
 
 
+@pytest.mark.slow
 def test_it_trains_in_a_new_folder_and_benchmarks_that_agent(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("runs/demo").mkdir(parents=True)

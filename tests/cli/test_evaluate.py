@@ -80,6 +80,7 @@ def test_the_recorded_command_repeats_the_run():
     assert evaluated(*shlex.split(first["options"]["command"])[2:]) == first
 
 
+@pytest.mark.slow
 def test_deterministic_applies_to_the_agent_alone():
     save_policy("leaning.npz", Rules())
 
@@ -157,6 +158,7 @@ def test_mistakes_are_reported_before_any_game(words, message):
     assert sorted(path.name for path in Path().iterdir()) == ["evaluated.py", "short.npz"]
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
 def test_ctrl_c_leaves_the_old_file_and_no_traceback():
     Path("out.json").write_text("old")

@@ -103,9 +103,9 @@ def test_the_default_is_three_wars_against_the_champion():
     ("name", "rules"), [("three-wars", Rules.three_wars()), ("arneson", Rules())]
 )
 def test_the_hint_is_the_champions_probabilities(name, rules):
-    chances = make_agent("champion", rules).probabilities(Game(rules, 1).observe(0))
+    probs = make_agent("champion", rules).probabilities(Game(rules, 1).observe(0))
     text = play("h", "saver", "--game", name)
-    np.testing.assert_allclose(percentages(text), 100 * chances, atol=0.51)
+    np.testing.assert_allclose(percentages(text), 100 * probs, atol=0.51)
     assert "approximate" not in text
     assert not plays_in(text)
 
@@ -141,6 +141,7 @@ def test_no_color_turns_off_every_escape_code(monkeypatch):
     assert "\x1b" not in play("1", "saver")
 
 
+@pytest.mark.slow
 @posix_only
 def test_the_c_locale_gets_ascii():
     done = subprocess.run(
@@ -151,6 +152,7 @@ def test_the_c_locale_gets_ascii():
     assert len(plays_in(done.stdout.decode())) == 1
 
 
+@pytest.mark.slow
 @posix_only
 @pytest.mark.parametrize(("ending", "status"), [("q", 0), ("Ctrl-D", 0), ("Ctrl-C", 130)])
 def test_a_terminal_takes_single_keys_and_is_restored(ending, status):

@@ -22,7 +22,7 @@ def simulated(*words):
     return text, json.loads(Path("out.json").read_text())
 
 
-def test_it_gives_figures_and_a_histogram_of_classic_war():
+def test_it_gives_metrics_and_a_histogram_of_classic_war():
     text, data = simulated("--games", 500, "--seed", 2)
     result = war_env.simulate(Rules.classic(), 500, 2)
     assert data["wins"] == list(result.wins)
@@ -63,6 +63,7 @@ def test_a_batch_in_which_every_game_loops_has_a_report():
     assert "100.00%" in next(line for line in text.splitlines() if line.startswith("Loops"))
 
 
+@pytest.mark.slow
 def test_memory_does_not_grow_with_games():
     def peak(games):
         tracemalloc.start()

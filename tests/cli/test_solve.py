@@ -39,6 +39,7 @@ def test_the_response_is_saved_and_its_command_repeats_it():
     assert Path("best.npz").is_file()
 
 
+@pytest.mark.slow
 def test_what_picking_suits_gains_is_shown():
     text = war_env_prints(
         "exploit", "champion-v0", "--exact", "--game", "tiny", "--allow-other-rules"

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import pickle
 import shutil
 import signal
 import socket
@@ -12,6 +13,7 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from types import SimpleNamespace
 
 import dask
 import psutil
@@ -29,6 +31,8 @@ from war_env.train.runs.folder import Run
 from war_env.train.sweep.cluster import connect
 from war_env.train.training import train
 
+pytestmark = pytest.mark.slow
+
 TINY = ["sweep", "--out", "out", "--games", "20", *SMALL_FLAGS]
 COMPARE = [*TINY, "--steps", 64, "--opponent", "random", "--opponent", "lowest"]
 COMPARE += ["--set", "gamma=0.5", "--set", "gamma=0.9"]
@@ -44,15 +48,27 @@ def chatty(obs, masks):
 def raises(obs, masks):
     raise KeyError("lost my cards")
 
-def crashes(obs, masks):
-    os._exit(7)
-
-def tells(obs, masks):
+def tell():
     if not Path("playing").exists():
         Path("pid").write_text(str(os.getpid()))
         Path("pid").rename("playing")
     while Path("hold").exists():
         time.sleep(0.1)
+
+def tells(obs, masks):
+    tell()
+    return masks.argmax(1)
+
+if Path("doomed").exists():  # a run that will be lost need not wait for torch
+    tell()
+"""
+CRASHES = f"""
+import os
+
+if os.getpid() != {os.getpid()}:
+    os._exit(7)
+
+def agent(obs, masks):
     return masks.argmax(1)
 """
 
@@ -180,13 +196,14 @@ def test_kept_runs_are_not_trained_again(swept, monkeypatch):
 
 def test_runs_that_fail_or_crash_lose_no_other():
     words = [*TINY, "--steps", "64", "--seeds", "1", "--workers", "1"]
-    for name in ("raises", "crashes", "chatty"):
-        words += ["--set", f"opponents=rivals.py:{name}"]
+    Path("crashes.py").write_text(CRASHES)
+    for name in ("crashes.py:agent", "rivals.py:raises", "rivals.py:chatty"):
+        words += ["--set", f"opponents={name}"]
     done = CliRunner().invoke(app, words, catch_exceptions=False)
-    raised, crashed, sound = summary()["settings"]
+    crashed, raised, sound = summary()["settings"]
     assert done.exit_code == 1
     assert "raised KeyError: 'lost my cards'" in raised["failures"][0]["error"]
-    assert "#2 failed with seed 0: its process ended with status 7" in done.output
+    assert "#1 failed with seed 0: its process ended with status 7" in done.output
     assert (raised["runs"], crashed["runs"], sound["failures"]) == ([], [], [])
     assert list(Path("out").glob("*/*")) == [Path("out", sound["runs"][0]["folder"])]
 
@@ -213,6 +230,7 @@ def test_a_cluster_with_no_shared_disk_survives_the_loss_of_a_worker(cluster, tm
     address, survivor = cluster
     doomed = tmp_path_factory.mktemp("doomed")
     (doomed / "hold").touch()
+    (doomed / "doomed").touch()
     new_network(RULES).save("rival.npz")
     opponents = ["--opponent", "rival.npz", "--opponent", "rivals.py:tells"]
     words = [*TINY, "--steps", 64, "--seeds", 2, *opponents, "--scheduler", address]
@@ -256,7 +274,15 @@ def test_a_scheduler_that_is_not_there_is_refused(form):
     assert not Path("out").exists()
 
 
-def test_muon_ppo_sweeps_self_play_from_a_saved_start():
+def worker_in_this_process(scratch):
+    def run(job, progress):
+        return pickle.loads(pickle.dumps(job)).run(scratch, progress)
+
+    return SimpleNamespace(run=run, alive=True, kill=lambda: None, close=lambda: None)
+
+
+def test_muon_ppo_sweeps_self_play_from_a_saved_start(monkeypatch):
+    monkeypatch.setattr("war_env.train.sweep.worker.Worker", worker_in_this_process)
     start = train(tiny(), "start").agent
     words = ["--algo", "muon-ppo", "--opponent", "self", "--set", f"init={start}", "--steps", 64]
     war_env_prints(*TINY, *words, "--seeds", 1, "--workers", 1)

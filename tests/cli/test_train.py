@@ -43,6 +43,7 @@ def refusal(monkeypatch, capsys):
     return refuse
 
 
+@pytest.mark.slow
 def test_the_options_become_the_runs_settings():
     words = ["--algo", "MaskablePPO", "--seed", 3, "--league", "--observation", "table"]
     printed = war_env_prints("train", "--out", "run", "--opponent", "steady", *words, *TINY)
@@ -53,6 +54,7 @@ def test_the_options_become_the_runs_settings():
     )
 
 
+@pytest.mark.slow
 def test_resume_keeps_what_is_left_out_and_takes_more_steps():
     war_env_prints("train", "--out", "run", "--game", "three-wars", "--seed", 5, *TINY)
     first = Run("run").settings()
@@ -75,14 +77,15 @@ def test_resume_keeps_what_is_left_out_and_takes_more_steps():
     assert contents(Path("run")) == before
 
 
+@pytest.mark.slow
 def test_a_recipes_module_is_a_program():
-    command = [sys.executable, "-m", "war_env.train.recipes.ppo", "--out", "run", *TINY]
+    command = [sys.executable, "-m", "war_env.train.ppo", "--out", "run", *TINY]
     done = subprocess.run(command, capture_output=True, text=True, timeout=900)
     assert (done.returncode, done.stdout) == (0, "Saved run/agent.npz\n"), done.stderr
     assert "Warning" not in done.stderr
     assert make_agent("run").rules == RULES
     (start,) = json.loads(Run("run").record.read_text())["starts"]
-    assert "-m war_env.train.recipes.ppo --out run" in start["command"]
+    assert "-m war_env.train.ppo --out run" in start["command"]
 
 
 @pytest.mark.filterwarnings("ignore:.*found in sys.modules")

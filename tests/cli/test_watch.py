@@ -35,6 +35,7 @@ def _in_a_folder_of_its_own(tmp_path, monkeypatch):
     monkeypatch.delenv("FORCE_COLOR", raising=False)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("deterministic", [False, True])
 def test_it_shows_the_evaluations_game(deterministic):
     save_agent("mine.npz")
@@ -48,6 +49,7 @@ def test_it_shows_the_evaluations_game(deterministic):
         assert f"{'mine.npz' if result > 0 else 'random'} won the game" in text
 
 
+@pytest.mark.slow
 def test_a_users_agent_is_replayed_with_its_games_and_observation(tmp_path, monkeypatch):
     (tmp_path / "watched.py").write_text(
         "import numpy as np\n"
@@ -103,6 +105,7 @@ def test_a_failing_agent_leaves_the_old_gif(tmp_path):
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
 
 
+@pytest.mark.slow
 def test_an_unwritable_gif_is_reported_before_any_agent_is_loaded():
     command = [sys.executable, "-m", "war_env", "watch", "nobody", "saver", "--gif", "no/game.gif"]
     done = subprocess.run(command, capture_output=True, text=True)

@@ -87,7 +87,8 @@ class Benchmark(Tabular):
         ranked = list(self.ratings)
         standings, scores = [], []
         for each in self.standings:
-            elo = "{:+z.0f} ({:+z.0f} to {:+z.0f})".format(each.rating, *each.rating_interval)
+            low, high = each.rating_interval
+            elo = f"{each.rating:+z.0f} ({low:+z.0f} to {high:+z.0f})"
             shares = each.mean_score, each.worst_score, each.limit_share
             standings.append((each.name, elo, *map(percent, shares)))
             matches = (self.matchups.get((each.name, other)) for other in ranked)

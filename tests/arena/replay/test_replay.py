@@ -127,6 +127,7 @@ def test_scenes_read_like_a_tuple():
         game.scenes[len(scenes)]
 
 
+@pytest.mark.slow
 def test_a_long_game_takes_little_memory():
     options = looping_game()
     replay("random", "random", rules=Rules.classic()).scenes[-1]
@@ -236,6 +237,7 @@ def test_the_aces_of_the_two_seats_add_up():
     assert set(aces[[not scene.at_war for scene in pair[0].scenes]]) == {4}
 
 
+@pytest.mark.slow
 def test_the_largest_page_of_1000_turns_is_under_1_mb():
     rules = Rules(hand_size=5)
     weights = np.random.default_rng(0).normal(0, 0.01, (observation_size(rules), 5))

@@ -60,7 +60,7 @@ class Page(HTMLParser):
 
 
 @pytest.mark.parametrize("count", [2, 7, 10, 13])
-def test_terminal_reports_fit_80_columns_and_cut_no_figure(count):
+def test_terminal_reports_fit_80_columns_and_cut_no_number(count):
     result = named([*AWKWARD[::-1], "a", "b", "c"][:count])
     text = benchmark_text(result)
     matches = [match for match in result.matchups.values() if match.agent == result.names[0]]
@@ -113,8 +113,8 @@ def test_each_csv_row_stands_alone(plain):
     assert len(rows) == 6
     for row in rows:
         match = plain.matchups[row["agent"], row["opponent"]]
-        figures = [float(row[name]) for name in ("score", "score_low", "score_high", "rating")]
-        assert figures == [match.score, *match.interval, plain.ratings[match.agent]]
+        metrics = [float(row[name]) for name in ("score", "score_low", "score_high", "rating")]
+        assert metrics == [match.score, *match.interval, plain.ratings[match.agent]]
         assert Rules(**json.loads(row["rules"])) == plain.rules
         assert (row["seed"], row["games"], row["version"]) == ("5", "400", war_env.__version__)
 

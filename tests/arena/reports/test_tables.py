@@ -93,6 +93,7 @@ def test_latex_escapes_names_and_sets_minus_signs():
     )
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs LaTeX")
 def test_latex_compiles(results, tmp_path):
     tables = "\n".join(table.to_latex() for each in results.values() for table in each.tables())

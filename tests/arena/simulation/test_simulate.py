@@ -1,4 +1,4 @@
-"""`simulate`: outside figures, agreement with `Game`, and loops."""
+"""`simulate`: published results, agreement with `Game`, and loops."""
 
 import _thread
 import random
@@ -18,14 +18,15 @@ CODINGAME = Path(__file__).parents[4] / "shared" / "data" / "codingame"
 FIXED = Rules.classic(pickup="seat_order", max_turns=None)
 
 
-def test_kbwar_figures():
+@pytest.mark.slow
+def test_kbwar_results():
     runs = [simulate(Rules.classic(repeat_tie="full_war"), seed=seed) for seed in (0, 1)]
     assert len(runs[0].rounds) == 100_000
     assert np.mean([run.rounds for run in runs]) == pytest.approx(270.62, rel=0.01)
     assert np.mean([run.ties for run in runs]) == pytest.approx(17.05, rel=0.01)
 
 
-@pytest.mark.skipif(not CODINGAME.is_dir(), reason="the CodinGame deals are not here")
+@pytest.mark.skipif(not CODINGAME.is_dir(), reason="needs ../shared/data/codingame")
 @pytest.mark.parametrize("case", [f"{number:02}" for number in range(1, 10)])
 def test_codingame_deals(case, tmp_path):
     path = CODINGAME / f"{case}.in"
@@ -47,8 +48,8 @@ def test_the_first_game_is_the_one_that_game_starts():
     result, game = simulate(Rules.classic(), 3, seed=7), Game(Rules.classic(), seed=7)
     while not game.over:
         game.step()
-    figures = [result.rounds[0], result.turns[0], result.ties[0], result.winners[0]]
-    assert figures == [game.rounds, game.turns, game.ties, game.winner]
+    metrics = [result.rounds[0], result.turns[0], result.ties[0], result.winners[0]]
+    assert metrics == [game.rounds, game.turns, game.ties, game.winner]
 
 
 def played_by_hand(rules, deal):
@@ -65,6 +66,7 @@ def played_by_hand(rules, deal):
     return game.rounds, game.turns, game.ties, -1 if game.winner is None else game.winner, 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "changes",
     [

@@ -11,7 +11,7 @@ from war_env.arena.stats.coverage import (
     model_coverage,
     pair_chances,
 )
-from war_env.arena.stats.intervals import score_interval
+from war_env.arena.stats.intervals import half_width, score_interval, student_quantile
 
 EVEN = ["even", "even, 20% draws", "even, half the pairs alike", "even, half the pairs split"]
 
@@ -30,6 +30,7 @@ def test_lopsided_matchups_are_covered_93_percent_or_more(games, alike):
         assert model_coverage(pair_chances(score, alike=alike), games, 3000) >= 0.93, score
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("agent", "games", "most"), [("random", 500_000, 0.97), ("saver", 200_000, 1)]
 )
@@ -54,3 +55,15 @@ def test_a_clean_sweep_keeps_a_width(pairs):
 def test_pairs_that_split_narrow_the_interval():
     alike, split = score_interval([50, 0, 0, 0, 50]), score_interval([5, 0, 90, 0, 5])
     assert alike[0] < split[0] < 0.5 < split[1] < alike[1]
+
+
+@pytest.mark.parametrize(
+    ("freedom", "tabled"), [(1, 12.7062), (2, 4.3027), (2.5, 3.5747), (4, 2.7764), (10**4, 1.9602)]
+)
+def test_students_quantiles(freedom, tabled):
+    assert student_quantile(freedom) == pytest.approx(tabled, abs=1e-4)
+
+
+def test_welchs_interval():
+    # Variances of the means 1/3 and 1/3, so 4 degrees of freedom.
+    assert half_width(np.arange(3), np.arange(3)) == pytest.approx(2.7764 * (2 / 3) ** 0.5, 1e-4)

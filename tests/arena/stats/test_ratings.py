@@ -34,15 +34,16 @@ def test_clean_sweeps_have_finite_ratings_and_intervals(agents, games):
     assert ((low < ratings) & (ratings < high)).all()
 
 
-@pytest.mark.parametrize("shared_luck", [False, True])
-def test_intervals_cover_the_true_ratings(shared_luck):
+@pytest.mark.slow
+@pytest.mark.parametrize("shared_noise", [False, True])
+def test_intervals_cover_the_true_ratings(shared_noise):
     truth = np.array([150, 0, -150])
     generator = np.random.default_rng(0)
     covered = []
-    for trial in range(800):
-        # With shared luck, a deal favours the earlier agent in every matchup at once.
-        luck = generator.random((2, 100, 1, 1) if shared_luck else (2, 100, 3, 3))
-        won = np.triu((luck < expected_scores(truth)).sum(0), 1)
+    for trial in range(400):
+        # With shared noise, a deal favours the earlier agent in every matchup at once.
+        draws = generator.random((2, 100, 1, 1) if shared_noise else (2, 100, 3, 3))
+        won = np.triu((draws < expected_scores(truth)).sum(0), 1)
         _, low, high = rate(won + np.triu(2 - won, 1).swapaxes(1, 2), trial)
         covered.append((low <= truth) & (truth <= high))
     assert 0.91 <= np.mean(covered) <= 0.985

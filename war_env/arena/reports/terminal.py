@@ -20,7 +20,7 @@ def paragraph(text: str) -> str:
 def table(
     headers: Sequence[str], rows: Iterable[Sequence[str]], names: int | range = 0, gap: int = 2
 ) -> str:
-    """Figures to the right. The `names` columns are set to the left, and fold if room is short."""
+    """Numbers to the right. The `names` columns are set to the left, and fold if room is short."""
     grid = Table.grid(padding=(0, gap, 0, 0))
     for index in range(len(headers)):
         if index in (names if isinstance(names, range) else [names]):
@@ -28,7 +28,7 @@ def table(
         else:
             grid.add_column(justify="right", no_wrap=True)
     for row in (headers, *rows):
-        # Rich drops the trailing spaces that keep figures in line with marked ones.
+        # Rich drops the trailing spaces that keep numbers in line with marked ones.
         grid.add_row(*(Text(printable(cell).replace(" ", "\xa0")) for cell in row))
     return _render(grid)
 

@@ -43,6 +43,7 @@ def test_a_swapped_match_is_the_opponents_view():
     assert match.swapped() == evaluate("steady", "saver", 200, rules=rules)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "agent",
     ["random", network(SHORT), lambda obs, masks: np.random.randint(3, size=len(obs))],
