@@ -5,7 +5,6 @@ import torch
 
 from war_env.agents.loading import make_agents
 from war_env.agents.network.sparse import less_next
-from war_env.train.learners.base import torch_tuned
 from war_env.train.ppo.matmul import Products
 from war_env.train.ppo.mlp import MLP
 
@@ -30,8 +29,7 @@ def new_learner(settings):
 
 
 def taught(learner, steps):
-    with torch_tuned(learner.settings.torch_threads()):
-        learner.learn(steps, lambda: None, lambda *_: None)
+    learner.learn(steps, lambda: None, lambda *_: None)
     return learner
 
 

@@ -22,10 +22,7 @@ class Learner(Protocol):
     num_timesteps: int
 
     def learn(self, steps: int, between_updates: Callable[[], None], log: Log) -> None:
-        """Train on until `steps` have been taken in all, with a call before each rollout.
-
-        The caller has entered `torch_tuned`.
-        """
+        """Train on until `steps` have been taken in all, with a call before each rollout."""
 
     def network(self) -> Network:
         """A frozen copy of the agent, or an error if training has diverged."""

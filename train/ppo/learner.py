@@ -13,7 +13,7 @@ from war_env.agents.inputs import Inputs
 from war_env.agents.network import Network
 from war_env.engine.state import Array
 from war_env.envs.sb3 import WarVecEnv
-from war_env.train.learners.base import Log, OnGame, diverged, tune_thread
+from war_env.train.learners.base import Log, OnGame, diverged, torch_tuned, tune_thread
 from war_env.train.learners.sb3 import linear_layers, new_model
 from war_env.train.ppo.algorithm import PPO
 from war_env.train.ppo.matmul import Products
@@ -54,7 +54,8 @@ class MuonLearner:
         settings = self.settings
         rollout_size, threads = settings.num_envs * settings.n_steps, settings.torch_threads()
         self.collector.reset(lambda: int(self.ppo.rng.integers(2**62)))
-        with ThreadPoolExecutor(1, initializer=tune_thread, initargs=(threads,)) as second_thread:
+        second_thread = ThreadPoolExecutor(1, initializer=tune_thread, initargs=(threads,))
+        with torch_tuned(threads), second_thread:
             pool = second_thread if settings.threads > 1 else None
             while self.num_timesteps < steps:
                 between_updates()

@@ -1,6 +1,7 @@
 """`muon-ppo` as a whole."""
 
 import pytest
+import torch
 from tiny_learners import new_learner, taught
 from tiny_runs import ONE_WAR, QUICK_STUDY, progress_in, tiny
 
@@ -25,6 +26,18 @@ def test_it_learns(changes):
     settings = MuonPPOSettings(rules=ONE_WAR, **QUICK_STUDY | changes)
     agent = taught(new_learner(settings), 200_000).network()
     assert war_env.evaluate(agent, "random", 4000, rules=ONE_WAR).score > 0.8
+
+
+def test_a_direct_call_fixes_the_threads_and_flushes_subnormals_while_it_lasts():
+    def tuning():
+        return torch.get_num_threads(), bool(torch.tensor(1e-30) * 1e-10 == 0)
+
+    can_flush = torch.set_flush_denormal(False)
+    before, seen = tuning(), []
+    learner = new_learner(tiny("muon-ppo", threads=2 * (before[0] + 1)))
+    learner.learn(1, lambda: seen.append(tuning()), lambda *_: None)
+    assert seen == [(before[0] + 1, can_flush)]
+    assert tuning() == before
 
 
 @pytest.mark.parametrize("league", [False, True])
