@@ -24,20 +24,27 @@ from war_env.errors import AgentError, InputError
 Method = Callable[..., tuple[Any, Any]]  # from a batch and a state to a response and the new state
 
 
-class PolicyInput(NamedTuple):
-    """All that an observing agent is told, one row per game."""
-
+class _Fields(NamedTuple):
     obs: Any  # an array, or a dict of them for a model that takes one
     masks: Array
     draws: Array  # a number in [0, 1) to sample by
     starts: Array  # True where the row has a new game
+
+
+class PolicyInput(_Fields):
+    """All that an observing agent is told, one row per game. `luck` is `draws`, as released."""
+
+    def __new__(cls, *values: Any, **named: Any) -> "PolicyInput":
+        if "luck" in named:
+            named["draws"] = named.pop("luck")
+        return super().__new__(cls, *values, **named)
 
     def copy(self) -> "PolicyInput":
         return PolicyInput(*(values.copy() for values in self))
 
     @property
     def luck(self) -> Array:
-        return self.draws  # its released name
+        return self.draws
 
 
 Given = PolicyInput  # its released name
