@@ -21,8 +21,7 @@ _USUAL_GAIN = 4  # real weights hardly compress, so a large file that gains less
 
 def check_archive(source: PathLike | BinaryIO, name: object = None) -> None:
     """Refuse an archive that would inflate past the limit. Its reader is left to find damage."""
-    members = _members(source)
-    unpacked = sum(member.file_size for member in members)
+    unpacked = sum(member.file_size for member in members_of(source))
     if unpacked <= MAX_UNPACKED_BYTES:
         return
     if isinstance(source, str | os.PathLike):
@@ -57,18 +56,14 @@ def opened_agent(source: PathLike | BinaryIO, format: Format) -> Iterator[tuple[
         raise InputError(f"{source} is not a whole saved agent: {error}") from error
 
 
-def member_names(source: PathLike) -> list[str]:
-    """Empty for a file that is no archive."""
-    return [member.filename for member in _members(source)]
-
-
 def read_member(archive: zipfile.ZipFile, name: str) -> bytes:
     """Unlike `archive.read`, this unpacks no more than the size that the archive declares."""
     with archive.open(name) as member:
         return member.read(archive.getinfo(name).file_size)
 
 
-def _members(source: PathLike | BinaryIO) -> list[zipfile.ZipInfo]:
+def members_of(source: PathLike | BinaryIO) -> list[zipfile.ZipInfo]:
+    """Empty for a file that is no archive."""
     try:
         with zipfile.ZipFile(source) as archive:
             return archive.infolist()

@@ -12,10 +12,10 @@ import numpy as np
 
 from war_env.agents.adapters import models
 from war_env.agents.adapters.importing import import_attribute, instance_of
-from war_env.agents.adapters.sb3.policy import policy_of
+from war_env.agents.adapters.sb3.live import policy_of
 from war_env.agents.adapters.sb3.weights import network_from_zip
 from war_env.agents.adapters.torch import Logits
-from war_env.agents.archives import member_names
+from war_env.agents.archives import members_of
 from war_env.agents.base import Agent, ObservingAgent, Origin
 from war_env.agents.base.contract import warn_not_deterministic
 from war_env.agents.heuristics.counter import Counter
@@ -165,7 +165,7 @@ def _find(spec: Any, rules: Rules) -> Any:
 
 def _saved_in(path: Path) -> Network | HistoryTable:
     """A file is known by its members. Its suffix only words the error if it is damaged."""
-    names = member_names(path)
+    names = [member.filename for member in members_of(path)]
     if "histories.npy" in names:
         return HistoryTable.load(path)
     if any(name.endswith("/data.pkl") for name in names):

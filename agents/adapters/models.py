@@ -2,20 +2,20 @@
 
 import inspect
 import warnings
+from collections.abc import Mapping
 from typing import Any, NamedTuple, TypeGuard
 
 import numpy as np
 
 from war_env.agents.adapters.functions import BatchFunction, Predictor, ViewFunction
-from war_env.agents.adapters.sb3 import policy as sb3
-from war_env.agents.adapters.sb3.wrappers import placed_normalizer, wrapping_of
-from war_env.agents.adapters.spaces import describe_space, inputs_of
+from war_env.agents.adapters.sb3 import live
 from war_env.agents.adapters.torch import Logits, LogitsAgent
 from war_env.agents.base import Agent
-from war_env.agents.inputs import Inputs, ModelAgent, misfit
+from war_env.agents.inputs import MASK, OBSERVATION, SPACE_KIND, Inputs, ModelAgent, misfit
 from war_env.agents.specs import NormalizeSpec
 from war_env.engine.observation.decode import could_come_from
 from war_env.engine.observation.encode import RANK_COUNT
+from war_env.engine.observation.spec import KINDS, lower_bounds, observation_size
 from war_env.engine.rules import Rules
 from war_env.engine.state import Array
 from war_env.errors import InputError
@@ -50,17 +50,17 @@ def is_model(agent: Agent) -> TypeGuard[ModelAgent]:
 
 def model_agent(model: Any, name: str, rules: Rules | None, observation: str | None) -> Agent:
     """An agent that shows a model, an object with `predict` or a function what it expects."""
-    wrapping = wrapping_of(model)
+    wrapping = live.wrapping_of(model)
     rules = rules or wrapping.rules or Rules()
     if isinstance(model, Logits):
         return LogitsAgent(name, rules, observation or model.likely_observation(rules), model)
     if getattr(model, "is_war_heuristic", False):
         return ViewFunction(name, rules, "table", model)
-    inputs = _declared_inputs(model, name, rules, observation) or Inputs(observation or "memory")
+    inputs = _declared_inputs(model, name, rules, observation)
     agent = _adapter(model, name, rules, inputs.observation)
     agent.take(inputs)
     for wrapper in wrapping.normalizers:
-        normalize, place = placed_normalizer(wrapper, agent.observation_size, inputs.frames)
+        normalize, place = live.placed_normalizer(wrapper, agent.observation_size, inputs.frames)
         if getattr(agent, place):
             wrapping.altering.append("a second VecNormalize")
         setattr(agent, place, normalize)
@@ -92,7 +92,7 @@ def set_normalizer(agent: Agent, source: NormalizeSpec) -> None:
     if source is False or callable(source):
         agent.normalize, agent.training = source or None, Training(found.rules, found.raw_obs)
         return
-    normalize, place = placed_normalizer(source, agent.observation_size, agent.inputs.frames)
+    normalize, place = live.placed_normalizer(source, agent.observation_size, agent.inputs.frames)
     setattr(agent, place, normalize)
     if normalize and found.misfit == _LACKS_STATISTICS:
         agent.training = found._replace(misfit=None)
@@ -125,14 +125,15 @@ def _looks_raw(obs: Array, rules: Rules) -> bool:
 
 
 def _adapter(model: Any, name: str, rules: Rules, observation: str) -> ModelAgent:
-    policy = sb3.policy_of(model)
-    if policy is not None and sb3.chooses_as_stock(policy):
-        return sb3.LivePolicy(name, rules, observation, policy)
+    policy = live.policy_of(model)
+    if policy is not None and live.chooses_as_stock(policy):
+        return live.LivePolicy(name, rules, observation, policy)
     if policy is not None:  # not the model's `predict`, in which DQN explores
         return Predictor(name, rules, observation, policy)
     if callable(getattr(model, "predict", None)):
         return Predictor(name, rules, observation, model)
-    if _takes_observations_alone(model):
+    forward = getattr(getattr(model, "forward", None), "__code__", None)
+    if forward and forward.co_argcount == 2 and not forward.co_flags & inspect.CO_VARARGS:
         raise InputError(
             f"{name} takes observations alone: if it gives logits, pass war_env.policy(module)"
         )
@@ -143,21 +144,61 @@ def _adapter(model: Any, name: str, rules: Rules, observation: str) -> ModelAgen
     )
 
 
-def _takes_observations_alone(module: Any) -> bool:
-    code = getattr(getattr(module, "forward", None), "__code__", None)
-    return code is not None and code.co_argcount == 2 and not code.co_flags & inspect.CO_VARARGS
-
-
-def _declared_inputs(model: Any, name: str, rules: Rules, observation: str | None) -> Inputs | None:
-    space = getattr(model, "observation_space", None)
+def _declared_inputs(model: Any, name: str, rules: Rules, observation: str | None) -> Inputs:
+    space, actions = getattr(model, "observation_space", None), getattr(model, "action_space", None)
     if not hasattr(space, "shape"):
-        return None
+        return Inputs(observation or "memory")
     inputs = inputs_of(space, rules, getattr(model, "_last_obs", None), observation)
-    actions = getattr(model, "action_space", None)
-    fits = actions is None or (
-        getattr(actions, "n", 0) == rules.action_count and not getattr(actions, "shape", ())
-    )
-    if inputs is None or not fits:
-        cause = describe_space(space) if inputs is None else f"its actions are {actions}"
-        raise misfit(name, rules, cause)
+    if inputs is None:
+        raise misfit(name, rules, describe_space(space))
+    is_slot = not getattr(actions, "shape", ()) and getattr(actions, "n", 0) == rules.action_count
+    if actions is not None and not is_slot:
+        raise misfit(name, rules, f"its actions are {actions}")
     return inputs
+
+
+def inputs_of(
+    space: Any, rules: Rules, last_obs: Any = None, declared: str | None = None
+) -> Inputs | None:
+    """The form that an observation space declares, if it is one of this game's."""
+    parts = getattr(space, "spaces", None)
+    keys = tuple(parts) if isinstance(parts, Mapping) else ()
+    if keys and (OBSERVATION not in keys or not set(keys) <= {OBSERVATION, MASK}):
+        return None
+    box = space.spaces[OBSERVATION] if keys else space
+    if len(box.shape or ()) != 1:
+        return None
+    low, declared = np.ravel(getattr(box, "low", 0)), declared or getattr(box, SPACE_KIND, None)
+
+    def mismatch(kind: str) -> tuple[bool, ...]:
+        # Ten frames of "memory" are as wide as 27 of "table", which has no negative values.
+        bounds = lower_bounds(rules, kind)
+        return kind != declared, len(bounds) != box.shape[0], (bounds < 0).any() != (low < 0).any()
+
+    for kind in sorted(KINDS, key=mismatch):
+        size = observation_size(rules, kind)
+        frames, spare = divmod(int(box.shape[0]), size)
+        if spare or not frames:
+            continue
+        # Other stackers pad in other ways. VecFrameStack alone repeats each bound in place.
+        stacked_bounds = lower_bounds(rules, kind).repeat(frames)
+        if frames > 1 and (low != low[0]).any() and not np.array_equal(low, stacked_bounds):
+            return None
+        if MASK in keys and tuple(space.spaces[MASK].shape) != (frames * rules.action_count,):
+            return None
+        seen: Any = last_obs.get(OBSERVATION) if isinstance(last_obs, Mapping) else last_obs
+        known = isinstance(seen, np.ndarray) and seen.shape[1:] == (frames * size,)
+        return Inputs(
+            kind, frames, keys, np.array(seen[:64, -size:], np.float32) if known else None
+        )
+    return None
+
+
+def describe_space(space: Any) -> str:
+    """Why a space is none of this game's."""
+    parts = getattr(space, "spaces", None)
+    shapes = isinstance(parts, Mapping) and {key: part.shape for key, part in parts.items()}
+    return (
+        f"it takes observations of shape {shapes or space.shape}. A model may take the envs' "
+        "observation or its dict form, either as it is or through SB3's VecFrameStack"
+    )

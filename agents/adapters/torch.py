@@ -3,7 +3,7 @@
 import contextlib
 import functools
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from types import FunctionType, MethodType, ModuleType
 from typing import Any
@@ -70,7 +70,10 @@ class LogitsAgent(PolicyAgent, ModelAgent):
             self._takes_tensors = with_tensor
             return answer
 
-        with _evaluating(modules), torch.no_grad():
+        with torch.no_grad(), contextlib.ExitStack() as restore:
+            for part in (part for module in modules for part in module.modules()):
+                restore.callback(setattr, part, "training", part.training)
+                part.training = False  # not `eval()`, after which each part's own mode is lost
             if self._takes_tensors is not None or isinstance(self.function, torch.nn.Module):
                 return call(self._takes_tensors is not False)
             # Nothing declares what a function takes: the first call tries the likelier form first.
@@ -81,19 +84,6 @@ class LogitsAgent(PolicyAgent, ModelAgent):
                 with contextlib.suppress(Exception):
                     return call(not likelier)
                 raise
-
-
-@contextlib.contextmanager
-def _evaluating(modules: Iterable[Any]) -> Iterator[None]:
-    """Put modules in eval mode, then give each of their parts the mode that it had."""
-    modes = {part: part.training for module in modules for part in module.modules()}
-    try:
-        for part in modes:
-            part.training = False
-        yield
-    finally:
-        for part, mode in modes.items():
-            part.training = mode
 
 
 def _as_logits(answer: Any, shape: tuple[int, ...]) -> Array:

@@ -10,17 +10,8 @@ from typing import Any
 import numpy as np
 
 from war_env.agents.base import pick
-from war_env.agents.network.sparse import (
-    PANEL,
-    WORD,
-    aligned,
-    dot,
-    less_next,
-    nonzero_flags,
-    store_panel,
-    summed,
-    times_panel,
-)
+from war_env.agents.network import sparse
+from war_env.agents.network.sparse import PANEL, WORD
 from war_env.engine.batch import turn_key
 from war_env.engine.chance import fraction
 from war_env.engine.observation.encode import write_mask
@@ -61,17 +52,17 @@ class CompiledMLP:
     def __init__(self, layers: Sequence[Layer], activation: str, head: str) -> None:
         self._sizes = np.array([len(layers[0][0]), *(len(biases) for _, biases in layers)])
         widths = self._sizes + -self._sizes % WORD
-        parts = [less_next(self._sizes[0], self._sizes[-1], widths[0])]
+        parts = [sparse.less_next(self._sizes[0], self._sizes[-1], widths[0])]
         for index, (weights, biases) in enumerate(layers):
             if index == 0:
-                weights = summed(weights, self._sizes[-1])
+                weights = sparse.summed(weights, self._sizes[-1])
             padded = np.zeros((1 + widths[index], widths[index + 1]), np.float32)
             padded[0, : len(biases)], padded[1 : 1 + len(weights), : len(biases)] = biases, weights
             if index < len(layers) - 1:
                 parts.append(padded.reshape(len(padded), -1, PANEL).swapaxes(0, 1).ravel())
             else:  # a few outputs only, so each is a dot product
                 parts += [padded[1:, : len(biases)].T.ravel(), padded[0]]
-        packed = np.concatenate(parts, out=aligned(sum(map(len, parts))))
+        packed = np.concatenate(parts, out=sparse.aligned(sum(map(len, parts))))
         self._model = packed, widths, list(ACTIVATIONS).index(activation), HEADS.index(head)
 
     def probabilities(self, obs: Array, masks: Array, threads: int = 1) -> Array:
@@ -99,7 +90,7 @@ class CompiledMLP:
         threads = max(min(threads, games * seats // _ROWS_PER_THREAD), 1)
         widths = self._model[1]
         width, rows = int(widths.max()), min(games, BLOCK) * seats
-        values = aligned(threads, len(widths), rows, width + WIDTH)
+        values = sparse.aligned(threads, len(widths), rows, width + WIDTH)
         values[:, 0] = 0  # the inputs' padding
         present = np.empty((threads, rows, width // WORD), np.int64)
         share_rows(work, (*arguments, self._model, (values, present)), games, threads)
@@ -169,11 +160,11 @@ def forward(model: Any, values: Array, present: Array, masks: Array) -> None:
         inputs, outputs, words = values[layer], values[layer + 1], widths[layer] // WORD
         for row in range(len(masks)):
             for word in range(words):
-                present[row, word] = nonzero_flags(inputs[row], word * WORD, WORD)
+                present[row, word] = sparse.nonzero_flags(inputs[row], word * WORD, WORD)
         for column in range(0, widths[layer + 1], PANEL):
             for row in range(len(masks)):
-                sums = times_panel(inputs[row], 0, present[row][:words], packed, at)
-                store_panel(outputs[row], column, sums)
+                sums = sparse.times_panel(inputs[row], 0, present[row][:words], packed, at)
+                sparse.store_panel(outputs[row], column, sums)
             at += (1 + widths[layer]) * PANEL
         for row in range(len(masks)):
             _activate(activation, outputs[row], widths[layer + 1])
@@ -182,7 +173,7 @@ def forward(model: Any, values: Array, present: Array, masks: Array) -> None:
         inputs, outputs = values[last, row], values[-1, row]
         for slot in range(slots):
             bias = packed[at + slots * width + slot]
-            outputs[slot] = dot(inputs, packed, at + slot * width, width) + bias
+            outputs[slot] = sparse.dot(inputs, packed, at + slot * width, width) + bias
         _apply_head(head, outputs, masks[row])
 
 

@@ -8,13 +8,8 @@ import math
 
 import numpy as np
 
-from war_env.engine.observation.encode import (
-    AFTER_TABLE,
-    RANK_COUNT,
-    THEIR_HIGHEST,
-    THEIR_LOWEST,
-    THEIR_MIDDLE,
-)
+from war_env.engine.observation import encode
+from war_env.engine.observation.encode import RANK_COUNT
 from war_env.engine.state import Array
 from war_env.jit import bits, lanes
 from war_env.jit.compiled import inline
@@ -45,8 +40,8 @@ def summed(weights: Array, slots: int) -> Array:
 def _thermometers(inputs: int, slots: int) -> list[slice]:
     """Where an observation has them. For other inputs these spans are as correct as any."""
     hand = RANK_COUNT * slots
-    theirs = [hand + AFTER_TABLE + field for field in (THEIR_LOWEST, THEIR_MIDDLE, THEIR_HIGHEST)]
-    starts = *range(0, hand, RANK_COUNT), *theirs
+    theirs = encode.THEIR_LOWEST, encode.THEIR_MIDDLE, encode.THEIR_HIGHEST
+    starts = *range(0, hand, RANK_COUNT), *(hand + encode.AFTER_TABLE + field for field in theirs)
     return [slice(at, at + RANK_COUNT) for at in starts if at + RANK_COUNT <= inputs]
 
 

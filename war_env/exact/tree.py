@@ -59,13 +59,6 @@ class Tree:
         legal: Array = self.actions == np.arange(self.rules.action_count)
         return legal
 
-    @property
-    def masks(self) -> Array:
-        """The slots that hold a card."""
-        held = np.bitwise_count(self.sets["sight"] & HAND).clip(1)
-        masks: Array = np.arange(self.rules.action_count) < held[:, None]
-        return masks
-
     def strategy(self, probs: Array) -> Array:
         """From the probabilities of slots, of which several may be one action."""
         strategy, rows = np.zeros(probs.shape), np.arange(len(probs))
@@ -80,7 +73,8 @@ class Tree:
         keys = history_keys(self.sets, rows, self.detail)
         order = keys.argsort()
         rows, keys = rows[order], keys[order]
-        actions, masks = self.actions[rows], self.masks[rows]
+        held = np.bitwise_count(self.sets["sight"][rows] & HAND)
+        actions, masks = self.actions[rows], np.arange(self.rules.action_count) < held[:, None]
         sharing = ((actions[:, :, None] == actions[:, None]) & masks[:, None]).sum(2)
         probs = np.take_along_axis(strategy[rows], actions, 1) * masks / sharing
         return HistoryTable(keys, probs.astype(np.float32), self.rules, self.detail)

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from war_env.agents.adapters.spaces import describe_space, inputs_of
+from war_env.agents.adapters.models import describe_space, inputs_of
 from war_env.agents.archives import MAX_UNPACKED_BYTES, check_archive, read_member
 from war_env.agents.inputs import SPACE_KIND, Inputs
 from war_env.agents.network import ACTIVATIONS, Layer, Network
