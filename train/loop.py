@@ -62,8 +62,7 @@ class Trainer:
                 self.learner.learn(self.settings.steps, lambda: self._between_updates(log), log)
             if not self.scores or self.scores[-1]["steps"] < self.steps:
                 self._score(log)
-        self._save()
-        self._report()
+        self._save_and_report()
         save_model(self.run.model, self.learner)
         self.learner.network().save(self.run.agent)
         self._show_progress()
@@ -78,8 +77,7 @@ class Trainer:
             self._seat_league()
         if self._passed(max(settings.steps // settings.score_points, 1)):
             self._score(log)
-            self._save()
-            self._report()
+            self._save_and_report()
         elif time.monotonic() - self._saved_at >= settings.checkpoint_seconds:
             self._save()
         self._previous_steps = self.steps
@@ -113,7 +111,8 @@ class Trainer:
         save_checkpoint(self.run.checkpoint, self.learner, self.scores, self.league)
         self._saved_at = time.monotonic()
 
-    def _report(self) -> None:
+    def _save_and_report(self) -> None:
+        self._save()
         run, settings = self.run, self.settings
         write_text(run.scores, json.dumps({"format": RUN.version, "points": self.scores}) + "\n")
         plot_curves(run.curves, self.scores, f"{settings.algo}, seed {settings.seed}")

@@ -31,8 +31,8 @@ class _Redirect(importlib.abc.MetaPathFinder, importlib.abc.Loader):
                 vars(module).setdefault(name, value)
 
     def get_code(self, name: str) -> Any:
-        """What `python -m` runs."""
-        home: Any = importlib.util.find_spec(_HOMES[name][0])
+        """What `python -m` runs: the home, unless the path has a `__main__` row."""
+        home: Any = importlib.util.find_spec(_HOMES.get(f"{name}.__main__", _HOMES[name])[0])
         return home.loader.get_code(home.name)
 
 

@@ -92,8 +92,11 @@ def test_a_recipes_module_is_a_program():
 @pytest.mark.parametrize("algo", RECIPES)
 def test_each_module_runs_its_own_recipe(algo, monkeypatch, capsys):
     monkeypatch.setattr(sys, "argv", ["recipe", "--out", "run", "--set", "warp=9"])
+    path = f"war_env.train.{algo.replace('-', '_')}"
+    if algo != "ppo":  # a package; the others, once imported, stand for their new modules
+        monkeypatch.delitem(sys.modules, path, raising=False)
     with pytest.raises(SystemExit):
-        runpy.run_module(RECIPES[algo].__module__, run_name="__main__")
+        runpy.run_module(path, run_name="__main__")
     assert f"a setting of {algo} must be" in capsys.readouterr().err
 
 

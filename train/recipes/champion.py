@@ -13,10 +13,10 @@ from war_env.train.recipes.muon_ppo import MuonPPOSettings
 from war_env.train.runs.folder import Run
 from war_env.train.training import train
 
-_NEVER = 10_000_000_000
 _SHARED = {
     "opponents": ("self", *SIMPLE, "counter", "search"),
     "league": True,
+    "snapshot_every": 10_000_000_000,  # never
     "exploiter_steps": 0,
     "layers": (128, 128, 128),
     "critic_layers": (128, 128),
@@ -51,10 +51,8 @@ _BROAD = {
 # An opponent that is listed several times is met that much more often.
 _FINE = {
     "steps": 300_000_000,
-    "keep_critic": True,
     "opponents": ("self", "saver", "steady", "counter", "search", *["cashier"] * 8),
     "self_share": 0.85,
-    "snapshot_every": _NEVER,
     "muon_rate": 0.005,
     "learning_rate": 0.0005,
     "last_rate": 0.4,
@@ -66,10 +64,8 @@ _FINE = {
 # each other that an average over the whole stage is sound, and it cancels those errors.
 _LONG = {
     "steps": 1_300_000_000,
-    "keep_critic": True,
     "opponents": ("self", "saver", "steady", "counter", "search", *["cashier"] * 3),
     "sparring_weight": 5,
-    "snapshot_every": _NEVER,
     "muon_rate": 0.0025,
     "learning_rate": 0.00025,
     "last_rate": 1,
@@ -84,13 +80,15 @@ STAGES: dict[str, Sequence[Mapping[str, Any]]] = {
 
 
 def retrain(game: str, out: Path) -> Run:
-    """Each stage starts from the one before. A second call goes on where the first stopped."""
+    """Each stage starts from the one before, critic too. A second call resumes the first."""
     init = ""
     for number, stage in enumerate(STAGES[game], 1):
         run = Run(out / f"stage-{number}")
         print(f"Training in {run.folder}, where curves.png shows the progress", flush=True)
-        settings = MuonPPOSettings().changed({**_SHARED, **stage, "rules": GAMES[game]})
-        train(settings.changed({"init": init}), run.folder, resume=run.started)
+        own = {"rules": GAMES[game], "init": init, "keep_critic": bool(init)}
+        train(
+            MuonPPOSettings().changed({**_SHARED, **stage, **own}), run.folder, resume=run.started
+        )
         init = str(run.folder)
     return run
 

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from typing import Any
 
-from war_env.train.recipes.script import run_as_script
 from war_env.train.settings import Settings, within
 
 
@@ -41,7 +40,3 @@ class DQNSettings(Settings):
             exploration_final_eps=self.exploration_final_eps,
             device=self.device,
         )
-
-
-if __name__ == "__main__":
-    run_as_script(DQNSettings.algo)

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from war_env.train.recipes.ppo import PPOSettings
-from war_env.train.recipes.script import run_as_script
 
 
 @dataclass(frozen=True)
@@ -15,7 +14,3 @@ class MaskablePPOSettings(PPOSettings):
         from sb3_contrib import MaskablePPO
 
         return MaskablePPO("MlpPolicy", env, policy_kwargs=self.network(), **self.arguments())
-
-
-if __name__ == "__main__":
-    run_as_script(MaskablePPOSettings.algo)

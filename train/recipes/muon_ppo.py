@@ -13,7 +13,6 @@ from war_env.errors import InputError, one_of
 from war_env.jit.threads import MAX_THREADS
 from war_env.train.learners.base import Learner
 from war_env.train.recipes.ppo import MAX_EPOCHS, PPOSettings
-from war_env.train.recipes.script import run_as_script
 from war_env.train.settings import within
 
 _WIDEST_SPARSE = 256
@@ -119,7 +118,3 @@ class MuonPPOSettings(PPOSettings):
 
     def _mixes(self) -> bool:
         return SELF in self.opponents and (self.league or set(self.opponents) != {SELF})
-
-
-if __name__ == "__main__":
-    run_as_script(MuonPPOSettings.algo)

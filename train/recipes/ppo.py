@@ -4,7 +4,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from war_env.errors import InputError
-from war_env.train.recipes.script import run_as_script
 from war_env.train.settings import Settings, within
 
 MAX_EPOCHS = 1000
@@ -48,7 +47,3 @@ class PPOSettings(Settings):
             "clip_range": self.clip_range,
             "device": self.device,
         }
-
-
-if __name__ == "__main__":
-    run_as_script(PPOSettings.algo)

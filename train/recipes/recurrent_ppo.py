@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from war_env.train.recipes.ppo import PPOSettings
-from war_env.train.recipes.script import run_as_script
 from war_env.train.settings import within
 
 
@@ -28,7 +27,3 @@ class RecurrentPPOSettings(PPOSettings):
 
         network = self.network() | {"lstm_hidden_size": self.lstm_size}
         return RecurrentPPO("MlpLstmPolicy", env, policy_kwargs=network, **self.arguments())
-
-
-if __name__ == "__main__":
-    run_as_script(RecurrentPPOSettings.algo)

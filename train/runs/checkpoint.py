@@ -4,7 +4,6 @@ import io
 import json
 import zipfile
 from pathlib import Path
-from typing import Any
 
 from war_env.agents.network import Network
 from war_env.errors import whole_number
@@ -13,6 +12,8 @@ from war_env.train.league import League, Member
 from war_env.train.learners.base import Learner
 from war_env.train.runs.curves import Scores
 from war_env.train.runs.folder import PROGRESS, opened_checkpoint
+
+_WEIGHTS = "war_env/{}.npz"  # of a member of the league
 
 
 def save_model(path: Path, model: Learner) -> None:
@@ -33,7 +34,7 @@ def save_checkpoint(path: Path, model: Learner, scores: Scores, league: League |
             if member.network:
                 weights = io.BytesIO()
                 member.network.write(weights)
-                archive.writestr(_weights_of(member.name), weights.getvalue())
+                archive.writestr(_WEIGHTS.format(member.name), weights.getvalue())
     write_bytes(path, buffer.getvalue())
 
 
@@ -43,7 +44,11 @@ def load_checkpoint(path: Path, model: Learner, league: League | None) -> Scores
         model.set_parameters(str(path))
         model.num_timesteps = progress["steps"]
         if league:
-            league.restore([_member(archive, standing) for standing in progress["league"]])
+            members = [Member(**standing) for standing in progress["league"]]
+            for member in members:
+                if (name := _WEIGHTS.format(member.name)) in archive.namelist():
+                    member.network = Network.load(io.BytesIO(archive.read(name)))
+            league.restore(members)
         return [
             {
                 "steps": whole_number("a score's steps", point["steps"], 0),
@@ -58,14 +63,3 @@ def _zipped(model: Learner) -> io.BytesIO:
     buffer = io.BytesIO()
     model.save(buffer)
     return buffer
-
-
-def _weights_of(name: str) -> str:
-    return f"war_env/{name}.npz"
-
-
-def _member(archive: zipfile.ZipFile, standing: dict[str, Any]) -> Member:
-    member = Member(**standing)
-    if _weights_of(member.name) in archive.namelist():
-        member.network = Network.load(io.BytesIO(archive.read(_weights_of(member.name))))
-    return member

@@ -14,7 +14,7 @@ require_extra(
 
 from filelock import FileLock, Timeout  # noqa: E402
 
-_LOCK = ".lock"
+_LOCK, _DRAFTS = ".lock", f".*{DRAFT_SUFFIX}"
 
 
 @contextlib.contextmanager
@@ -35,7 +35,7 @@ def held(folder: Path) -> Iterator[None]:
                 except Timeout:
                     new.clear()  # they are that process's now
                     raise InputError(f"another process is training in {folder}") from None
-                for draft in folder.glob(f".*{DRAFT_SUFFIX}"):
+                for draft in folder.glob(_DRAFTS):
                     draft.unlink()
             yield
     except Exception:
@@ -50,13 +50,10 @@ def require_unused(folder: Path, kind: str) -> None:
     with writing_to(folder):
         if folder.exists() and not folder.is_dir():
             raise InputError(f"{folder} is a file: a {kind} needs a folder")
-        if folder.exists() and not all(map(_is_ours, folder.iterdir())):
+        entries = folder.iterdir() if folder.exists() else ()
+        if not all(entry.name == _LOCK or entry.match(_DRAFTS) for entry in entries):
             raise InputError(f"{folder} is not empty and holds no {kind}: choose another folder")
 
 
 def writing_to(folder: Path) -> contextlib.AbstractContextManager[None]:
     return writing(f"to {folder}")
-
-
-def _is_ours(entry: Path) -> bool:
-    return entry.name == _LOCK or entry.match(f".*{DRAFT_SUFFIX}")

@@ -5,8 +5,7 @@ import heapq
 import itertools
 import os
 import shutil
-import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -25,7 +24,6 @@ from war_env.train.sweep.worker import run_locally
 from war_env.train.training import Progress, check_device
 
 SUMMARY, CURVES = "sweep.json", "curves.png"
-_SCRATCH = ".unfinished"
 
 
 def sweep(
@@ -61,6 +59,7 @@ def sweep(
     by_label = _plan(variants, seeds, games, out)
     jobs = [job for same_seed in zip(*by_label.values(), strict=True) for job in same_seed]
     failures: dict[str, str] = {}
+    scratch = out / ".unfinished"
     with contextlib.ExitStack() as stack:
         if scheduler is None:
             processes = workers or thread_count(None)
@@ -71,7 +70,13 @@ def sweep(
             from war_env.train.sweep.cluster import connect, run_on_cluster
 
             client = stack.enter_context(connect(scheduler))
-        scratch = stack.enter_context(_claimed(out, games))
+        stack.enter_context(held(out))
+        if not (out / SUMMARY).is_file():  # it marks the folder as a sweep's
+            write_text(out / SUMMARY, to_json(summary_data(out, {}, {}, games)))
+        shutil.rmtree(scratch, ignore_errors=True)
+        with writing_to(out):
+            scratch.mkdir(exist_ok=True)
+        stack.callback(shutil.rmtree, scratch, ignore_errors=True)
         waiting = [job for job in jobs if not _is_kept(job, out)]
         steps_left = {job.folder: job.settings.steps for job in waiting}
         total_steps = sum(job.settings.steps for job in jobs)
@@ -95,7 +100,7 @@ def sweep(
             if isinstance(outcome, str):
                 failures[job.folder] = outcome
             else:
-                _keep(outcome, out / job.folder, scratch)
+                _keep(outcome, out / job.folder, scratch / "arriving")
             steps_left.pop(job.folder, None)
             show_progress()
         summary = summary_data(out, by_label, failures, games)
@@ -127,22 +132,6 @@ def _plan(
     return plan
 
 
-@contextlib.contextmanager
-def _claimed(out: Path, games: int) -> Iterator[Path]:
-    """Hold the folder, and give a place in it for unfinished work."""
-    scratch = out / _SCRATCH
-    with held(out):
-        if not (out / SUMMARY).is_file():  # it marks the folder as a sweep's
-            write_text(out / SUMMARY, to_json(summary_data(out, {}, {}, games)))
-        shutil.rmtree(scratch, ignore_errors=True)
-        with writing_to(out):
-            scratch.mkdir(exist_ok=True)
-        try:
-            yield scratch
-        finally:
-            shutil.rmtree(scratch, ignore_errors=True)
-
-
 def _is_kept(job: Job, out: Path) -> bool:
     """A kept run that was scored on another number of games is scored again."""
     folder = out / job.folder
@@ -151,10 +140,9 @@ def _is_kept(job: Job, out: Path) -> bool:
     return folder.exists()
 
 
-def _keep(files: Files, folder: Path, scratch: Path) -> None:
-    """The folder appears whole, by one rename."""
+def _keep(files: Files, folder: Path, draft: Path) -> None:
+    """The folder appears whole, by one rename of `draft`."""
     with writing_to(folder):
-        draft = Path(tempfile.mkdtemp(dir=scratch), "run")
         for name, content in files.items():
             (draft / name).parent.mkdir(parents=True, exist_ok=True)
             write_bytes(draft / name, content)

@@ -54,16 +54,13 @@ class Worker:
             while isinstance(reply := pickle.load(replies), int):
                 progress(reply)
         except (EOFError, OSError, pickle.UnpicklingError):
-            self.kill()
+            self.close()
             return f"its process ended with status {self._process.returncode}"
         return cast(Outcome, reply)
 
-    def kill(self) -> None:
+    def close(self) -> None:
         self._process.kill()
         self._process.wait()
-
-    def close(self) -> None:
-        self.kill()
         for pipe in filter(None, (self._process.stdin, self._process.stdout)):
             with contextlib.suppress(OSError):
                 pipe.close()
@@ -76,17 +73,12 @@ def run_locally(
     """Each outcome as it arrives. Closing the generator ends the processes."""
     waiting, idle = deque(jobs), list[Worker]()
     running: dict[Future[Outcome], tuple[Job, Worker]] = {}
-    with (
-        contextlib.ExitStack() as closing,
-        ThreadPoolExecutor(workers) as threads,
-        contextlib.ExitStack() as killing,  # first, since the threads wait on the processes
-    ):
+    # The processes are ended first, since the threads wait on them.
+    with ThreadPoolExecutor(workers) as threads, contextlib.ExitStack() as ending:
         while waiting or running:
             while waiting and len(running) < workers:
                 if not idle:
-                    idle.append(Worker(scratch))
-                    killing.callback(idle[0].kill)
-                    closing.callback(idle[0].close)
+                    idle.append(ending.enter_context(contextlib.closing(Worker(scratch))))
                 job, worker = waiting.popleft(), idle.pop()
                 task = threads.submit(worker.run, job, functools.partial(progress, job))
                 running[task] = job, worker
