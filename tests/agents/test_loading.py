@@ -202,7 +202,7 @@ class TestOwnFolder:
         ("own_agents:nothing", {}, "no attribute 'nothing'"),
         (42, {}, "42 is not an agent"),
         (None, {}, "None is not an agent"),
-        ("saver", {"observation": "pixels"}, "memory, table"),
+        ("saver", {"observation": "pixels"}, "memory, mirror, table"),
         ("saver", {"rules": {"hand_size": 9}}, "hand_size"),
         ("search", {"seed": -1}, "seed"),
         ("saver", {"deterministic": "no"}, "deterministic"),

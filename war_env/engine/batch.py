@@ -7,7 +7,7 @@ from war_env.engine.chance import DEAL, fraction, mix
 from war_env.engine.deal import deal_in_order, deal_shuffled
 from war_env.engine.observation.encode import write_mask
 from war_env.engine.observation.spec import Kind, observe
-from war_env.engine.resample import GUESS, apply_guess, start_guess, stir
+from war_env.engine.resample import GUESS, apply_guess, start_guess, stir_all
 from war_env.engine.rules import Rules
 from war_env.engine.shuffle import read_outcome
 from war_env.engine.state import Array, Record
@@ -96,7 +96,5 @@ def resample_game(games: Array, row: int, seat: int, key: int) -> None:
 def _resample_game(games: Array, row: int, seat: int, key: int, guesses: Array) -> None:
     game, guess = games[row], guesses[0]
     start_guess(game.table, seat, game.seats[seat].hand, guess, key)
-    for sweep in range(_RESAMPLE_SWEEPS):
-        for place in range(game.table.dealt):
-            stir(guess, place, mix(key, 64 * (sweep + 1) + place))
+    stir_all(guess, game.table.dealt, key, _RESAMPLE_SWEEPS)
     apply_guess(guess, game, seat, key)

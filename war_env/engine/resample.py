@@ -3,15 +3,15 @@
 import numpy as np
 
 from war_env.engine.chance import PICKUP, SEAT, below, mix
-from war_env.engine.state import PLACES, Record
+from war_env.engine.state import HIDDEN, PLACES, Record
 from war_env.jit import bits
 from war_env.jit.compiled import inline
 
 GUESS = np.dtype(
     [
         ("allowed", "i8", PLACES),  # for each place, the cards that it may be
-        ("card", "i1", PLACES),
-        ("place", "i1", PLACES),  # the inverse of `card`
+        ("hidden", HIDDEN),
+        ("place", "i1", PLACES),  # the inverse of `hidden.card`
         ("queue", "i1", PLACES),
         ("wanted_by", "i1", PLACES),
     ],
@@ -53,8 +53,8 @@ def _match(guess: Record, newcomer: int, taken: int, draw: int) -> int:
     free = guess.allowed[place] & ~taken
     used = card = bits.nth(free, below(draw, bits.count(free)))
     while True:
-        released = guess.card[place]
-        guess.card[place], guess.place[card] = card, place
+        released = guess.hidden.card[place]
+        guess.hidden.card[place], guess.place[card] = card, place
         if place == newcomer:
             return used
         card, place = released, guess.wanted_by[released]
@@ -65,21 +65,28 @@ def stir(guess: Record, place: int, draw: int) -> None:
     """One Metropolis step, under which all arrangements are equally likely."""
     allowed = guess.allowed[place]
     card = bits.nth(allowed, below(draw, bits.count(allowed)))
-    other, own = guess.place[card], guess.card[place]
-    if guess.allowed[other] >> own & 1:
-        guess.card[place], guess.place[card] = card, place
-        guess.card[other], guess.place[own] = own, other
+    other, own = guess.place[card], guess.hidden.card[place]
+    fits = guess.allowed[other] >> own & 1 != 0  # if not, the place swaps with itself
+    card, other = bits.either(fits, card, own), bits.either(fits, other, place)
+    guess.hidden.card[place], guess.place[card] = card, place
+    guess.hidden.card[other], guess.place[own] = own, other
+
+
+@inline
+def stir_all(guess: Record, places: int, key: int, sweeps: int) -> None:
+    for sweep in range(sweeps):
+        for place in range(places):
+            stir(guess, place, mix(key, 64 * (sweep + 1) + place))
 
 
 @inline
 def apply_guess(guess: Record, game: Record, seat: int, key: int) -> None:
     """Replace all that a seat cannot know: the cards, later shuffles and the other's key."""
     table = game.table
-    for place in range(PLACES):
-        game.hidden.card[place] = guess.card[place]
+    game.hidden = guess.hidden
     hand = 0
     for position in range(table.held[1 - seat]):
-        hand |= 1 << guess.card[table.hand[1 - seat, position]]
+        hand |= 1 << guess.hidden.card[table.hand[1 - seat, position]]
     game.seats[1 - seat].hand = hand
     game.seats[1 - seat].key = mix(key, SEAT)
     game.hidden.key = mix(key, PICKUP)

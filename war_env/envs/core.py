@@ -19,6 +19,7 @@ from war_env.engine.cards import Piles, parse_deal
 from war_env.engine.chance import seed_key
 from war_env.engine.game import Game
 from war_env.engine.observation.spec import kind_named, lower_bounds
+from war_env.engine.reward import REWARDS
 from war_env.engine.rules import Rules
 from war_env.engine.state import GAME, NO_LIMIT, Array, new_games
 from war_env.envs import episodes
@@ -27,7 +28,6 @@ from war_env.envs.episodes import OPPONENT_ACTION, OPPONENT_INDEX, RESULT
 from war_env.errors import InputError, one_of, whole_number
 from war_env.jit.threads import share_rows, thread_count
 
-REWARDS = ("lead", "outcome")
 SELF = "self"  # the opponent that gives the caller both seats
 MAX_BATCH_BYTES = 16 * 2**30  # for an env's games, observations and opponents' states together
 _OBSERVATION_COPIES = 7  # the buffers, a reset's own, and the bounds of a batched space

@@ -9,7 +9,8 @@ from war_env.engine.chance import DEAL, OPPONENT, fraction, mix
 from war_env.engine.deal import deal_shuffled
 from war_env.engine.observation.encode import write_mask
 from war_env.engine.observation.spec import observe
-from war_env.engine.state import BY_LIMIT, NO_LIMIT, PLAYING, Array, Record
+from war_env.engine.reward import gain_in_lead
+from war_env.engine.state import BY_LIMIT, PLAYING, Array, Record
 from war_env.engine.turn import play_turn, result_for
 from war_env.jit.compiled import inline, kernel, prefetch
 from war_env.jit.threads import Job, blocks
@@ -60,17 +61,6 @@ def begin(game: Record, episode: Record, pool: Array) -> None:
 
 
 @inline
-def _gain_in_lead(table: Record) -> float:
-    """What the last turn added to seat 0's lead. An open war adds nothing yet."""
-    if table.at_war:
-        return 0.0
-    if table.rules.wars_to_win < NO_LIMIT:
-        was_war = table.laid[0] > 1
-        return float((1 - 2 * table.taker) * was_war / table.rules.wars_to_win)
-    return float(2 * (table.taken[0] - table.laid[0]) / table.dealt)
-
-
-@inline
 def play(game: Record, episode: Record, action: int, asked: int) -> tuple[float, int]:
     """One turn. Returns seat 0's reward and the other seat's action."""
     table = game.table
@@ -79,7 +69,7 @@ def play(game: Record, episode: Record, action: int, asked: int) -> tuple[float,
     if table.ending != PLAYING:
         reward = result_for(table, 0) - episode.paid
     else:
-        reward = _gain_in_lead(table) if episode.pays_lead else 0.0
+        reward = gain_in_lead(table) if episode.pays_lead else 0.0
     episode.paid += reward
     episode.done = (table.ending != PLAYING) | (table.turns >= episode.max_steps)
     return reward, theirs

@@ -42,7 +42,9 @@ def remove_from_each(builder: Any, sets: Any, members: int) -> None:
 @inline
 def nth(members: int, index: int) -> int:
     """The member that has `index` members below it."""
-    for _ in range(index):
+    for step in range(3):  # most sets are small, and a loop of unknown length mispredicts
+        members = either(step < index, members & (members - 1), members)
+    for _ in range(3, index):
         members &= members - 1
     return lowest(members)
 

@@ -72,6 +72,8 @@ THEIR_HIGHEST, BALANCE, NEXT_CARDS = offsets(
 )
 STAKE_RANKS, STAKE_ACES, ODDS = offsets(MEMORY_FIELDS, "stake_ranks", "stake_aces", "odds")
 
+MIRROR_FIELDS = {"own_habits": Field(9)}
+
 _ZERO, _ONE = np.float32(0), np.float32(1)
 _LOW_NIBBLES = 0x0F0F0F0F0F0F0F0F
 _EACH_BYTE = 0x0101010101010101
@@ -109,6 +111,13 @@ def encode_memory(table: Record, seat: int, hand: int, out: Array, size: int, th
     _observe_cards(table, seat, hand, out, theirs)
     _observe_prospects(table, seat, hand, out)
     _observe_odds(hand, out, size)
+
+
+@inline
+def encode_mirror(table: Record, seat: int, hand: int, out: Array, size: int, theirs: int) -> None:
+    for row in range(3):
+        for choice in range(3):
+            out[3 * row + choice] = min(table.memory.habits[seat, row, choice], _ONE)
 
 
 @inline
