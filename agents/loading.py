@@ -1,12 +1,13 @@
 """`make_agent`: the one door through which every agent enters."""
 
 import copy
+import dataclasses
 import functools
 import inspect
 import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any, Unpack, cast
 
 import numpy as np
 
@@ -15,18 +16,20 @@ from war_env.agents.adapters.importing import import_attribute, instance_of
 from war_env.agents.adapters.sb3.live import policy_of
 from war_env.agents.adapters.sb3.weights import network_from_zip
 from war_env.agents.adapters.torch import Logits
-from war_env.agents.archives import members_of
+from war_env.agents.archives import members_of, opened_agent
 from war_env.agents.base import Agent, ObservingAgent, Origin
-from war_env.agents.base.contract import warn_not_deterministic
+from war_env.agents.base.contract import Blueprint, warn_not_deterministic
 from war_env.agents.heuristics.counter import Counter
 from war_env.agents.heuristics.simple import DESCRIPTIONS, SIMPLE, SimpleHeuristic
-from war_env.agents.network import Network, NetworkAgent
+from war_env.agents.network import Critic, Network, NetworkAgent
+from war_env.agents.planning.planner import Planner
 from war_env.agents.planning.search import Search
 from war_env.agents.specs import AgentOptions, AgentSpec, NormalizeSpec, Opponents
 from war_env.agents.tabular.agent import HistoryTable, TableAgent
 from war_env.engine.observation.spec import kind_named
 from war_env.engine.rules import Rules, RulesLike, resolve_rules
 from war_env.errors import InputError, whole_number
+from war_env.formats import AGENT
 
 NEWEST_CHAMPION = "champion-v1"
 CHAMPIONS = ("champion-v0", "champion-v1")
@@ -48,7 +51,7 @@ _KEPT_OPTIONS = {"name", "generator", "deterministic", "normalize", "normalize_s
 
 
 def make_agent(
-    spec: AgentSpec | Logits,
+    spec: AgentSpec | Logits | Blueprint,
     rules: RulesLike = None,
     seed: int | None = None,
     *,
@@ -62,10 +65,11 @@ def make_agent(
 
     Args:
         spec: a built-in name, a path to a saved agent or an SB3 zip, "module:attribute", a
-            callable, a function under `@heuristic`, an object with `predict`, or an agent.
+            callable, a function under `@heuristic` or `@planner`, an object with `predict`, or
+            an agent.
         rules: the rules to play under. By default a trained agent's own, and else `Rules()`.
         seed: seeds `predict`. In an env or an evaluation the game's seed decides instead.
-        observation: "memory" or "table", for an agent that does not declare its spaces.
+        observation: its kind, for an agent that does not declare its spaces.
         deterministic: take the likeliest action instead of sampling.
         normalize: a `VecNormalize`, its file or a function, to apply to the observations.
         allow_other_rules: let a saved agent play rules that it was not trained on.
@@ -177,7 +181,12 @@ def _saved_in(path: Path) -> Network | HistoryTable:
 @functools.cache
 def _champion(name: str, whole_deck: bool) -> Network:
     game = "arneson" if whole_deck else "three-wars"
-    return Network.load(Path(__file__).with_name("weights") / f"{name}-{game}.npz")
+    path = Path(__file__).with_name("weights") / f"{name}-{game}.npz"
+    # A critic that was fitted later has a file of its own, so that the policy's never changes.
+    if not (later := path.with_stem(f"{path.stem}-critic")).exists():
+        return Network.load(path)
+    with opened_agent(later, AGENT) as (about, arrays):
+        return dataclasses.replace(Network.load(path), critic=Critic.read(about["critic"], arrays))
 
 
 def _build(origin: Origin, name: str, rules: Rules | None) -> Agent:
@@ -193,6 +202,10 @@ def _build(origin: Origin, name: str, rules: Rules | None) -> Agent:
         return agent
     if isinstance(source, str):
         return _HEURISTICS[source](source, rules or Rules())
+    if isinstance(source, Blueprint):
+        return source.build(name, rules, allow_other_rules)
+    if getattr(source, "is_war_planner", False) is True:
+        return Planner(name, rules or Rules(), cast(Any, source))
     return models.model_agent(source, name, rules, observation)
 
 

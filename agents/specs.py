@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from war_env.agents.base import Agent
 from war_env.agents.network import Network
+from war_env.agents.planning.worlds import Knowledge
 from war_env.agents.tabular.agent import HistoryTable
 from war_env.engine.observation.decode import View
 
@@ -25,6 +26,12 @@ class ViewPolicy(Protocol):
     def __call__(self, view: View, /) -> int | np.integer[Any]: ...
 
 
+class PlanningPolicy(Protocol):
+    """A function under `@planner`, from its seat's knowledge of some games to a slot for each."""
+
+    def __call__(self, knowledge: Knowledge, /) -> ArrayLike: ...
+
+
 class Predicts(Protocol):
     """An object with SB3's `predict`, or any part of its arguments after the first."""
 
@@ -37,7 +44,7 @@ class Normalizes(Protocol):
     norm_obs: bool
 
 
-Player: TypeAlias = BatchPolicy | ViewPolicy | Predicts
+Player: TypeAlias = BatchPolicy | ViewPolicy | PlanningPolicy | Predicts
 AgentSpec: TypeAlias = (
     str | os.PathLike[str] | Agent | Network | HistoryTable | Player | type[Player]
 )

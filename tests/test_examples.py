@@ -17,6 +17,7 @@ EXAMPLES = Path(__file__).parents[1] / "examples"
 SHOWS = {
     "cleanrl_self_play.py": r"self-play against random: ([7-9]\d|100)\.\d%",
     "minari_dataset.py": r"100 episodes, (\d+) steps, of the \1 rows recorded",
+    "monte_carlo_planner.py": r"monte_carlo against saver: ([6-9]\d|100)\.\d%",
     "own_policy.py": r"(poacher against \w+: [\d.]+% .*\n){6}",
     "pettingzoo_self_play.py": r"In a war: .* highest ([6-9]\d|100)%",
     "random_rollout.py": r"result ([+-]\d), return \1",

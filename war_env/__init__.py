@@ -21,6 +21,8 @@ if TYPE_CHECKING:  # also read by `_HOMES`, so a new export is one line here
     from war_env.agents.heuristics import SIMPLE as SIMPLE
     from war_env.agents.loading import make_agent as make_agent
     from war_env.agents.loading import policy as policy
+    from war_env.agents.planning.attacker import look_ahead as look_ahead
+    from war_env.agents.planning.planner import planner as planner
     from war_env.agents.specs import AgentSpec as AgentSpec
     from war_env.arena.benchmark import benchmark as benchmark
     from war_env.arena.compare import compare as compare

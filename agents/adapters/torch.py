@@ -86,9 +86,26 @@ class LogitsAgent(PolicyAgent, ModelAgent):
                 raise
 
 
+class ValueFunction(LogitsAgent):
+    """A user's critic, which is called as their policy would be."""
+
+    def values(self, batch: PolicyInput) -> Array:
+        values: Array = self._run(self._checked_values, batch, None)[0]
+        return values
+
+    def _checked_values(self, batch: PolicyInput, state: Any) -> tuple[Array, Any]:
+        values, count = np.asarray(_detached(self._call(batch.obs)), np.float64), len(batch.obs)
+        if values.shape not in ((count,), (count, 1)):
+            raise ValueError(f"expected {count} values, one for each row, not shape {values.shape}")
+        return np.asarray_chkfinite(values.ravel()), state
+
+
+def _detached(answer: Any) -> Any:
+    return answer.detach().cpu().double().numpy() if hasattr(answer, "detach") else answer
+
+
 def _as_logits(answer: Any, shape: tuple[int, ...]) -> Array:
-    if hasattr(answer, "detach"):
-        answer = answer.detach().cpu().double().numpy()
+    answer = _detached(answer)
     found = f"a {type(answer).__name__}"
     if not isinstance(answer, tuple):
         with contextlib.suppress(TypeError, ValueError):

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from war_env.agents.tabular.history_keys import Histories
 from war_env.engine.rules import Rules
 from war_env.engine.state import Array
-from war_env.errors import InputError
+from war_env.errors import AgentError, InputError
 
 if TYPE_CHECKING:
     from torch.nn import Module
@@ -26,6 +26,13 @@ class Origin(NamedTuple):
     allow_other_rules: bool
 
 
+class Blueprint(ABC):
+    """A source that builds its own agent, under whichever rules it is to play."""
+
+    @abstractmethod
+    def build(self, name: str, rules: Rules | None, allow_other_rules: bool) -> "Agent": ...
+
+
 class Answer(NamedTuple):
     """What an agent makes of some games."""
 
@@ -37,7 +44,7 @@ class Answer(NamedTuple):
 class Agent(ABC):
     """A player under one set of rules. It keeps nothing about the games that it plays.
 
-    `make_agent` makes one. All but `search` have `predict`, as in Stable-Baselines3.
+    `make_agent` makes one. All but those that plan have `predict`, as in Stable-Baselines3.
     """
 
     style = ASKED
@@ -81,6 +88,16 @@ class Agent(ABC):
         """
         actions, carry = self.choose(games, rows, seat, carry)
         return Answer(np.eye(self.rules.action_count)[actions], carry)
+
+    def value(self, observation: ArrayLike) -> Array:
+        """Its critic's discounted reward to come, for one observation or a batch."""
+        raise InputError(
+            f"agent {self.name!r} has no critic, so it gives no value. champion-v1 has one, and so "
+            "has what muon-ppo saves: war-env train --algo muon-ppo --init AGENT adds one"
+        )
+
+    def blamed_for(self, error: Exception) -> AgentError:
+        return AgentError(f"agent {self.name!r} raised {type(error).__name__}: {error}")
 
     @property
     def gives_probabilities(self) -> bool:

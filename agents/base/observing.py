@@ -163,12 +163,15 @@ class ObservingAgent(Agent):
     def _probabilities(self, batch: PolicyInput, state: Any) -> tuple[Array, Any]:
         return np.asarray(self.probabilities(batch.obs), np.float64), state
 
+    def observe(self, games: Array, rows: Array, seat: int) -> PolicyInput:
+        seen = observe_rows(games, rows, seat, self.kind, self.rules)
+        return PolicyInput(*seen, games["table"]["turns"][rows] == 0)
+
     def _on_games(
         self, respond: Method, games: Array, rows: Array, seat: int, carry: Any
     ) -> tuple[Array, Any]:
         """Its response to what its seat sees in these games, and the carry."""
-        seen = observe_rows(games, rows, seat, self.kind, self.rules)
-        fresh = PolicyInput(*seen, games["table"]["turns"][rows] == 0)
+        fresh = self.observe(games, rows, seat)
         if not self.keeps_rows:
             return respond(fresh, None, self.deterministic)[0], None
         if carry is None:
@@ -197,8 +200,7 @@ class ObservingAgent(Agent):
         try:
             return method(batch, state, *more)
         except Exception as error:
-            cause = f"{type(error).__name__}: {error}"
-            raise AgentError(f"agent {self.name!r} raised {cause}") from error
+            raise self.blamed_for(error) from error
 
 
 class PolicyAgent(ObservingAgent):

@@ -7,7 +7,8 @@ from war_env.jit.compiled import inline, kernel
 
 
 def are_probabilities(probs: Array, tolerance: float) -> bool:
-    return bool((probs >= 0).all() and np.allclose(probs.sum(1), 1, atol=tolerance))
+    sums = np.einsum("ij->i", probs)  # several times as fast as `sum` along so short an axis
+    return bool(probs.min(initial=0) >= 0 and np.abs(sums - 1).max(initial=0) <= tolerance)
 
 
 def by_card(probs: Array, masks: Array) -> Array:

@@ -1,13 +1,15 @@
 """A saved network as an agent."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from war_env.agents.base import PolicyAgent, PolicyInput
+from war_env.agents.base import Answer, PolicyAgent, PolicyInput
 from war_env.agents.inputs import OBSERVATION, Inputs, ModelAgent, Normalizer, misfit
 from war_env.agents.network.forward import CompiledMLP
 from war_env.agents.network.saved import Network, fitting_observation
+from war_env.agents.tabular.history_keys import Histories
 from war_env.engine.rules import Rules
 from war_env.engine.state import Array
 from war_env.errors import InputError, require_extra
@@ -30,6 +32,32 @@ class NetworkAgent(PolicyAgent, ModelAgent):
         self.take(inputs)
         self.depends_on_rules = network.rules is not None
         self._mlp = CompiledMLP(network.dense, network.activation, network.head)
+        self.critic = critic = network.critic
+        self._critic_mlp = critic and CompiledMLP(critic.dense, "ReLU", "value", count)
+
+    def value(self, observation: ArrayLike) -> Array:
+        if not self.critic:
+            return super().value(observation)
+        batch, batch_shape = self.read(observation)
+        return self.values(batch).reshape(batch_shape)
+
+    def values(self, batch: PolicyInput) -> Array:
+        """`value`, for a batch that needs no check."""
+        mlp = cast(CompiledMLP, self._critic_mlp)
+        values: Array = self._run(lambda batch, _: (mlp.values(batch.obs), None), batch, None)[0]
+        return values
+
+    def ask(
+        self,
+        games: Array,
+        rows: Array,
+        seat: int,
+        carry: Any = None,
+        histories: Histories | None = None,
+    ) -> Answer:
+        answer = super().ask(games, rows, seat, carry)
+        values = self.values(self.observe(games, rows, seat)) if self.critic else None
+        return answer._replace(values=values)
 
     def to_torch(self) -> "Module":
         """A trainable copy, from the env's observations to logits."""

@@ -25,7 +25,8 @@ from war_env.jit.threads import BLOCK, Job, blocks, share_rows
 Layer = tuple[Array, Array]  # weights[inputs, outputs], biases[outputs]
 
 HEADS = ("softmax", "masked", "greedy")
-_SOFTMAX, _MASKED, _GREEDY = range(len(HEADS))
+_HEADS = (*HEADS, "value")  # a critic's one output is left as it is
+_SOFTMAX, _MASKED, _GREEDY, _VALUE = range(len(_HEADS))
 
 _ROWS_PER_THREAD = 128  # with fewer, waking a thread costs more than it saves
 
@@ -49,13 +50,17 @@ _RELU, _TANH, _ELU, _LEAKY_RELU, _SILU, _SIGMOID = range(len(ACTIVATIONS))
 class CompiledMLP:
     """A copy of the layers, padded with zeros, in the order in which the kernels read them."""
 
-    def __init__(self, layers: Sequence[Layer], activation: str, head: str) -> None:
+    def __init__(
+        self, layers: Sequence[Layer], activation: str, head: str, slots: int | None = None
+    ) -> None:
+        """`slots` is the hand's size, where the outputs do not tell it."""
         self._sizes = np.array([len(layers[0][0]), *(len(biases) for _, biases in layers)])
         widths = self._sizes + -self._sizes % WORD
-        parts = [sparse.less_next(self._sizes[0], self._sizes[-1], widths[0])]
+        slots = slots or self._sizes[-1]
+        parts = [sparse.less_next(self._sizes[0], slots, widths[0])]
         for index, (weights, biases) in enumerate(layers):
             if index == 0:
-                weights = sparse.summed(weights, self._sizes[-1])
+                weights = sparse.summed(weights, slots)
             padded = np.zeros((1 + widths[index], widths[index + 1]), np.float32)
             padded[0, : len(biases)], padded[1 : 1 + len(weights), : len(biases)] = biases, weights
             if index < len(layers) - 1:
@@ -63,7 +68,7 @@ class CompiledMLP:
             else:  # a few outputs only, so each is a dot product
                 parts += [padded[1:, : len(biases)].T.ravel(), padded[0]]
         packed = np.concatenate(parts, out=sparse.aligned(sum(map(len, parts))))
-        self._model = packed, widths, list(ACTIVATIONS).index(activation), HEADS.index(head)
+        self._model = packed, widths, list(ACTIVATIONS).index(activation), _HEADS.index(head)
 
     def probabilities(self, obs: Array, masks: Array, threads: int = 1) -> Array:
         if obs.shape[1:] != (self._sizes[0],) or masks.shape != (len(obs), self._sizes[-1]):
@@ -72,6 +77,9 @@ class CompiledMLP:
         arrays = np.require(obs, np.float32, ["C", "W"]), np.require(masks, np.bool_, ["C", "W"])
         self.run(_probabilities, (*arrays, probs), len(obs), threads)
         return probs
+
+    def values(self, obs: Array) -> Array:
+        return self.probabilities(obs, np.ones((len(obs), 1), np.bool_))[:, 0]
 
     def choose(
         self, games: Array, rows: Array, seat: int, kind: int, likeliest: bool, threads: int
@@ -174,7 +182,8 @@ def forward(model: Any, values: Array, present: Array, masks: Array) -> None:
         for slot in range(slots):
             bias = packed[at + slots * width + slot]
             outputs[slot] = sparse.dot(inputs, packed, at + slot * width, width) + bias
-        _apply_head(head, outputs, masks[row])
+        if head != _VALUE:
+            _apply_head(head, outputs, masks[row])
 
 
 @inline

@@ -10,6 +10,7 @@ from war_env.agents.archives import opened_agent, write_agent
 from war_env.agents.inputs import Inputs, misfit
 from war_env.agents.network.forward import ACTIVATIONS, HEADS, Layer, sigmoid
 from war_env.engine.observation.spec import observation_kind
+from war_env.engine.reward import REWARDS
 from war_env.engine.rules import MAX_HAND, Rules
 from war_env.engine.state import Array
 from war_env.errors import InputError, one_of
@@ -29,6 +30,43 @@ def check_size(widths: Sequence[int]) -> None:
 
 
 @dataclass(frozen=True, eq=False)
+class Critic:
+    """ReLU layers from a policy's observation to the discounted reward that is still to come.
+
+    Args:
+        dense: each layer's `(weights[inputs, outputs], biases)`. The last has one output.
+        reward: "lead" or "outcome".
+        gamma: the discount.
+        opponents: whom the policy met while the critic was fitted.
+    """
+
+    dense: tuple[Layer, ...]
+    reward: str
+    gamma: float
+    opponents: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        one_of("the critic's reward", self.reward, REWARDS)
+        if not 0 <= self.gamma <= 1:
+            raise InputError(f"the critic's gamma must be from 0 to 1, not {self.gamma!r}")
+        if Network(self.dense, "ReLU", "greedy").action_count != 1:
+            raise InputError("a critic's last layer has one output")
+
+    @property
+    def layers(self) -> tuple[int, ...]:
+        """The widths of the hidden layers."""
+        return _hidden_widths(self.dense)
+
+    def about(self) -> dict[str, Any]:
+        return vars(self) | {"dense": len(self.dense)}
+
+    @classmethod
+    def read(cls, about: Any, arrays: Any) -> "Critic":
+        dense = _layers(arrays, "critic", about["dense"])
+        return cls(dense, about["reward"], about["gamma"], tuple(about["opponents"]))
+
+
+@dataclass(frozen=True, eq=False)
 class Network:
     """LSTM layers, if any, then dense layers.
 
@@ -36,6 +74,7 @@ class Network:
         dense: each layer's `(weights[inputs, outputs], biases)`.
         activation: the name of torch's class, such as "ReLU". It follows all but the last layer.
         head: "softmax", "masked" (over the slots that hold a card) or "greedy".
+        critic: a `Critic` that takes the same input, which gives its agent a `value`.
     """
 
     dense: tuple[Layer, ...]
@@ -44,6 +83,7 @@ class Network:
     lstm: tuple[Layer, ...] = ()  # over [input, hidden]; gates in torch's order
     rules: Rules | None = None  # what it was trained on, where that is known
     inputs: Inputs | None = None  # by default, the one observation that is as wide as its input
+    critic: Critic | None = None
 
     def __post_init__(self) -> None:
         one_of("the activation", self.activation, ACTIVATIONS)
@@ -59,6 +99,13 @@ class Network:
             if not (np.isfinite(weights).all() and np.isfinite(biases).all()):
                 raise InputError(f"layer {index} has weights that are not finite")
             width = hidden or len(biases)
+        if self.critic and len(self.critic.dense[0][0]) != self.input_size:
+            raise InputError("the critic does not take the policy's input")
+
+    @property
+    def layers(self) -> tuple[int, ...]:
+        """The widths of the hidden dense layers."""
+        return _hidden_widths(self.dense)
 
     @property
     def input_size(self) -> int:
@@ -113,9 +160,11 @@ class Network:
             "head": self.head,
             "dense": len(self.dense),
             "lstm": len(self.lstm),
+            "critic": self.critic and self.critic.about(),
         }
         arrays: dict[str, Any] = {}
-        for kind, layers in (("dense", self.dense), ("lstm", self.lstm)):
+        critic = self.critic.dense if self.critic else ()
+        for kind, layers in (("dense", self.dense), ("lstm", self.lstm), ("critic", critic)):
             for index, (weights, biases) in enumerate(layers):
                 arrays[f"{kind}_{index}_weights"] = weights
                 arrays[f"{kind}_{index}_biases"] = biases
@@ -128,15 +177,18 @@ class Network:
             inputs = None
             if observation := about.get("observation"):  # the first release did not record it
                 inputs = Inputs(observation, about.get("frames", 1), tuple(about.get("keys", ())))
-            dense, lstm = (
-                tuple(_layer(arrays, f"{kind}_{index}") for index in range(about[kind]))
-                for kind in ("dense", "lstm")
-            )
-            return cls(dense, about["activation"], about["head"], lstm, rules, inputs)
+            dense, lstm = (_layers(arrays, kind, about[kind]) for kind in ("dense", "lstm"))
+            critic = Critic.read(about["critic"], arrays) if about.get("critic") else None
+            return cls(dense, about["activation"], about["head"], lstm, rules, inputs, critic)
 
 
-def _layer(arrays: Any, name: str) -> Layer:
-    return arrays[f"{name}_weights"], arrays[f"{name}_biases"]
+def _layers(arrays: Any, kind: str, count: int) -> tuple[Layer, ...]:
+    names = (f"{kind}_{index}" for index in range(count))
+    return tuple((arrays[f"{name}_weights"], arrays[f"{name}_biases"]) for name in names)
+
+
+def _hidden_widths(layers: Sequence[Layer]) -> tuple[int, ...]:
+    return tuple(len(biases) for _, biases in layers[:-1])
 
 
 def hands_for(action_count: int) -> list[Rules]:

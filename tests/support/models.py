@@ -1,9 +1,11 @@
 """Small untrained models and networks whose choices depend clearly on what they see."""
 
+import dataclasses
+
 import numpy as np
 
 from war_env import Rules
-from war_env.agents.network import Network
+from war_env.agents.network import Critic, Network
 from war_env.engine.observation.spec import observation_size
 
 ALGORITHMS = ["PPO", "A2C", "DQN", "MaskablePPO", "RecurrentPPO"]
@@ -52,3 +54,13 @@ def new_network(rules=None, observation="memory", head="softmax", recurrent=Fals
     lstm = (layer(size + 4, 16),) if recurrent else ()
     dense = layer(4 if recurrent else size, 8), layer(8, sized_for.action_count)
     return Network(dense, "Tanh", head, lstm, rules)
+
+
+def with_critic(network, reward="lead", gamma=0.9):
+    rng = np.random.default_rng(1)
+    shapes = (network.input_size, 8), (8, 1)
+    dense = tuple(
+        (rng.normal(0, 0.2, shape).astype(np.float32), rng.normal(size=shape[1]).astype(np.float32))
+        for shape in shapes
+    )
+    return dataclasses.replace(network, critic=Critic(dense, reward, gamma, ("saver",)))

@@ -36,6 +36,20 @@ def positions(rules, seed, turns):
         yield game
 
 
+def records_along(rules, seeds, turns):
+    """Every unfinished position of some random games, as one array of the engine's records."""
+    games = (game for seed in seeds for game in positions(rules, seed, turns))
+    return np.concatenate([game.records.copy() for game in games if not game.over])
+
+
+def rearranged(rules, records, seat):
+    """The same positions, with all that `seat` cannot know drawn again."""
+    games = (Game.from_records(rules, record) for record in records[:, None])
+    twins = records.view(np.uint8).copy().view(records.dtype)  # with the same padding
+    twins[:] = np.concatenate([game.resample(seat, at).records for at, game in enumerate(games)])
+    return twins
+
+
 def snapshot(game):
     """All that can be read from a game, as plain values."""
     seats = [

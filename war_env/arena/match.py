@@ -81,10 +81,13 @@ def play_match(
 ) -> Generator[Played, None, None]:
     """The chunks of a match, in order."""
     stream = match_stream(seed)
+    serial = agent.runs_user_code or opponent.runs_user_code or deals <= CHUNK
+    spare = threads if serial else 1  # where chunks cannot share the threads, the agents may
 
     def play_seat(first: int, seat: int, stop: threading.Event) -> Array:
         log = None if logs is None else logs[first, seat]
-        return play_chunk(agent, opponent, stream, first, deals, seat, stop, log=log)["table"]
+        games = play_chunk(agent, opponent, stream, first, deals, seat, stop, None, log, spare)
+        return games["table"]
 
     def play(first: int, stop: threading.Event) -> Played:
         tables = [play_seat(first, seat, stop) for seat in (0, 1)]
@@ -95,7 +98,6 @@ def play_match(
         results = np.where(winners == NOBODY, 0, np.where(winners == [0, 1], 1, -1))
         return Played(results.astype(np.int8), turns, endings == BY_LIMIT)
 
-    serial = agent.runs_user_code or opponent.runs_user_code
     return in_order(play, range(0, deals, CHUNK), 1 if serial else threads)
 
 
@@ -118,13 +120,14 @@ def play_chunk(
     stop: threading.Event,
     after_turn: Callable[[Array], None] | None = None,
     log: MoveLog | None = None,
+    threads: int = 1,
 ) -> Array:
     """Deal that chunk and play it."""
     seated = (opponent, agent) if seat else (agent, opponent)
     remember = agent.reads_memory or opponent.reads_memory
     games = deal_chunk(agent.rules, stream, first, deals, seat, remember=remember)
     with seeded_globals(stream + 2 * first + seat, *seated):
-        play_out(games, *seated, stop, after_turn, log)
+        play_out(games, *seated, stop, after_turn, log, threads)
     return games
 
 
@@ -135,9 +138,10 @@ def play_out(
     stop: threading.Event,
     after_turn: Callable[[Array], None] | None = None,
     log: MoveLog | None = None,
+    threads: int = 1,
 ) -> None:
     """Play dealt games to their ends, or until `stop` is set."""
-    drivers = Driver([first], 0), Driver([second], 1)
+    drivers = Driver([first], 0, threads), Driver([second], 1, threads)
     turns = 1 if after_turn or drivers[0].asks or drivers[1].asks else TURNS_PER_CALL
     assigned = np.zeros(len(games), np.int64)
     unfinished = len(games)

@@ -1,0 +1,112 @@
+"""`look_ahead`: its arguments, checked and made into agents for the rules that it is to play."""
+
+import numbers
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, cast
+
+from war_env.agents.adapters.torch import Logits, ValueFunction
+from war_env.agents.base import Agent, ObservingAgent
+from war_env.agents.base.contract import Blueprint
+from war_env.agents.loading import make_agent
+from war_env.agents.network import Network, NetworkAgent
+from war_env.agents.planning.look_ahead import (
+    MAX_DEALS,
+    TEMPERATURE,
+    LookAhead,
+    Method,
+    why_not_asked,
+)
+from war_env.agents.specs import AgentSpec
+from war_env.engine.rules import Rules, RulesLike
+from war_env.errors import InputError, whole_number
+
+OWN_CRITICS_GAMMA = 0.998
+
+_FIT_A_CRITIC = (
+    "give as critic an agent that muon-ppo trained under these rules, or a function from "
+    "observations to values. war-env exploit fits one to its target"
+)
+
+
+def look_ahead(
+    target: AgentSpec,
+    rules: RulesLike = None,
+    critic: AgentSpec | Callable[..., object] = "champion",
+    deals: int = 8,
+    *,
+    prior: AgentSpec | None = None,
+    temperature: float = TEMPERATURE,
+    observation: str | None = None,
+    allow_other_rules: bool = False,
+    name: str | None = None,
+) -> Agent:
+    """An agent that responds to `target`. It knows the target's policy, and never its cards.
+
+    Args:
+        target: any agent that plays from one observation, without a state.
+        rules: the rules to play under. By default the target's own.
+        critic: an agent that has one, or a torch module or function from `obs[n, size]` to `n`
+            values: the `lead` reward that is still to come, discounted by 0.998.
+        deals: how many times the hidden cards are drawn again for each move.
+        prior: the agent whose policy it stays near. By default the critic's agent, if any.
+        temperature: a gain in value that makes a card e times as likely.
+        observation: the kind that a module or a function takes as critic.
+        allow_other_rules: let the saved agents among these play rules that are not their own.
+        name: what reports and errors call it.
+    """
+    if not (isinstance(temperature, numbers.Real) and 1e-9 <= temperature <= 1e9):
+        raise InputError(f"temperature must be a number from 1e-9 to 1e9, not {temperature!r}")
+    deals = whole_number("deals", deals, 1, MAX_DEALS)
+    source = _Arguments(target, critic, prior, deals, float(temperature), observation)
+    return make_agent(source, rules, allow_other_rules=allow_other_rules, name=name or "look-ahead")
+
+
+@dataclass(frozen=True)
+class _Arguments(Blueprint):
+    target: AgentSpec
+    critic: Any
+    prior: AgentSpec | None
+    deals: int
+    temperature: float
+    observation: str | None
+
+    def build(self, name: str, rules: Rules | None, allow_other_rules: bool) -> Agent:
+        target = _asked(self.target, rules, allow_other_rules)
+        if (rules := target.rules).hand_size == 0:
+            raise InputError("look_ahead needs a game with a hand to choose from")
+        prior = None if self.prior is None else _asked(self.prior, rules, allow_other_rules)
+        search = self.deals, self.temperature
+        if callable(self.critic):
+            function = Logits(self.critic)
+            kind = self.observation or function.likely_observation(rules)
+            own = ValueFunction(f"{name}'s critic", rules, kind, function)
+            return LookAhead(name, Method(target, own, "lead", OWN_CRITICS_GAMMA, prior, *search))
+        if not isinstance(self.critic, str | os.PathLike | Agent | Network):
+            raise InputError(f"{self.critic!r:.80} is not a critic: {_FIT_A_CRITIC}")
+        try:
+            agent = make_agent(
+                self.critic,
+                rules,
+                observation=self.observation,
+                allow_other_rules=allow_other_rules,
+            )
+        except InputError as error:
+            raise InputError(
+                f"look_ahead cannot use its critic: {error}. Or {_FIT_A_CRITIC}"
+            ) from None
+        if not (isinstance(agent, NetworkAgent) and agent.critic):
+            raise InputError(f"agent {agent.name!r} has no critic: {_FIT_A_CRITIC}")
+        meaning = agent.critic.reward, agent.critic.gamma
+        return LookAhead(name, Method(target, agent, *meaning, prior or agent, *search))
+
+
+def _asked(spec: AgentSpec, rules: Rules | None, allow_other_rules: bool) -> ObservingAgent:
+    agent = make_agent(spec, rules, allow_other_rules=allow_other_rules)
+    if reason := why_not_asked(agent):
+        raise InputError(
+            f"{reason}, so look_ahead cannot ask it what it would play. Look ahead against a "
+            "network that plays like it, or train a response with war-env exploit"
+        )
+    return cast(ObservingAgent, agent)
