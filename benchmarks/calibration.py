@@ -1,18 +1,24 @@
 """Holds the learnt tools to exact values on small games, for docs/results.md.
 
-It prints how near `exploit` comes, and plots how exploitable self-play is beside CFR.
+It prints how near `exploit` and its look-ahead come, and plots how exploitable self-play is beside
+CFR. It exits with 1 if an attack falls too far short of the exact value, or passes it.
 """
 
 import argparse
+import sys
 import time
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from speed import Row, print_rows
 
 import war_env
 from war_env import Rules
-from war_env.train.exploit import exploit, exploiter_settings
+from war_env.train.exploit import attack, exploiter_settings
 from war_env.train.recipes.muon_ppo import MuonPPOSettings
 from war_env.train.runs.curves import save_figure
 
@@ -25,25 +31,70 @@ GAMES = {
         ("random", "highest", "steady"),
     ),
 }
-EXPLOIT_STEPS = 3_000_000
+EXPLOIT_STEPS = 6_000_000
 SELF_PLAY_STEPS = 2**22
-GAMES_SCORED = 400_000
+GAMES_SCORED = 100_000
+SEED, LARGEST_GAP = 1, 0.02
 
 
-def print_gaps(name: str, rules: Rules, targets: tuple[str, ...]) -> None:
-    changes = {"rules": rules, "steps": EXPLOIT_STEPS, "threads": 1}
-    for spec in targets:
-        target = war_env.make_agent(spec, rules, allow_other_rules=True)
-        exact = war_env.best_response(target, rules).score
-        learnt = exploit(target, exploiter_settings().changed(changes), GAMES_SCORED).score
-        gap = 100 * (exact - learnt)
-        print(f"| {name} | `{spec}` | {exact:.2%} | {learnt:.2%} | {gap:.2f} |", flush=True)
+def is_calibrated(exact: float, best: Any, look_ahead: Any) -> bool:
+    """A score clearly above the exact value would mean that the attack sees hidden cards."""
+    return (
+        exact - best.score <= LARGEST_GAP and max(best.interval[0], look_ahead.interval[0]) <= exact
+    )
+
+
+def likeness_of(solution: Any) -> Any:
+    """A solution plays by its whole history. This plays as it does, on average, on each `table`."""
+    games = war_env.record(solution, "random", 400_000, rules=solution.rules, observation="table")
+    weights = np.random.default_rng(0).integers(2**40, size=games.observations.shape[1])
+
+    def key(obs: np.ndarray) -> np.ndarray:
+        return np.rint(obs * 4096).astype(np.int64) @ weights
+
+    keys, rows = np.unique(key(games.observations), return_inverse=True)
+    counts = np.full((len(keys), games.masks.shape[1]), 0.01)
+    np.add.at(counts, (rows, games.actions), 1)
+
+    def logits(obs: np.ndarray) -> np.ndarray:
+        wanted = key(np.asarray(obs))
+        found = keys.searchsorted(wanted).clip(max=len(keys) - 1)
+        return np.log(counts[found]) * (keys[found] == wanted)[:, None]
+
+    return war_env.policy(logits, solution.rules, masked=True, observation="table")
+
+
+def gap_rows(name: str, rules: Rules, observation: str, specs: tuple[str, ...]) -> Iterator[Row]:
+    targets = {
+        f"`{spec}`": war_env.make_agent(spec, rules, allow_other_rules=True) for spec in specs
+    }
+    learner = self_player(rules, observation, 0)
+    learner.learn(SELF_PLAY_STEPS, lambda: None, lambda *_: None)
+    targets["a self-play network"] = war_env.make_agent(learner.network())
+    targets["a solution"] = solution = war_env.solve(rules).agent
+    settings = exploiter_settings().changed({"rules": rules, "steps": EXPLOIT_STEPS, "seed": SEED})
+    for label, target in targets.items():
+        exact = war_env.best_response(target, rules).score_picking_suits
+        found = searched = attack(target, settings, GAMES_SCORED)
+        if target is solution:
+            searched = attack(likeness_of(solution), settings, 2, method="look-ahead")
+        (agent,) = (each.agent for each in searched.attempts if each.method == "look-ahead")
+        best = ahead = found.evaluation
+        if found.method != "look-ahead":
+            ahead = war_env.evaluate(agent, target, GAMES_SCORED, SEED, rules)
+        result = f"exact {exact:.2%}, look-ahead {ahead.score:.2%}, best {best.score:.2%}"
+        result += f" ({found.method}), gap {100 * (exact - best.score):.1f}"
+        yield f"{name}, {label}", result, "2 points or less", is_calibrated(exact, best, ahead)
+
+
+def self_player(rules: Rules, observation: str, seed: int) -> Any:
+    settings = MuonPPOSettings(rules=rules, observation=observation, opponents=("self",), threads=1)
+    return settings.learner([], seed)
 
 
 def self_play_curve(rules: Rules, observation: str, seed: int) -> list[tuple[float, float]]:
     """Processor seconds and a best response's score, each time that the steps have doubled."""
-    settings = MuonPPOSettings(rules=rules, observation=observation, opponents=("self",), threads=1)
-    learner, snapshots = settings.learner([], seed), []
+    learner, snapshots = self_player(rules, observation, seed), []
     start = time.process_time()
 
     def keep(steps: int, figures: object) -> None:
@@ -74,18 +125,24 @@ def plot_game(axes: Axes, name: str, rules: Rules, observation: str) -> None:
     axes.legend(frameon=False)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--plot", type=Path, default=Path("docs/images/calibration.png"))
-    plot = parser.parse_args().plot
-    print("| Game | Agent | Exact | `exploit` | Gap in points |\n|---|---|--:|--:|--:|")
-    for name, (rules, _, targets) in GAMES.items():
-        print_gaps(name, rules, targets)
+def plot(path: Path) -> None:
     war_env.solve(Rules.tiny())  # so that compiling is not timed
     figure = Figure(figsize=(9, 3.8), layout="constrained")
     for axes, (name, (rules, kind, _)) in zip(figure.subplots(1, 2), GAMES.items(), strict=True):
         plot_game(axes, name, rules, kind)
-    save_figure(plot, figure)
+    save_figure(path, figure)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "--plot", type=Path, help="draw self-play beside CFR here, in place of the gaps"
+    )
+    if path := parser.parse_args().plot:
+        return plot(path)
+    misses: list[bool] = []
+    print_rows((row for name, game in GAMES.items() for row in gap_rows(name, *game)), misses)
+    sys.exit(int(any(misses)))
 
 
 if __name__ == "__main__":

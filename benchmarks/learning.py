@@ -1,11 +1,10 @@
-"""Times `muon-ppo`, `demo` and `exploit` beside SB3's PPO, in one run on two cores.
+"""Times `muon-ppo` and `demo` beside SB3's PPO, in one run on two cores.
 
 Run it with `make bench-learning` on an idle machine. It exits with 1 if a target is missed.
 """
 
 import argparse
 import itertools
-import json
 import statistics
 import subprocess
 import sys
@@ -44,13 +43,6 @@ def trained(folder: Path, *words: object) -> tuple[float, float, Curve]:
     return seconds, worst, curve
 
 
-def exploited(folder: Path, agent: str, seed: int) -> tuple[float, float]:
-    seconds = seconds_of("exploit", agent, "--seed", seed, "--json", folder / "report.json")
-    report = json.loads((folder / "report.json").read_text())
-    print(agent, seed, f"{seconds:.0f} s", report["matchups"], report["attack"], file=sys.stderr)
-    return seconds, report["matchups"][0]["score"]
-
-
 def listed(scores: tuple[float, ...]) -> str:
     return ", ".join(f"{score:.1%}" for score in scores)
 
@@ -73,8 +65,8 @@ def rate_rows() -> Iterator[Row]:
 
 
 def command_rows(folder: Path, plot: Path) -> Iterator[Row]:
-    seconds_of("exploit", "champion-v0", "--steps", 1, "--games", 2)  # fills the compile cache
-    seconds_of("exploit", "counter", "--steps", 1, "--games", 2, "--algo", "ppo")
+    for algo in ("muon-ppo", "ppo"):  # fills the compile cache
+        seconds_of("train", "--algo", algo, "--steps", 1, "--out", folder / f"first-{algo}")
     base, worst, curve = trained(folder / "ppo", "train", "--algo", "ppo")
     yield "`train --algo ppo`", f"{base:.0f} s, worst score {worst:.1%}", "", True
 
@@ -84,12 +76,6 @@ def command_rows(folder: Path, plot: Path) -> Iterator[Row]:
     yield "`demo`: worst score, seeds 0 to 4", listed(scores), "90%", min(scores) >= 0.9
     ratio = statistics.median(times) / base
     yield "`demo`: time", f"{ratio * base:.0f} s, {ratio:.2f}x", "0.5x", ratio <= 0.5
-
-    for agent, seeds, least in (("champion-v0", 3, 0.83), ("counter", 1, 0.98), ("saver", 1, 0.98)):
-        times, scores = zip(*(exploited(folder, agent, seed) for seed in range(seeds)), strict=True)
-        yield f"`exploit {agent}`: score", listed(scores), f"{least:.0%}", min(scores) >= least
-        ratio = statistics.median(times) / base
-        yield f"`exploit {agent}`: time", f"{ratio * base:.0f} s, {ratio:.2f}x", "3x", ratio <= 3
 
 
 def plot_curves(path: Path, slow: Curve, fast: tuple[Curve, ...]) -> None:

@@ -1,14 +1,12 @@
 """The benchmarks import, and give the right verdicts. Nothing here is timed or trained."""
 
 import ast
-import dataclasses
 import importlib
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
-
-import war_env
 
 BENCHMARKS = Path(__file__).parents[1] / "benchmarks"
 
@@ -16,11 +14,6 @@ BENCHMARKS = Path(__file__).parents[1] / "benchmarks"
 @pytest.fixture(autouse=True)
 def importable(monkeypatch):
     monkeypatch.syspath_prepend(BENCHMARKS)
-
-
-@pytest.fixture
-def benchmark():
-    return importlib.import_module("champion")
 
 
 @pytest.mark.parametrize("file", sorted(BENCHMARKS.glob("*.py")), ids=lambda file: file.name)
@@ -46,30 +39,9 @@ def test_a_digest_notices_a_changed_bit_type_or_shape():
 
 
 @pytest.mark.parametrize(
-    ("scores", "result", "met"),
-    [
-        ((0.42, 0.499), "not shown: every attack failed", False),
-        ((0.42, 0.53), "53.0%", True),
-        ((0.55, 0.51), "55.0%", False),
-    ],
+    ("low", "score", "high", "met"),
+    [(0.73, 0.735, 0.74, True), (0.72, 0.725, 0.73, False), (0.751, 0.756, 0.76, False)],
 )
-def test_a_budget_is_judged_by_its_best_attack_if_that_succeeded(benchmark, scores, result, met):
-    attacks = {("champion-v1", 30, seed): score for seed, score in enumerate(scores)}
-    attacks |= {("champion-v1", 100, 0): 0.58, ("champion-v0", 30, 0): 0.88}
-    results = {
-        benchmark.Attack("arneson", *attack): {"score": score, "limit_share": 0, "still_rising": 0}
-        for attack, score in attacks.items()
-    }
-    judged = [row[1:] for row in benchmark.attack_rows("arneson", results) if row[2]]
-    assert judged == [(result, "54% or less", met), ("58.0%", "60% or less", True)]
-
-
-def test_a_kept_report_belongs_to_its_weights_and_settings(benchmark, tmp_path, monkeypatch):
-    network, path = war_env.make_agent("champion-v1").network, tmp_path / "agent.npz"
-    attack = benchmark.Attack("arneson", str(path), 30)
-    network.save(path)
-    digests = [attack.digest(), attack.digest()]
-    dataclasses.replace(network, dense=tuple((-w, b) for w, b in network.dense)).save(path)
-    digests.append(attack.digest())
-    monkeypatch.setitem(benchmark.KINDS, "default", {"gamma": 0.5})
-    assert digests[0] == digests[1] != digests[2] != attack.digest()
+def test_an_attack_must_come_near_the_exact_value_and_never_clear_it(low, score, high, met):
+    match = SimpleNamespace(score=score, interval=(low, high))
+    assert importlib.import_module("calibration").is_calibrated(0.75, match, match) == met

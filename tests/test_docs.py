@@ -144,10 +144,10 @@ def test_these_checks_catch_a_faulty_page(tmp_path):
             run_page(page)
 
 
-@pytest.mark.parametrize("kind", ["table", "memory"])
+@pytest.mark.parametrize("kind", spec.KINDS)
 def test_the_index_tables_match_the_observation(kind):
-    rows = table_after("envs.md", "The table part")
-    rows += table_after("envs.md", "The memory part") if kind == "memory" else []
+    parts = [name for name, part in spec.KINDS.items() if spec.KINDS[kind].begins_with(part)]
+    rows = [row for name in parts for row in table_after("envs.md", f"The {name} part")]
     assert [row[:2] for row in rows] == [
         ["-".join(map(str, sorted({span.start, span.stop - 1}))), name]
         for name, span in spec.fields(Rules(), kind).items()

@@ -9,7 +9,6 @@ from war_env.agents.heuristics import SIMPLE
 from war_env.agents.loading import make_agent, make_agents
 from war_env.agents.network import Network
 from war_env.arena.evaluate import evaluate
-from war_env.engine.state import Array
 from war_env.files import write_text
 from war_env.formats import RUN
 from war_env.train.league import League
@@ -31,7 +30,6 @@ class Trainer:
         opponents: Sequence[Agent],
         progress: Callable[[int, str], None],
         start: Network | None = None,
-        critic: Array | None = None,
     ) -> None:
         self.run, self.settings = run, settings
         # A score against itself would say nothing.
@@ -46,7 +44,7 @@ class Trainer:
             # New deals, not the first ones over again.
             self.learner.set_random_seed(derived_seed(settings.seed, self.steps))
         elif start:
-            self.learner.start_from(start, critic)
+            self.learner.start_from(start)
         self._progress = progress
         self._previous_steps = self.steps
         self._saved_at = time.monotonic()

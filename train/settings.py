@@ -10,8 +10,9 @@ from war_env.agents.heuristics import SIMPLE
 from war_env.arena.evaluate import deal_count
 from war_env.arena.match import require_limit
 from war_env.engine.observation.spec import kind_named
+from war_env.engine.reward import REWARDS
 from war_env.engine.rules import Rules, resolve_rules
-from war_env.envs.core import REWARDS, SELF
+from war_env.envs.core import SELF
 from war_env.errors import InputError, one_of, whole_number
 from war_env.jit.threads import MAX_THREADS
 from war_env.train.learners.base import Learner

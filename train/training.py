@@ -45,10 +45,10 @@ def train(
     names = (agent.name for agent in agents)
     met = [SELF if is_self(spec) else next(names) for spec in specs]
     settings = settings.changed({"opponents": met})
-    run, start, critic = Run(out), None, None
+    run, start = Run(out), None
     # A checkpoint has outgrown its start, whose file may be gone by now.
     if init is not None or not (resume and run.has_checkpoint):
-        settings, start, critic = checked_start(settings, init)
+        settings, start = checked_start(settings, init)
     require_room([settings])
     check_device(settings.device)
     with run.claimed(settings, resume):
@@ -56,7 +56,7 @@ def train(
         from war_env.train.loop import Trainer
 
         with torch_tuned(settings.torch_threads()):
-            Trainer(run, settings, agents, progress or (lambda *_: None), start, critic).train()
+            Trainer(run, settings, agents, progress or (lambda *_: None), start).train()
     return run
 
 

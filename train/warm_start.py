@@ -1,19 +1,20 @@
 """Starting a recipe from a saved network: whether it fits, and the settings that would."""
 
-import itertools
+import warnings
 from collections.abc import Collection
+from dataclasses import replace
 from typing import Any, cast
 
 import numpy as np
 
 from war_env.agents.archives import check_archive
 from war_env.agents.base import Agent
+from war_env.agents.inputs import Inputs
 from war_env.agents.loading import make_agent
-from war_env.agents.network import Network, NetworkAgent
-from war_env.engine.observation.spec import observation_size
-from war_env.engine.state import Array
+from war_env.agents.network import Critic, Layer, Network, NetworkAgent
+from war_env.engine.observation.spec import kind_named, observation_size
 from war_env.errors import InputError
-from war_env.train.ppo.state import read_states
+from war_env.train.ppo.state import read_states, unflattened
 from war_env.train.recipes.muon_ppo import MuonPPOSettings
 from war_env.train.recipes.ppo import PPOSettings
 from war_env.train.runs.folder import Run
@@ -38,44 +39,26 @@ def load_start(spec: Any, settings: Settings) -> Agent:
     return make_agent(spec, settings.rules, allow_other_rules=True)
 
 
-def checked_start(
-    settings: Settings, init: Any = None
-) -> tuple[Settings, Network | None, Array | None]:
-    """The settings with the start's name in them, its network, and its critic if that is kept."""
-    network = critic = None
+def checked_start(settings: Settings, init: Any = None) -> tuple[Settings, Network | None]:
+    """The settings with the start's name in them, and its network as the learner is to take it."""
+    network = None
     if init is not None or (isinstance(settings, PPOSettings) and (init := settings.init)):
         agent = load_start(init, settings)
-        settings, network = fitted(settings, agent, SHAPE), cast(NetworkAgent, agent).network
-    if isinstance(settings, MuonPPOSettings) and settings.keep_critic:
-        critic = kept_critic(settings)
-    return settings, network, critic
-
-
-def kept_critic(settings: MuonPPOSettings) -> Array:
-    """The averaged weights of the critic in the run that `init` names, as one flat array."""
-    run = Run(settings.init)
-    if not (settings.init and run.started and run.model.is_file()):
-        raise InputError("keep_critic needs --init to name the folder of a finished muon-ppo run")
-    if not isinstance(theirs := run.settings(), MuonPPOSettings):
-        raise InputError(f"keep_critic needs a muon-ppo run, and {run.folder} is {theirs.algo}")
-    if theirs.critic_layers != settings.critic_layers:
-        raise InputError(
-            f"to keep the critic of {run.folder}, "
-            f"use --set critic_layers={spelt(theirs.critic_layers)}"
-        )
-    check_archive(run.model)
-    sizes = observation_size(settings.rules, settings.observation), *settings.critic_layers, 1
-    count = sum((inputs + 1) * outputs for inputs, outputs in itertools.pairwise(sizes))
-    try:
-        _, critic = read_states(run.model)
-        return np.asarray_chkfinite(critic.average, np.float32).reshape(count)
-    except Exception as error:  # a damaged archive can raise nearly anything
-        raise InputError(f"{run.model} is damaged, so its critic cannot be kept") from error
+        settings = fitted(settings, agent, [*SHAPE, "critic_layers"])
+        network = cast(NetworkAgent, agent).network
+    critic = _critic_for(settings, network) if isinstance(settings, MuonPPOSettings) else None
+    return settings, network and _widened(replace(network, critic=critic), settings)
 
 
 def fitted(settings: Settings, agent: Agent, fixed: Collection[str] = ()) -> Settings:
     """The settings with the agent's own shape, where that leaves the `fixed` ones as they are."""
     shape = _shape_of(agent, settings)
+    network, kind = cast(NetworkAgent, agent).network, cast(NetworkAgent, agent).kind
+    can_widen = kind_named(settings.observation).begins_with(kind) and not network.lstm
+    if can_widen and "observation" in fixed:
+        del shape["observation"]
+    if network.critic and isinstance(settings, MuonPPOSettings) and "critic_layers" not in fixed:
+        shape["critic_layers"] = network.critic.layers
     changes = {name: value for name, value in shape.items() if value != getattr(settings, name)}
     if clashes := [name for name in changes if name in fixed]:
         asked = " and ".join(f"{name}={spelt(getattr(settings, name))}" for name in clashes)
@@ -84,6 +67,55 @@ def fitted(settings: Settings, agent: Agent, fixed: Collection[str] = ()) -> Set
             f"agent {agent.name!r} does not fit {asked}", f"to start from it, use {flags}"
         )
     return settings.changed(changes | {"init": agent.name})
+
+
+def _critic_for(settings: MuonPPOSettings, network: Network | None) -> Critic | None:
+    """The start's critic, if it has one that fits. `keep_critic` insists on it."""
+    critic = network.critic if network else None
+    if settings.keep_critic and not critic:
+        critic = _critic_in_zip(settings.init)
+    if critic and critic.layers != settings.critic_layers:
+        advice = f"use --set critic_layers={spelt(critic.layers)}"
+        if settings.keep_critic:
+            raise InputError(f"to keep the critic of {settings.init}, {advice}")
+        warnings.warn(
+            f"the critic starts anew: to take that of {settings.init}, {advice}", stacklevel=4
+        )
+        return None
+    return critic
+
+
+def _critic_in_zip(folder: str) -> Critic:
+    """For a run whose agent was saved without its critic."""
+    run = Run(folder)
+    if not (folder and run.started and run.model.is_file()):
+        raise InputError(
+            "keep_critic needs --init to name an agent with a critic, "
+            "or the folder of a finished muon-ppo run"
+        )
+    if not isinstance(theirs := run.settings(), MuonPPOSettings):
+        raise InputError(f"keep_critic needs a muon-ppo run, and {run.folder} is {theirs.algo}")
+    check_archive(run.model)
+    sizes = observation_size(theirs.rules, theirs.observation), *theirs.critic_layers, 1
+    try:
+        layers = unflattened(read_states(run.model)[1].average, sizes)
+        return Critic(layers, theirs.reward, theirs.gamma, theirs.opponents)
+    except Exception as error:  # a damaged archive can raise nearly anything
+        raise InputError(f"{run.model} is damaged, so its critic cannot be kept") from error
+
+
+def _widened(network: Network, settings: Settings) -> Network:
+    """The same play and values on a longer observation, whose new values have no weight yet."""
+    if not (extra := observation_size(settings.rules, settings.observation) - network.input_size):
+        return network
+
+    def wider(layers: tuple[Layer, ...]) -> tuple[Layer, ...]:
+        (weights, biases), *rest = layers
+        return (np.pad(weights, ((0, extra), (0, 0))), biases), *rest
+
+    critic = network.critic and replace(network.critic, dense=wider(network.critic.dense))
+    inputs = Inputs(settings.observation)
+    return replace(network, dense=wider(network.dense), inputs=inputs, critic=critic)
 
 
 def _shape_of(agent: Agent, settings: Settings) -> dict[str, Any]:
@@ -100,10 +132,7 @@ def _shape_of(agent: Agent, settings: Settings) -> dict[str, Any]:
     network = agent.network
     if network.head == "greedy" or network.activation != "ReLU" or len(network.dense) < 2:
         raise refusal("which is not a policy with hidden ReLU layers", "give a PPO recipe's agent")
-    shape: dict[str, Any] = {
-        "observation": agent.observation,
-        "layers": tuple(len(biases) for _, biases in network.dense[:-1]),
-    }
+    shape: dict[str, Any] = {"observation": agent.observation, "layers": network.layers}
     if len(network.lstm) != hasattr(settings, "lstm_size"):
         advice = ("use --algo muon-ppo", "use --algo recurrent-ppo", "no recipe has more than one")
         count = len(network.lstm)

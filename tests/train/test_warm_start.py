@@ -61,19 +61,56 @@ def critic_of(run):
     return tensors_in(run.model, "policy.pth")["mlp_extractor.value_net.0.weight"].numpy()
 
 
-@pytest.mark.parametrize("keep", [True, False])
-def test_a_second_stage_can_keep_the_critic(keep):
+STILL = {"muon_rate": 0, "learning_rate": 0, "seed": 1}
+
+
+def without_critic(run):
+    replace(make_agent(run.agent).network, critic=None).save(run.agent)
+    return run
+
+
+def test_the_saved_critic_is_the_one_that_was_trained():
+    from stable_baselines3 import PPO
+
+    run = train(tiny("muon-ppo", reward="outcome", gamma=0.9), "run")
+    policy, agent = PPO.load(run.model).policy, make_agent("run")
+    trained = policy.predict_values(policy.obs_to_tensor(OBS)[0]).detach()[:, 0]
+    np.testing.assert_allclose(agent.value(OBS), trained, atol=1e-5)
+    critic = agent.network.critic
+    assert (critic.reward, critic.gamma, critic.opponents) == ("outcome", 0.9, ("saver", "random"))
+
+
+@pytest.mark.parametrize(("saved", "keep"), [(True, False), (False, True), (False, False)])
+def test_a_second_stage_takes_a_saved_critic_or_else_can_keep_the_runs(saved, keep):
     first = train(tiny("muon-ppo"), "first")
-    still = {"muon_rate": 0, "learning_rate": 0, "seed": 1}
-    second = train(tiny("muon-ppo", init="first", keep_critic=keep, **still), "second")
-    assert np.allclose(critic_of(first), critic_of(second), atol=1e-6) == keep
+    init = str((first if saved else without_critic(first)).folder)
+    second = train(tiny("muon-ppo", init=init, keep_critic=keep, **STILL), "second")
+    assert np.allclose(critic_of(first), critic_of(second), atol=1e-6) == (saved or keep)
+
+
+def test_the_command_takes_the_champions_critic_and_widens_both_without_a_change():
+    still = ["--set", "learning_rate=0", "--set", "muon_rate=0", "--set", "score_games=2"]
+    start = ["--algo", "muon-ppo", "--init", "champion-v1", "--observation", "mirror"]
+    war_env_prints("train", "--out", "run", *start, *BRIEF, *still)
+    obs = np.array([Game(RULES, seed=seed).observe(0, "mirror") for seed in range(20)])
+    champion, wider = make_agent("champion-v1", RULES, allow_other_rules=True), make_agent("run")
+    assert wider.observation == "mirror"
+    np.testing.assert_allclose(wider.probabilities(obs), champion.probabilities(OBS), atol=1e-4)
+    np.testing.assert_allclose(wider.value(obs), champion.value(OBS), atol=1e-4)
+
+
+def test_a_saved_critic_that_does_not_fit_is_not_dropped_in_silence():
+    train(tiny("muon-ppo"), "first")
+    with pytest.warns(UserWarning, match=r"the critic starts anew.*critic_layers=64,64"):
+        second = train(tiny("muon-ppo", init="first", critic_layers=8), "second")
+    assert make_agent(second.agent).network.critic.layers == (8,)
 
 
 @pytest.mark.parametrize(
     ("source", "changes", "message"),
     [
         ("muon-ppo", {"init": ""}, "the folder of a finished muon-ppo run"),
-        ("muon-ppo", {"init": "first/agent.npz"}, "the folder of a finished muon-ppo run"),
+        ("muon-ppo", {"init": "plain.npz"}, "the folder of a finished muon-ppo run"),
         ("ppo", {}, "needs a muon-ppo run, and first is ppo"),
         ("muon-ppo", {"critic_layers": 8}, "use --set critic_layers=64,64"),
     ],
@@ -86,7 +123,7 @@ def test_a_critic_that_cannot_be_kept_is_refused_first(source, changes, message,
 
 
 def test_a_damaged_critic_is_refused():
-    with zipfile.ZipFile(train(tiny("muon-ppo"), "first").model, "w") as archive:
+    with zipfile.ZipFile(without_critic(train(tiny("muon-ppo"), "first")).model, "w") as archive:
         archive.writestr("war_env/muon.npz", "nonsense")
     with pytest.raises(InputError, match=r"model\.zip is damaged"):
         train(tiny("muon-ppo", init="first", keep_critic=True), "second")
@@ -103,7 +140,8 @@ def test_a_run_resumes_without_the_file_that_it_started_from(tmp_path):
     ("words", "message"),
     [
         ("--init champion-v0 --set layers=64,64", "use --set layers=128,128"),
-        ("--init table.npz --observation memory", "use --set observation=table"),
+        ("--init plain.npz --observation table", "use --set observation=memory"),
+        ("--init lstm.npz --algo recurrent-ppo --observation memory", "observation=table"),
         ("--init plain.npz --algo dqn", "only the PPO recipes can"),
         ("--init saver", "not a plain saved network"),
         ("--init tanh.npz", "hidden ReLU layers"),

@@ -9,7 +9,6 @@ from threadpoolctl import threadpool_limits
 
 from war_env.agents.base import Agent
 from war_env.agents.network import Network
-from war_env.engine.state import Array
 from war_env.errors import InputError
 
 OnGame = Callable[[int, int, int], None]  # told a game's opponent index, result and turns
@@ -27,8 +26,8 @@ class Learner(Protocol):
     def network(self) -> Network:
         """A frozen copy of the agent, or an error if training has diverged."""
 
-    def start_from(self, network: Network, critic: Array | None = None) -> None:
-        """Take a network that fits as the policy, and the weights that `keep_critic` asks for."""
+    def start_from(self, network: Network) -> None:
+        """Take a network that fits as the policy. `muon-ppo` takes its critic too."""
 
     def seat(self, opponents: Sequence[Agent], weights: Sequence[float], on_game: OnGame) -> None:
         """Meet these opponents from the next turn on."""

@@ -16,7 +16,6 @@ from stable_baselines3.common.vec_env.base_vec_env import VecEnvObs, VecEnvStepR
 from war_env.agents.adapters.sb3.weights import network_from_policy
 from war_env.agents.base import Agent
 from war_env.agents.network import Network
-from war_env.engine.state import Array
 from war_env.envs.sb3 import WarVecEnv
 from war_env.train.learners.base import Log, OnGame, diverged
 from war_env.train.settings import Settings
@@ -46,7 +45,7 @@ class SB3Learner:
         settings = self.settings
         return network_from_policy(self.model.policy, settings.rules, settings.observation)
 
-    def start_from(self, network: Network, critic: Array | None = None) -> None:
+    def start_from(self, network: Network) -> None:
         policy: Any = self.model.policy
         for layer, (weights, biases) in zip(linear_layers(policy)[0], network.dense, strict=True):
             layer.load_state_dict({"weight": torch.tensor(weights).T, "bias": torch.tensor(biases)})

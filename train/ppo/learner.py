@@ -6,12 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import BinaryIO
 
 import numpy as np
-import torch
 
 from war_env.agents.base import Agent
 from war_env.agents.inputs import Inputs
-from war_env.agents.network import Network
-from war_env.engine.state import Array
+from war_env.agents.network import Critic, Network
 from war_env.envs.sb3 import WarVecEnv
 from war_env.train.learners.base import Log, OnGame, diverged, torch_tuned, tune_thread
 from war_env.train.learners.sb3 import linear_layers, new_model
@@ -71,13 +69,17 @@ class MuonLearner:
                 log(self.num_timesteps, self.ppo.metrics)
 
     def network(self) -> Network:
-        settings, layers = self.settings, tuple(self.actor.arrays(self.optimizers[0].average))
-        return Network(layers, "ReLU", "softmax", (), settings.rules, Inputs(settings.observation))
+        settings = self.settings
+        policy, value = (tuple(each.model.arrays(each.average)) for each in self.optimizers)
+        met = (*dict.fromkeys(settings.opponents), *["league"] * settings.league)
+        critic = Critic(value, settings.reward, settings.gamma, met)
+        inputs = Inputs(settings.observation)
+        return Network(policy, "ReLU", "softmax", (), settings.rules, inputs, critic)
 
-    def start_from(self, network: Network, critic: Array | None = None) -> None:
-        self.optimizers[0].start_from(flattened(network.dense))
-        if critic is not None:
-            self.optimizers[1].start_from(torch.from_numpy(critic))
+    def start_from(self, network: Network) -> None:
+        for optimizer, part in zip(self.optimizers, (network, network.critic), strict=True):
+            if part:
+                optimizer.start_from(flattened(part.dense))
 
     def seat(
         self, opponents: Sequence[Agent], weights: Sequence[float] | None, on_game: OnGame

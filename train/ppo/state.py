@@ -1,10 +1,14 @@
 """What `muon-ppo` adds to SB3's zip, so that a run can go on. Reading it needs no torch."""
 
+import itertools
+import math
 import zipfile
+from collections.abc import Sequence
 from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
+from war_env.agents.network import Layer
 from war_env.engine.state import Array
 from war_env.files import PathLike
 
@@ -31,3 +35,11 @@ def read_states(path: PathLike) -> tuple[State, State]:
     with zipfile.ZipFile(path) as archive, np.load(archive.open(_MEMBER)) as saved:
         actor_steps, critic_steps = map(int, saved["steps"])
         return State(actor_steps, *saved["arr_0"]), State(critic_steps, *saved["arr_1"])
+
+
+def unflattened(flat: Array, sizes: Sequence[int]) -> tuple[Layer, ...]:
+    """One of a state's arrays as layers. `sizes` are those of the input and of each layer."""
+    shapes = [*itertools.pairwise(sizes), *((size,) for size in sizes[1:])]
+    ends = np.cumsum([math.prod(shape) for shape in shapes])[:-1]
+    parts = [part.reshape(shape) for part, shape in zip(np.split(flat, ends), shapes, strict=True)]
+    return tuple(zip(parts[: len(sizes) - 1], parts[len(sizes) - 1 :], strict=True))

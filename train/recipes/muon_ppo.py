@@ -43,7 +43,7 @@ class MuonPPOSettings(PPOSettings):
     critic_layers: tuple[int, ...] = (64, 64)
     critic_warmup: int = within(8, 0)  # updates in which the critic learns alone, after `init`
     critic_pace: float = within(1.0, 0.01, 100)  # its rates, over those of the actor
-    keep_critic: bool = False  # take it from the run that `init` names
+    keep_critic: bool = False  # refuse to start without the critic of `init`
     self_share: float = within(0.8, 0.001, 0.999)
     precision: str = "auto"
     library: str = "auto"

@@ -76,7 +76,7 @@ class Job:
     def packed(cls, settings: Settings, games: int, out: Path) -> "Job":
         names = [name for name in settings.opponents if name != SELF]
         opponents = tuple(Opponent.packed(name, settings.rules) for name in names)
-        settings, start, _ = checked_start(settings)
+        settings, start = checked_start(settings)
         init = Opponent(vars(settings)["init"], start) if start else None
         job = cls(settings, opponents, games, tuple(sys.orig_argv), init)
         return replace(job, kept_in=folder_name(settings, job._contents(), out))

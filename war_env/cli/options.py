@@ -33,7 +33,7 @@ Observation = Annotated[
     Repeated,
     Option(
         metavar="[AGENT=]KIND",
-        help="memory or table, for your own agent if it declares no spaces. Repeatable.",
+        help="memory, table or mirror, for an agent that declares no spaces. Repeatable.",
     ),
 ]
 Normalize = Annotated[

@@ -16,7 +16,9 @@ def train(
     steps: options.Steps = None,
     opponent: options.Opponents = None,
     league: options.League = False,
-    observation: Annotated[str | None, Option(metavar="KIND", help="memory or table.")] = None,
+    observation: Annotated[
+        str | None, Option(metavar="KIND", help="memory, table or mirror.")
+    ] = None,
     game: Annotated[
         str | None, Option("--game", metavar="GAME", help="arneson (default), three-wars or tiny.")
     ] = None,

@@ -33,7 +33,10 @@ _FORMULA_START = re.compile(r"""(^|;)(?=[\s"]*[-+=@\uff0d\uff0b\uff1d\uff20])"""
 
 def evaluation_data(matches: Sequence[Evaluation], options: Options = None) -> Data:
     """`matches` that share their rules, seed and number of games. `options` is kept as given."""
-    return {**_about("evaluation", matches[0], options), "matchups": list(map(_matchup, matches))}
+    return {
+        **_about("evaluation", matches[0], options),
+        "matchups": list(map(matchup_data, matches)),
+    }
 
 
 def benchmark_data(result: Benchmark, options: Options = None) -> Data:
@@ -44,7 +47,7 @@ def benchmark_data(result: Benchmark, options: Options = None) -> Data:
         "agents": list(result.names),
         "standings": [asdict(standing) for standing in result.standings],
         "cycles": [list(cycle) for cycle in result.cycles],
-        "matchups": [_matchup(result.matchups[pair]) for pair in pairs],
+        "matchups": [matchup_data(result.matchups[pair]) for pair in pairs],
     }
 
 
@@ -63,7 +66,7 @@ def comparison_data(result: Comparison, options: Options = None) -> Data:
             for method, other in itertools.combinations(result.methods, 2)
         ],
         "matchups": [
-            {"method": method.name, "run": run, **_matchup(match)}
+            {"method": method.name, "run": run, **matchup_data(match)}
             for method in methods
             for run, matches in enumerate(method.matches)
             for match in matches
@@ -122,7 +125,7 @@ def _about(kind: str, result: Result, options: Options) -> Data:
     return header(kind, result.rules) | repeat
 
 
-def _matchup(match: Evaluation) -> Data:
+def matchup_data(match: Evaluation) -> Data:
     metrics = {name: getattr(match, name) for name in _MATCHUP}
     return metrics | {"limit_marked": match.limit_share > MANY_AT_LIMIT}
 

@@ -1,0 +1,178 @@
+"""What `exploit` and the look-ahead find, and what that costs. Name some parts, or none for all.
+
+exploit  the default command against each target, in about 35 minutes on two cores
+shipped  `look_ahead("champion-v1")` as it comes, and its score against its cost
+speed    the look-ahead beside its networks' passes, and a planner's worlds beside the vector env
+
+Run it on an idle machine. It exits with 1 if a target is missed.
+"""
+
+import argparse
+import itertools
+import json
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+from unittest import mock
+
+import gymnasium
+import numpy as np
+import ours
+from speed import Row, keep_to_two_cores, print_rows
+from timing import BATCH, steps_per_second
+
+import war_env
+from war_env.agents.network.forward import CompiledMLP
+from war_env.agents.planning.worlds import Knowledge
+from war_env.engine.rules import GAMES
+
+# The agent, the game, the seed and the least that the attack must score.
+TARGETS = [
+    *(("champion-v1", "arneson", seed, 0.88) for seed in range(3)),
+    ("module.py:agent", "arneson", 0, 0.85),
+    ("champion-v1", "three-wars", 0, 0.66),
+    ("champion-v0", "arneson", 0, 0.92),
+    ("counter", "arneson", 0, 0.99),
+    ("demo", "arneson", 0, 0.95),
+]
+MODULE = 'import war_env\nagent = war_env.policy(war_env.make_agent("champion-v1").to_torch())\n'
+SEED, SCORED = 1, 4000
+
+
+def seconds_of(python: str, folder: Path, *words: object) -> float:
+    print("running", *words, file=sys.stderr)
+    start, command = time.perf_counter(), [python, "-m", "war_env", *map(str, words)]
+    subprocess.run(command, check=True, stdout=subprocess.DEVNULL, cwd=folder)
+    return time.perf_counter() - start
+
+
+def exploit_rows(folder: Path, release: str | None) -> Iterator[Row]:
+    (folder / "module.py").write_text(MODULE)
+    seconds_of(sys.executable, folder, "demo", "--out", "demo", "--games", 2)
+    quick = "exploit", "champion-v1", "--steps", 1, "--games", 2  # fills the compile cache
+    seconds_of(sys.executable, folder, *quick)
+    for index, (agent, game, seed, least) in enumerate(TARGETS):
+        words = "exploit", agent, "--game", game, "--seed", seed
+        kept = "--out", f"run-{index}", "--json", f"report-{index}.json"
+        seconds = seconds_of(sys.executable, folder, *words, *kept)
+        report = json.loads((folder / kept[-1]).read_text())
+        best, attempts = report["matchups"][0], report["attack"]["attempts"]
+        each = ", ".join(f"{at['method']} {at['matchup']['score']:.1%}" for at in attempts)
+        result = (
+            f"{best['score']:.1%}, {best['limit_share']:.0%} at limit, {seconds:.0f} s ({each})"
+        )
+        yield f"`{agent}`, {game}, seed {seed}", result, f"{least:.0%}", best["score"] >= least
+        if release and not index:
+            seconds_of(release, folder, *quick)
+            ratio = seconds / seconds_of(release, folder, *words)
+            yield "That time over the release's", f"{ratio:.2f}x", "4x or less", ratio <= 4
+
+
+def scored(label: str, agent: Any, rules: Any, least: float | None = None) -> Row:
+    start = time.process_time()
+    match = war_env.evaluate(agent, "champion-v1", SCORED, SEED, rules)
+    cost = 1e6 * (time.process_time() - start) / (match.games * match.mean_turns)
+    result = f"{match.score:.1%}, {match.limit_share:.0%} at limit, {cost:.0f} us a move"
+    return label, result, f"{least:.0%}" if least else "", match.score >= (least or 0)
+
+
+def forgetful(agent: Any) -> Any:
+    """It weights no deal by the target's past choices."""
+    choose = agent.choose_on
+    agent.choose_on = lambda threads, games, rows, seat, _: choose(threads, games, rows, seat, None)
+    return agent
+
+
+def shipped_rows(critic: Path | None) -> Iterator[Row]:
+    war_env.evaluate(war_env.look_ahead("champion-v1"), "champion-v1", 2)  # compiles
+    yield scored("As shipped", war_env.look_ahead("champion-v1"), None, 0.85)
+    yield scored("In three wars", war_env.look_ahead("champion-v1"), GAMES["three-wars"])
+    assert "torch" not in sys.modules
+    for name in filter(None, ("champion", critic)):
+        for deals in (2, 8, 32):
+            agent = war_env.look_ahead("champion-v1", None, name, deals)
+            yield scored(f"{name}'s critic, {deals} deals", agent, None)
+        yield scored("The same, unweighted", forgetful(agent), None)
+
+
+def share_beside_networks() -> float:
+    """A match's moves, over the part of that time which is spent inside the networks' kernels."""
+    agent, spent = war_env.look_ahead("champion-v1"), {"choose_on": 0.0, "run": 0.0}
+
+    def timed(owner: Any, name: str) -> Any:
+        def call(*arguments: Any) -> Any:
+            start = time.perf_counter()
+            result = method(*arguments)
+            spent[name] += time.perf_counter() - start
+            return result
+
+        method = getattr(owner, name)
+        return mock.patch.object(owner, name, call)
+
+    def choose_on(*arguments: Any) -> Any:
+        with timed(CompiledMLP, "run"):  # not the opponent's own passes
+            return type(agent).choose_on(agent, *arguments)
+
+    env = gymnasium.make_vec(ours.WAR, 512, opponent=agent, num_threads=1)
+    champion, (obs, _) = war_env.make_agent("champion-v1", seed=0), env.reset(seed=0)
+    with mock.patch.object(agent, "choose_on", choose_on), timed(agent, "choose_on"):
+        for turn in range(600):
+            obs = env.step(champion.predict(obs)[0])[0]
+            spent |= {} if turn else dict.fromkeys(spent, 0.0)  # the first may compile
+    return spent["choose_on"] / spent["run"]
+
+
+def worlds_rate() -> float:
+    env = gymnasium.make_vec(ours.WAR, BATCH // 8)
+    env.reset(seed=0)
+    for _ in range(60):
+        env.step(env.action_space.sample())
+    games = np.concatenate([game.records for game in env.games if not game.over])
+    worlds = Knowledge(env.rules, games, np.arange(len(games)), 0, 2).sample(8)
+    slots = np.random.default_rng(0).integers(3, size=(64, 2, len(worlds)))
+    return steps_per_second(lambda call: worlds.step(*slots[call % 64]).observe(0), len(worlds))
+
+
+def speed_rows() -> Iterator[Row]:
+    ratio = share_beside_networks()
+    yield "A move over its network passes", f"{ratio:.2f}x", "1.5x or less", ratio <= 1.5
+    rounds = [(worlds_rate(), ours.vector(ours.WAR)["rate"]) for _ in range(3)]
+    ratio = statistics.median(worlds / env for worlds, env in rounds)
+    result = f"{statistics.median(worlds for worlds, _ in rounds):,.0f} a second, {ratio:.2f}x"
+    yield "Worlds stepped and observed, over the vector env", result, "0.4x", ratio >= 0.4
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("parts", nargs="*")
+    parser.add_argument("--out", type=Path, help="a new folder in which to keep the attacks")
+    parser.add_argument("--release", help="a Python that has f02f2b5, to time exploit beside")
+    args = parser.parse_args()
+    keep_to_two_cores()
+    misses: list[bool] = []
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = args.out or Path(scratch)
+        folder.mkdir(parents=True, exist_ok=True)
+        critic = folder / "run-0/look-ahead.npz"  # the one that `exploit` fits to champion-v1
+        parts = {
+            "exploit": lambda: exploit_rows(folder, args.release),
+            "shipped": lambda: shipped_rows(critic if critic.exists() else None),
+            "speed": speed_rows,
+        }
+        if unknown := set(args.parts) - set(parts):
+            parser.error(f"no such part: {', '.join(sorted(unknown))}")
+        print_rows(
+            itertools.chain.from_iterable(parts[name]() for name in args.parts or parts), misses
+        )
+    sys.exit(int(any(misses)))
+
+
+if __name__ == "__main__":
+    main()
