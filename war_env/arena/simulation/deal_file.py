@@ -1,10 +1,12 @@
 """Reading a deal as people type it: a pile on each line, or CodinGame's counts and cards."""
 
+import bisect
 import json
 import re
-from collections import deque
+from collections import defaultdict, deque
 from pathlib import Path
 
+from war_env.arena.simulation.deal_labels import without_labels
 from war_env.arena.simulation.deal_lines import Line, card_lines
 from war_env.engine.cards import NAMES, deck, is_card, suits_first, take_card
 from war_env.engine.rules import Rules, RulesLike, resolve_rules
@@ -19,12 +21,29 @@ def read_deal(path: PathLike, rules: RulesLike = None) -> tuple[list[str], list[
     """The two piles in a file, top card first, checked against the deck of `rules`."""
     rules, text = resolve_rules(rules), _read_text(path)
     try:
-        piles = _piles(card_lines(text), rules)
+        text, seats = without_labels(text)
+        piles = _piles(_by_label(card_lines(text), seats), rules)
     except InputError as error:
         raise InputError(f"{path}, {error}") from None
     if not piles:
         raise InputError(f"{path} holds no cards")
     return piles[0], piles[1]
+
+
+def _by_label(lines: list[Line], seats: dict[int, str]) -> list[Line]:
+    """Two labelled piles in the order of their seats, and each on one line unless it is counted."""
+    starts, under = [0, *seats], defaultdict(list)
+    for line in lines:
+        under[starts[bisect.bisect(starts, line[0].line) - 1]].append(line)
+    if len(under) != 2 or 0 in under:
+        return lines
+    first, second = under
+    if seats[first] == seats[second] != "":
+        raise InputError(f"line {second}: this pile is labelled for the same seat as line {first}")
+    piles = [under[first], under[second]][:: -1 if "" < seats[second] < seats[first] else 1]
+    if any(len(pile) > 1 and _is_count(pile[0]) for pile in piles):
+        return piles[0] + piles[1]
+    return [[word for line in pile for word in line] for pile in piles]
 
 
 def _piles(lines: list[Line], rules: Rules) -> list[list[str]]:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from war_env.engine.cards import is_card, is_rank
 from war_env.errors import InputError
 
-_WORD = re.compile(r"""[^\s,;|"\ufeff]+""")
+_WORD = re.compile(r"""[^\s,;|"\[\]\ufeff]+""")
 _CELL = re.compile(r'((?:"[^"]*"|[^,;|\t])*)[,;|\t]')  # spreadsheets put cells in quotes
 _SEPARATOR = re.compile(r'\W*sep=(.)[\s,;"]*', re.IGNORECASE)
 _RANK, _SUIT = "(?:1[0-4]|[0-9TJQKA])", "[CDHS♣♦♥♠♧♢♡♤]"
@@ -21,8 +21,6 @@ _NEARLY_A_CARD = re.compile(
 )
 _NUMBER = re.compile(r"\d{1,9}(\.\d{1,20})?([eE]\+\d\d)?")
 _CELL_ERROR = re.compile(r"#(N/A|DIV/0!|VALUE!|REF!|NAME\?|NUM!|NULL!)")
-_SEAT_LABEL = re.compile(r"(seat|player|pile|hand|deck) [012AB]:?", re.IGNORECASE)
-_SHORTEST_TITLE = 3
 
 
 class Word(NamedTuple):
@@ -40,23 +38,18 @@ def card_lines(text: str) -> list[Line]:
     """The words of each line that has cards or a count."""
     rows = _rows(text)
     remarked = {index for row in rows if _has_cards(row) for index in _remarks(row)}
+    lacks_a_pile = sum(map(_has_cards, rows)) < 2
     lines: list[Line] = []
-    titles: list[Line] = []
-    for row in rows:
+    for row in filter(None, rows):
         words = [word for cell in row for word in cell]
         if _has_cards(row):
             lines.append(_without_remarks(row, remarked))
-        elif sum(map(_is_label, row)) > 1:
-            raise InputError(f"line {words[0].line}: write the piles as two lines, not as columns")
-        elif any(_is_prose(word) and len(word.text) >= _SHORTEST_TITLE for word in words):
-            if any(is_card(word.text) for word in words) and not _is_label(words):
-                titles.append(words)
-                if not _reads_as_text(words) or len(lines) == 1:
-                    raise _doubt(words)
-        elif words:
-            lines.append(words)
-    if len(lines) < 2 and titles:
-        raise _doubt(titles[0])
+        elif not any(_is_prose(word) and len(word.text) > 2 for word in words):
+            lines.append(words)  # too short for a title, so a slip
+        elif any(is_card(word.text) for word in words) and (
+            lacks_a_pile or len(lines) == 1 or not _reads_as_text(words)
+        ):
+            raise _doubt(words)
     return lines
 
 
@@ -79,8 +72,8 @@ def _rows(text: str) -> list[list[Line]]:
 
 
 def _plain(word: str) -> str:
-    """A spreadsheet may write 7 as 7.0 or 7.00E+00."""
-    return f"{float(word):.9g}" if _NUMBER.fullmatch(word) else word
+    """A spreadsheet may write 7 as 7.0 or 7.00E+00, and Python as '7'."""
+    return f"{float(word):.9g}" if _NUMBER.fullmatch(word) else word.strip("'")
 
 
 def _without_remarks(row: list[Line], remarked: set[int]) -> Line:
@@ -92,7 +85,7 @@ def _without_remarks(row: list[Line], remarked: set[int]) -> Line:
         raise _doubt(line)
     for index in sorted(remarked & cells.keys()):
         # After a shorter pile, a remark may well stand under a card. A bare rank proves less.
-        if index == 0 or (index == len(row) - 1 and is_rank(row[index][0].text)):
+        if index == min(cells) or (index == len(row) - 1 and is_rank(row[index][0].text)):
             raise row[index][0].error(
                 "could be either a card or a remark, since another line has text in its column. "
                 "Give remarks a column of their own"
@@ -113,16 +106,11 @@ def _remarks(row: list[Line]) -> set[int]:
     # A cell like "Alice 2" before the cards, or "K wins" after them, could be hiding one more.
     before = takewhile(lambda each: _is_remark(each[1]) and not is_card(each[1][-1].text), cells)
     after = takewhile(lambda each: _is_remark(each[1]), reversed(cells))
-    labels = [each for each in cells if _is_label(each[1])]
-    return {index for index, _ in (*before, *after, *labels)}
+    return {index for index, _ in (*before, *after)}
 
 
 def _is_remark(cell: Line) -> bool:
     return _reads_as_text(cell) and (len(cell) > 2 or _is_prose(cell[0]))
-
-
-def _is_label(cell: Line) -> bool:
-    return _SEAT_LABEL.fullmatch(" ".join(word.text for word in cell)) is not None
 
 
 def _reads_as_text(words: Line) -> bool:
