@@ -1,6 +1,7 @@
 """The settings that every recipe shares, and their checks."""
 
-import math
+import itertools
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, fields, replace
 from typing import TYPE_CHECKING, Any, ClassVar, Self, get_args, get_origin, get_type_hints
@@ -13,7 +14,8 @@ from war_env.engine.observation.spec import kind_named
 from war_env.engine.reward import REWARDS
 from war_env.engine.rules import Rules, resolve_rules
 from war_env.envs.core import SELF
-from war_env.errors import InputError, one_of, whole_number
+from war_env.errors import MAX_COUNT as MAX_COUNT  # released from here
+from war_env.errors import InputError, count_of, items_of, one_of, real_number, true_or_false
 from war_env.jit.threads import MAX_THREADS
 from war_env.train.learners.base import Learner
 
@@ -21,7 +23,6 @@ if TYPE_CHECKING:
     from stable_baselines3.common.base_class import BaseAlgorithm
     from stable_baselines3.common.vec_env import VecEnv
 
-MAX_COUNT = 10**15  # of any whole-number setting; sizes meet the memory's limit long before
 MAX_LIST = 1000
 
 
@@ -141,33 +142,22 @@ def _is_known(kind: Any) -> bool:
 
 
 def _checked(name: str, kind: Any, value: Any, metadata: Mapping[str, Any]) -> Any:
-    """`value` as the setting's type. Lists may come from JSON, or as text with commas."""
+    """`value` as the setting's type."""
     if kind is Rules:
         return resolve_rules(value)
     if kind is int:
-        whole = int(value) if isinstance(value, float) and value.is_integer() else value  # 2e6
-        number = whole_number(name, whole, *metadata.get("range", (1, None)))
-        if number > MAX_COUNT:
-            raise InputError(f"{name} must be at most {MAX_COUNT:,}, not {value!r}")
-        return number
+        return count_of(name, value, *metadata.get("range", ()))
     if kind is float:
-        low, high = metadata.get("range", (0, None))
-        is_number = isinstance(value, int | float) and not isinstance(value, bool)
-        if is_number and math.isfinite(value) and low <= value and (high is None or value <= high):
-            return float(value)
-        span = f"of {low} or more" if high is None else f"from {low} to {high}"
-        raise InputError(f"{name} must be a number {span}, not {value!r}")
-    if kind in (bool, str):
-        if isinstance(value, kind):
-            return value
-        raise InputError(f"{name} must be {'true or false' if kind is bool else 'text'}: {value!r}")
-    item_kind = kind.__args__[0]
-    if isinstance(value, str):
-        words = [word.strip() for word in value.split(",")]
-        value = [int(word) if item_kind is int and word.isdecimal() else word for word in words]
-    items = value if isinstance(value, list | tuple) else [value]
+        return real_number(name, value, *metadata.get("range", (0,)))
+    if kind is bool:
+        return true_or_false(name, value)
+    if kind is str:
+        if isinstance(value, str | os.PathLike):
+            return os.fspath(value)
+        raise InputError(f"{name} must be text: {value!r}")
+    items = list(itertools.islice(items_of(value), MAX_LIST + 1))
     if not items:
         raise InputError(f"{name} must not be empty")
     if len(items) > MAX_LIST:
-        raise InputError(f"{name} may list at most {MAX_LIST:,} values, not {len(items):,}")
-    return tuple(_checked(name, item_kind, item, metadata) for item in items)
+        raise InputError(f"{name} may list at most {MAX_LIST:,} values")
+    return tuple(_checked(name, kind.__args__[0], item, metadata) for item in items)

@@ -1,8 +1,23 @@
-"""The errors that a user can cause, and the checks shared by every layer."""
+"""The errors that a user can cause, and the one rule by which every layer reads a value.
 
+A value is taken if it means exactly one thing, whatever type carries it: `1e3`, "1e3" and NumPy's
+1000 are all 1000, while 1.5 and True are not whole numbers. Use what a reader returns.
+"""
+
+import functools
 import importlib.util
+import math
 import numbers
-from collections.abc import Collection
+import re
+from collections.abc import Collection, Sequence
+from decimal import Decimal
+from typing import Any
+
+MAX_COUNT = 10**15  # exact as a float, and far from overflowing 64 bits
+
+_TOO_LONG = 10**1000  # even for a seed: Python refuses to print much longer numbers
+_THOUSANDS = re.compile(r"[1-9]\d{0,2}(,\d{3})*,000")  # 128,256 could be a list
+_BRACKETED = re.compile(r"\s*(?:\[(.*)\]|\((.*)\))\s*", re.DOTALL)
 
 
 class InputError(ValueError):
@@ -34,12 +49,53 @@ def require_extra(extra: str, *modules: str) -> None:
 
 def whole_number(name: str, value: object, low: int, high: int | None = None) -> int:
     """Return `value` as an int from `low` to `high`, or refuse it."""
-    if isinstance(value, numbers.Integral) and not isinstance(value, bool):
-        number = int(value)
-        if low <= number and (high is None or number <= high):
-            return number
-    span = f"of {low} or more" if high is None else f"from {low} to {high}"
-    raise InputError(f"{name} must be a whole number {span}, not {value!r}")
+    number = _exact(_plain(value))
+    if number is not None:
+        if not -_TOO_LONG < number < _TOO_LONG:
+            raise InputError(f"{name} has too many digits")
+        if low <= number == int(number) and (high is None or number <= high):
+            return int(number)
+    raise InputError(f"{name} must be a whole number {_span(low, high)}, not {value!r}")
+
+
+def count_of(name: str, value: object, low: int = 1, high: int | None = None) -> int:
+    """A whole number that is counted with, so that it has a limit even without `high`."""
+    number = whole_number(name, value, low, high)
+    if number > MAX_COUNT:
+        raise InputError(f"{name} must be at most {MAX_COUNT:,}, not {value!r}")
+    return number
+
+
+def real_number(name: str, value: object, low: float, high: float | None = None) -> float:
+    """Return `value` as a finite float from `low` to `high`, or refuse it."""
+    plain = _plain(value)
+    number: float = math.nan if isinstance(plain, bool) else _read(float, plain, math.nan)
+    if math.isfinite(number) and low <= number and (high is None or number <= high):
+        return number
+    raise InputError(f"{name} must be a number {_span(low, high)}, not {value!r}")
+
+
+def true_or_false(name: str, value: object) -> bool:
+    """Also takes 1 and 0, and words such as "false", "yes" and "off"."""
+    truth: bool | None = value if isinstance(value, bool) else _read(bool, _plain(value))
+    if truth is None:
+        raise InputError(f"{name} must be true or false, not {value!r}")
+    return truth
+
+
+def is_none(value: object) -> bool:
+    return value is None or (isinstance(value, str) and value.strip().lower() in ("none", "null"))
+
+
+def items_of(value: object) -> Sequence[Any]:
+    """The items of a sequence, an array, or text like `64,64` or `[64, 64]`; or a lone value."""
+    value = _plain(value)
+    if not isinstance(value, str):
+        return value if isinstance(value, Sequence) and not isinstance(value, bytes) else [value]
+    if bracketed := _BRACKETED.fullmatch(value):
+        inside = (bracketed[1] or bracketed[2] or "").strip().removesuffix(",")
+        return [word.strip().strip("'\"") for word in inside.split(",") if inside]
+    return [word.strip() for word in value.split(",")]
 
 
 def one_of(name: str, value: object, choices: Collection[str]) -> str:
@@ -47,3 +103,38 @@ def one_of(name: str, value: object, choices: Collection[str]) -> str:
     if isinstance(value, str) and value in choices:
         return str(value)
     raise InputError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
+
+
+def _plain(value: object) -> object:
+    """An array, a tensor or one of their items as Python's own lists and numbers."""
+    return value.tolist() if hasattr(value, "tolist") and not isinstance(value, type) else value
+
+
+def _exact(value: object) -> int | Decimal | None:
+    """The number as it was written. Text never passes through a float, which rounds a long seed."""
+    if isinstance(value, numbers.Integral):
+        return None if isinstance(value, bool) else int(value)
+    if isinstance(value, float) and float(f"{value:.15g}") != value:  # it may have been rounded
+        return None
+    if isinstance(value, str) and _THOUSANDS.fullmatch(value):
+        value = value.replace(",", "")
+    number: Decimal | None = _read(Decimal, value)
+    return number
+
+
+def _read(kind: type, value: object, otherwise: object = None) -> Any:
+    try:
+        return _adapter(kind).validate_python(value)
+    except ValueError:
+        return otherwise
+
+
+@functools.cache
+def _adapter(kind: type) -> Any:
+    from pydantic import TypeAdapter  # slow to import, and ints and bools need none of it
+
+    return TypeAdapter(kind)
+
+
+def _span(low: float, high: float | None) -> str:
+    return f"of {low} or more" if high is None else f"from {low} to {high}"

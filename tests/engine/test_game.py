@@ -97,7 +97,7 @@ def test_a_finished_game_refuses_a_turn():
 
 
 @pytest.mark.parametrize("method", ["hand", "pile", "pot", "observe", "action_mask", "resample"])
-@pytest.mark.parametrize("seat", [-1, 2, "0"])
+@pytest.mark.parametrize("seat", [-1, 2, "left"])
 def test_a_bad_seat_is_refused(method, seat):
     with pytest.raises(InputError, match="seat"):
         getattr(Game(seed=0), method)(seat)

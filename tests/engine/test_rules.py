@@ -49,7 +49,7 @@ def test_numpy_values_are_stored_as_plain_ones():
 @pytest.mark.parametrize(
     ("field", "values"),
     [
-        ("hand_size", [-1, 6, 2.0, "3", None, True]),
+        ("hand_size", [-1, 6, 2.5, "three", None, True]),
         ("face_down", [-1, 6]),
         ("wars_to_win", [0, -1, 1.5]),
         ("max_turns", [0, float("inf"), False]),
@@ -74,7 +74,7 @@ def test_a_value_out_of_range_is_refused_by_name(field, values):
         ({"ranks": 13, "suits": 3}, "even"),
         ({"ranks": 12, "suits": 1, "wars_to_win": 1}, "nothing can tie"),
         ({"facedown": 1}, "face_down.*'facedown'"),
-        ("classic", "mapping"),
+        ("chess", "mapping"),
     ],
 )
 def test_rules_that_make_no_game_are_refused(rules, cause):

@@ -1,11 +1,14 @@
 """A user's own settings class, and sizes that no machine could hold."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
+import numpy as np
 import pytest
 from tiny_runs import RULES, SMALL, tiny
 
 from war_env import InputError, make_agent
+from war_env.train.recipes import make_settings
 from war_env.train.settings import Settings
 from war_env.train.sweep import sweep
 from war_env.train.sweep.grid import grid
@@ -47,6 +50,22 @@ def test_a_kept_run_is_found_after_its_recipe_gains_a_setting(tmp_path):
     assert folder_name(Grown(**options, seed=7), [b"opponent"], tmp_path) == name
     assert folder_name(Grown(**options, extra=0.6), [b"opponent"], tmp_path) != name
     assert folder_name(Grown(**options), [b"retrained opponent"], tmp_path) != name
+
+
+@pytest.mark.parametrize(
+    ("name", "right", "typed"),
+    [
+        ("steps", 10**6, [1e6, "1e6", "1,000,000", np.float32(1e6)]),
+        ("learning_rate", 3e-4, ["3e-4", np.float64(3e-4)]),
+        ("league", True, ["true", "yes", 1, np.True_]),
+        ("layers", (32, 32), ["[32,32]", "(32, 32)", "32, 32", ["32", 32.0], np.array([32, 32])]),
+        ("opponents", ("saver", "a.npz"), ["['saver', 'a.npz']", ["saver", Path("a.npz")]]),
+        ("init", "a.npz", [Path("a.npz")]),
+    ],
+)
+def test_a_setting_is_the_same_whatever_type_carries_it(name, right, typed):
+    for value in typed:
+        assert repr(getattr(make_settings("ppo", {name: value}), name)) == repr(right)
 
 
 @pytest.mark.parametrize("kind", [dict, int | None, tuple, tuple[int, str], list[dict]])

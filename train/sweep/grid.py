@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from typing import Any
 
-from war_env.errors import InputError, one_of
+from war_env.errors import InputError, items_of, one_of
 from war_env.train.recipes import make_settings, recipe_named
 from war_env.train.settings import Settings, spelt
 
@@ -26,11 +26,12 @@ def grid(algos: Sequence[str], axes: Mapping[str, Sequence[Any]]) -> list[Settin
         one_of(f"a setting of {' or '.join(known)}", name, any_recipes)
         if name == "seed":
             raise InputError("a sweep chooses each run's seed: use --seeds and --seed")
-        if not isinstance(values, list | tuple | range) or not values:
+        is_list = isinstance(values, Sequence) or getattr(values, "ndim", 0)  # or an array
+        if isinstance(values, str) or not is_list or not items_of(values):
             raise InputError(f"{name} needs a list of one value or more, not {values!r}")
     combinations = []
     for algo, names in known.items():
-        own = {name: values for name, values in axes.items() if name in names}
+        own = {name: items_of(values) for name, values in axes.items() if name in names}
         if math.prod(len(values[: MAX_RUNS + 1]) for values in own.values()) > MAX_RUNS:
             raise InputError(f"a sweep takes at most {MAX_RUNS:,} runs: compare fewer values")
         for values in itertools.product(*own.values()):

@@ -15,7 +15,7 @@ from war_env.arena.reports.tables import Row, Table, Tabular, describe_games, pe
 from war_env.arena.stats.intervals import PAIR_SCORES, score_interval
 from war_env.engine.rules import Rules, RulesLike, resolve_rules
 from war_env.engine.state import Array
-from war_env.errors import InputError, whole_number
+from war_env.errors import InputError, true_or_false, whole_number
 from war_env.jit.threads import thread_count
 from war_env.text import printable
 
@@ -207,9 +207,10 @@ def evaluate(
     The result depends on `seed`, and not on `num_threads`.
     """
     schedule = Schedule(rules, games, seed, num_threads, progress)
+    per_game = true_or_false("per_game", per_game or False)
     kept = schedule.deals if per_game else 0
     if 2 * kept > MAX_GAMES_KEPT:
-        raise InputError(f"per_game keeps at most {MAX_GAMES_KEPT:,} games, not {games:,}")
+        raise InputError(f"per_game keeps at most {MAX_GAMES_KEPT:,} games, not {2 * kept:,}")
     agent, opponent = schedule.pair(agent, opponent, deterministic, allow_other_rules)
     if not per_game:
         return schedule.play(agent, opponent)
@@ -225,7 +226,8 @@ def evaluate(
 
 def deal_count(games: int, matches: int = 1) -> int:
     """The deals in a match of `games` games. Refuses more matches or games than the limits."""
-    deals = (whole_number("games", games, 1, MAX_GAMES) + 1) // 2
+    games = whole_number("games", games, 1, MAX_GAMES)
+    deals = (games + 1) // 2
     if matches > MAX_MATCHES:
         raise InputError(f"that makes {matches:,} matchups, and the limit is {MAX_MATCHES:,}")
     if 2 * deals * matches > MAX_GAMES:

@@ -24,7 +24,7 @@ def benchmark(
             "With fewer than two, the built-in agents join in.",
         ),
     ] = None,
-    games: Annotated[int, Option(min=1, help="Games in each matchup.")] = 2000,
+    games: Annotated[int, options.count("Games in each matchup.")] = 2000,
     game: options.Game = "arneson",
     rule: options.Rule = None,
     seed: options.Seed = 0,

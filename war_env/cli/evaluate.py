@@ -2,8 +2,6 @@
 
 from typing import Annotated
 
-from typer import Option
-
 from war_env.cli import options
 from war_env.cli.agent_options import Loading
 from war_env.cli.reporting import check_outputs, deliver_report, progress_bar, run_record
@@ -12,7 +10,7 @@ from war_env.cli.reporting import check_outputs, deliver_report, progress_bar, r
 def evaluate(
     agent: options.Agent,
     against: options.Against = None,
-    games: Annotated[int, Option(min=1, help="Games against each opponent.")] = 10_000,
+    games: Annotated[int, options.count("Games against each opponent.")] = 10_000,
     game: options.Game = "arneson",
     rule: options.Rule = None,
     seed: options.Seed = 0,

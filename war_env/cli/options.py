@@ -1,21 +1,43 @@
 """The options that several commands share."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, BadParameter, Option
 
 from war_env.engine.rules import Rules, resolve_rules
-from war_env.errors import InputError
+from war_env.errors import InputError, count_of, whole_number
 
 Repeated = list[str] | None
+
+
+def count(help: str) -> Any:
+    """An option for a whole number of 1 or more."""
+    return _whole(count_of, 1, help)
+
+
+def from_zero(help: str) -> Any:
+    """An option for a seed or an index."""
+    return _whole(whole_number, 0, help)
+
+
+def _whole(read: Callable[[str, object, int], int], low: int, help: str) -> Any:
+    def parse(text: str) -> int:
+        try:
+            return read("it", text, low)
+        except InputError as error:
+            raise BadParameter(str(error)) from None
+
+    return Option(parser=parse, metavar="N", help=help)
+
 
 Game = Annotated[
     str, Option("--game", metavar="GAME", help="arneson, three-wars, classic or tiny.")
 ]
 Rule = Annotated[Repeated, Option(metavar="FIELD=VALUE", help="Change one rule. Repeatable.")]
-Seed = Annotated[int, Option(min=0, help="The same seed gives the same games.")]
-Threads = Annotated[int | None, Option(min=1, help="Threads to play on. Default: every core.")]
+Seed = Annotated[int, from_zero("The same seed gives the same games.")]
+Threads = Annotated[int | None, count("Threads to play on. Default: every core.")]
 
 # Who plays, and how they are loaded.
 Agent = Annotated[
@@ -62,7 +84,7 @@ Algo = Annotated[
         "Default: ppo for train, muon-ppo for exploit.",
     ),
 ]
-Steps = Annotated[int | None, Option(min=1, help="Turns to learn from.")]
+Steps = Annotated[int | None, count("Turns to learn from.")]
 Device = Annotated[str | None, Option(metavar="NAME", help="cpu (default), cuda, mps or auto.")]
 Set = Annotated[
     Repeated,
@@ -81,8 +103,7 @@ Resume = Annotated[bool, Option("--resume", help="Go on from the run's last chec
 
 def rules_from(game: str | Rules, changes: Repeated) -> Rules:
     """The rules that `--game` and `--rule` describe."""
-    pairs = (split_assignment("--rule", change) for change in changes or ())
-    fields = {field: plain_value(text) for field, text in pairs}
+    fields = dict(split_assignment("--rule", change) for change in changes or ())
     return game.changed(fields) if isinstance(game, Rules) else resolve_rules(fields, game)
 
 

@@ -3,7 +3,7 @@
 import secrets
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument
 
 from war_env.cli import options
 from war_env.cli.agent_options import Loading
@@ -24,7 +24,7 @@ def play(
     game: options.Game = "three-wars",
     rule: options.Rule = None,
     seed: Annotated[
-        int | None, Option(min=0, help="The same seed gives the same deal. Default: fresh.")
+        int | None, options.from_zero("The same seed gives the same deal. Default: fresh.")
     ] = None,
     deterministic: options.Deterministic = False,
     allow_other_rules: options.AllowOtherRules = False,

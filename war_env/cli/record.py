@@ -16,7 +16,7 @@ def record(
     agent: options.Agent,
     opponent: options.Opponent,
     out: Annotated[Path, Option(metavar="FILE", help="The .npz file to write.")],
-    games: Annotated[int, Option(min=1, help="Games to record.")] = 1000,
+    games: Annotated[int, options.count("Games to record.")] = 1000,
     record_observation: Annotated[
         str, Option(metavar="KIND", help="The observations to write: memory, table or mirror.")
     ] = "memory",

@@ -12,7 +12,7 @@ from war_env.errors import InputError, one_of
 
 def simulate(
     games: Annotated[
-        int | None, Option(min=1, help="Games to play. Default: 100,000, or 1 with --deal.")
+        int | None, options.count("Games to play. Default: 100,000, or 1 with --deal.")
     ] = None,
     deal: Annotated[
         Path | None, Option(metavar="FILE", help="Start from the two piles in this file.")

@@ -17,7 +17,7 @@ def solve(
     target: Annotated[
         float, Option(metavar="SCORE", help="Stop when a best response scores less.")
     ] = 0.5005,
-    iterations: Annotated[int, Option(min=1, help="Stop after this many.")] = 1000,
+    iterations: Annotated[int, options.count("Stop after this many.")] = 1000,
     json: options.Json = None,
 ) -> None:
     """Find play that nobody can beat, in a small game."""

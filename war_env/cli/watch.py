@@ -17,9 +17,9 @@ def watch(
     agent: options.Agent,
     opponent: options.Opponent,
     index: Annotated[
-        int, Option(min=0, help="Which game of the evaluation to show, counted from 0.")
+        int, options.from_zero("Which game of the evaluation to show, counted from 0.")
     ] = 0,
-    games: Annotated[int, Option(min=1, help="How many games the evaluation had.")] = 10_000,
+    games: Annotated[int, options.count("How many games the evaluation had.")] = 10_000,
     reveal: Annotated[bool, Option("--reveal", help="Show both hands.")] = False,
     gif: Annotated[
         Path | None, Option(metavar="FILE", help="Write a GIF in place of the text.")

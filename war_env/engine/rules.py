@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, fields, replace
 from typing import Any, Literal
 
-from war_env.errors import InputError, one_of, whole_number
+from war_env.errors import InputError, is_none, one_of, whole_number
 
 PICKUPS = ("shuffled", "taker_first", "seat_order", "loser_first")
 SHORT_PILES = ("stake_remaining", "lose", "draw")
@@ -53,8 +53,8 @@ class Rules:
                 value = one_of(name, value, _CHOICES[name])
             elif name in _RANGES:
                 value = whole_number(name, value, *_RANGES[name])
-            elif value is not None:
-                value = whole_number(name, value, 1)
+            else:
+                value = None if is_none(value) else whole_number(name, value, 1)
             object.__setattr__(self, name, value)
         if self.deck_size % 2:
             raise InputError(
@@ -99,7 +99,7 @@ class Rules:
         return {name: own for name, own in asdict(self).items() if own != getattr(base, name)}
 
 
-RulesLike = Rules | Mapping[str, Any] | None
+RulesLike = Rules | Mapping[str, Any] | str | None
 
 GAMES = {
     "arneson": Rules(),
@@ -110,7 +110,7 @@ GAMES = {
 
 
 def resolve_rules(rules: RulesLike, game: str = "arneson") -> Rules:
-    """`Rules` stand as they are; a mapping is laid over the rules of the named game."""
+    """`Rules` or a game's name stand as they are; a mapping is laid over the rules of `game`."""
     base = GAMES[one_of("game", game, GAMES)]
     if rules is None:
         return base
@@ -118,4 +118,9 @@ def resolve_rules(rules: RulesLike, game: str = "arneson") -> Rules:
         return rules
     if isinstance(rules, Mapping):
         return base.changed(rules)
-    raise InputError(f"rules must be a Rules or a mapping of its fields, not {rules!r}")
+    if isinstance(rules, str) and rules in GAMES:
+        return GAMES[rules]
+    raise InputError(
+        f"rules must be a Rules, a mapping of its fields or one of {', '.join(GAMES)}, "
+        f"not {rules!r}"
+    )

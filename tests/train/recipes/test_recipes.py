@@ -114,7 +114,7 @@ def test_a_run_that_diverges_says_so_and_saves_no_agent(algo, tmp_path, monkeypa
         ({"learning_rate": float("nan")}, "learning_rate must be a number"),
         ({"learning_rate": "fast"}, "learning_rate must be a number"),
         ({"learning_rate": 1e38}, "learning_rate must be a number from 0 to 1"),
-        ({"league": 1}, "league must be true or false"),
+        ({"league": 2}, "league must be true or false"),
         ({"layers": "64,wide"}, "layers must be a whole number"),
         ({"layers": []}, "layers must not be empty"),
         ({"threads": 10**12}, "threads must be a whole number from 1 to"),

@@ -28,7 +28,12 @@ def test_a_field_reaches_the_recipes_that_have_it_and_repeats_collapse():
     assert labels(games) == ["ppo rules=arneson", "ppo rules=face_down:1"]
 
 
-@pytest.mark.parametrize("values", [[], "64", 64])
+def test_an_axis_may_be_an_array():
+    variants = grid(["ppo"], {"gamma": np.linspace(0.5, 1, 3), "steps": np.logspace(3, 3, 1)})
+    assert [(each.gamma, each.steps) for each in variants] == [(0.5, 1000), (0.75, 1000), (1, 1000)]
+
+
+@pytest.mark.parametrize("values", [[], "64", 64, np.array(64), np.array([])])
 def test_an_axis_is_a_list(values):
     with pytest.raises(InputError, match="layers needs a list"):
         grid(["ppo"], {"layers": values})

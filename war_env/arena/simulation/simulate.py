@@ -22,7 +22,7 @@ from war_env.engine.cards import NAMES, Deal, Piles, parse_deal
 from war_env.engine.chance import seed_key
 from war_env.engine.rules import Rules, RulesLike, resolve_rules
 from war_env.engine.state import BY_LIMIT, NOBODY, Array, new_games
-from war_env.errors import InputError, whole_number
+from war_env.errors import InputError, count_of, true_or_false, whole_number
 from war_env.jit.threads import thread_count
 
 LENGTHS = ("rounds", "turns", "ties")
@@ -78,7 +78,8 @@ def simulate(
     """
     rules = resolve_rules(rules)
     piles = None if deal is None else parse_deal(deal, rules)
-    count = whole_number("games", (1 if piles else 100_000) if games is None else games, 1)
+    count = count_of("games", (1 if piles else 100_000) if games is None else games)
+    per_game = true_or_false("per_game", per_game or False)
     if rules.hand_size and count > 1:
         require_limit(rules)
     seed = whole_number("seed", seed, 0)
