@@ -142,7 +142,7 @@ def test_normalize_reaches_own_code():
         ("evaluated:never_called --against saver --against nobody", "unknown agent 'nobody'"),
         ("evaluated:never_called --rule max_turns=none", "need not end"),
         ("evaluated:never_called --observation all", "observation must be one of"),
-        (f"evaluated:never_called --games {10**23}", "games must be"),
+        (f"evaluated:never_called --games {10**12}", "games must be"),
         (f"evaluated:never_called --games {10**9}", "games in all"),
         (f"evaluated:never_called --latex {'x' * 300}", "File name too long"),
         ("saver --observation table", "an agent of your own"),

@@ -1,46 +1,46 @@
 """The memory that a run's settings need together, estimated before any is taken."""
 
+import functools
 import itertools
-import os
 from collections.abc import Sequence
 
 from war_env.agents.network.saved import check_size
 from war_env.engine.observation.spec import observation_size
 from war_env.errors import InputError
+from war_env.machine import memory_limit
+from war_env.train.recipes.muon_ppo import MuonPPOSettings
 from war_env.train.settings import Settings
 
 _PROCESS = 2**29  # Python with torch loaded
 _GAME = 8192  # its record, and the observations on their way to the learner
 _WEIGHT = 64  # with its gradient, the optimiser's state, and the copies that are saved or played
+# Kept for each minibatch of every epoch, until the update ends.
+_LOSSES = 256  # by SB3
+_VIEWS, _FUTURE = 1536, 2048  # by muon-ppo: of the rollout, and for the critic's thread
 
 
 def require_room(runs: Sequence[Settings]) -> None:
     """Refuse runs that this machine cannot hold at once."""
     needed = sum(map(memory_needed, runs))
-    if needed > (there := _machine_memory()):
+    if needed > (there := memory_limit()):
         advice = "fewer --workers, or " if len(runs) > 1 else ""
         raise InputError(
-            f"training would need about {needed / 2**30:,.0f} GiB of memory, and this machine has "
-            f"{there / 2**30:,.0f}: use {advice}smaller layers, num_envs, n_steps, batch_size, "
-            "buffer_size or lstm_size"
+            f"training would need about {needed / 2**30:,.1f} GiB of memory, and may have "
+            f"{there / 2**30:,.1f} here: use {advice}{_cure(max(runs, key=memory_needed))}"
         )
     for run in runs:
         check_size((*run.layers, getattr(run, "lstm_size", 1)))
 
 
-def _machine_memory() -> int:
-    if not hasattr(os, "sysconf"):  # Windows, where an allocation that is too large fails at once
-        return 2**40
-    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+def _cure(settings: Settings) -> str:
+    if 2 * _for_minibatches(settings) > memory_needed(settings):
+        return "fewer n_epochs or a larger batch_size"
+    return "smaller layers, num_envs, n_steps, batch_size, buffer_size or lstm_size"
 
 
 def memory_needed(settings: Settings) -> int:
     """In bytes. It goes by SB3's names for sizes, so it covers a user's recipe too."""
-
-    def size(name: str) -> int:
-        value = getattr(settings, name, 0)
-        return value if isinstance(value, int) else 0
-
+    size = functools.partial(_size, settings)
     obs, lstm = observation_size(settings.rules, settings.observation), size("lstm_size")
     weights, units = 8 * lstm * (obs + lstm), obs + 8 * lstm
     for layers in (settings.layers, getattr(settings, "critic_layers", settings.layers)):
@@ -55,4 +55,21 @@ def memory_needed(settings: Settings) -> int:
         + _WEIGHT * weights
         + 8 * (obs + 4 * lstm + 8) * stored
         + 12 * units * max(batch, settings.num_envs)
+        + _for_minibatches(settings)
     )
+
+
+def _for_minibatches(settings: Settings) -> int:
+    size = functools.partial(_size, settings)
+    steps = size("n_steps") * settings.num_envs
+    in_epoch = steps // max(size("batch_size"), 1) + 1
+    if not isinstance(settings, MuonPPOSettings):
+        return size("n_epochs") * in_epoch * _LOSSES
+    each = _VIEWS + _FUTURE * (settings.threads > 1)
+    # It never splits an env's steps, and may keep each step's advantage.
+    return settings.n_epochs * (min(in_epoch, settings.num_envs) * each + 4 * steps)
+
+
+def _size(settings: Settings, name: str) -> int:
+    value = getattr(settings, name, 0)
+    return value if isinstance(value, int) else 0

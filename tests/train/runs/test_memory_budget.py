@@ -1,0 +1,52 @@
+"""The estimate of a run's memory, and the limit that it is held to."""
+
+import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from war_env import InputError
+from war_env.train.ppo.algorithm import PPO
+from war_env.train.ppo.rollout import Rollout
+from war_env.train.recipes import make_settings
+from war_env.train.runs import memory_budget
+from war_env.train.runs.memory_budget import memory_needed, require_room
+
+
+class Idle(PPO):
+    """Goes through an update's minibatches, and learns nothing."""
+
+    def update_critic(self, minibatches, *_):
+        return (np.zeros(16, np.float32) for _ in range(len(minibatches) + 1))
+
+    def update_actor(self, *_):
+        pass
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_the_estimate_covers_what_more_epochs_take(threads):
+    one = make_settings("muon-ppo", {"num_envs": 64, "batch_size": 16, "threads": threads})
+    many, rollout = one.changed({"n_epochs": 30}), Rollout.empty(one)
+    collector = SimpleNamespace(collect=lambda *_: rollout)
+    ppo = Idle(many, None, None, None, None, collector, np.random.default_rng(0))
+    with ThreadPoolExecutor(1) as pool:
+        ppo.minibatches(rollout, 1)  # NumPy imports more on its first use
+        tracemalloc.start()
+        try:
+            ppo.iterate(0, 1, pool if threads > 1 else None)
+            _, peak = tracemalloc.get_traced_memory()
+        finally:
+            tracemalloc.stop()
+    assert peak < memory_needed(many) - memory_needed(one) < 2 * peak
+
+
+def test_a_containers_limit_refuses_a_run_and_names_the_cure(monkeypatch):
+    monkeypatch.setattr(memory_budget, "memory_limit", lambda: 2**31)
+    usual = make_settings("muon-ppo", {})
+    require_room([usual])
+    with pytest.raises(InputError, match=r"may have 2\.0 here: use fewer n_epochs or a larger"):
+        require_room([usual.changed({"n_epochs": 1000, "batch_size": 16})])
+    with pytest.raises(InputError, match="use fewer --workers, or smaller layers"):
+        require_room([usual] * 4)
