@@ -21,7 +21,12 @@ class Observer:
 
     def string_from(self, state: WarState, player: int) -> str:
         self.set_from(state, player)
-        return " ".join(f"{value:g}" for value in self.tensor.tolist())
+        position, values = state.position, self.tensor.tolist()
+        if not (position.suits and position.record):
+            return " ".join(f"{value:g}" for value in values)
+        # A seat's observations must add up to its information state, and these values lack suits.
+        cards = position.in_sight(player)
+        return " ".join(f"{value:.9g}" for value in values) + cards
 
 
 class PerfectRecallObserver(Observer):

@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ from war_env.engine import batch
 from war_env.engine.cards import NAMES, RANKS, deck
 from war_env.engine.game import Game
 from war_env.engine.rules import Rules
-from war_env.engine.state import GAME, PLACES, PLAYING, Array, new_games
+from war_env.engine.state import FACE_DOWN, GAME, PLACES, PLAYING, Array, new_games
 from war_env.engine.turn import result_for
 from war_env.errors import GameOverError, InputError
 
@@ -32,6 +33,9 @@ class Recall(NamedTuple):
         return Recall(self.story + words, self.counts + counts, self.sights)
 
 
+_UNSEEN = (Recall("seat 0", b"\1\0"), Recall("seat 1", b"\0\1"))
+
+
 class Position(NamedTuple):
     """It never changes, so copies are free. A card's *kind* is its rank, or with `suits` itself."""
 
@@ -42,8 +46,9 @@ class Position(NamedTuple):
     record: bytes = b""  # the engine's, as of the start of this turn
     chosen: tuple[int, ...] = ()  # the slots of this turn so far
     taken: int = 0  # how many of this turn's cards go to seat 0
-    seen: tuple[Recall, ...] = (Recall("seat 0", b"\1\0"), Recall("seat 1", b"\0\1"))
+    seen: tuple[Recall, ...] = _UNSEEN
     result: int | None = None  # for seat 0, once the game is over
+    shown: tuple[Cards, ...] = ()  # at the start of each turn, the cards that the seats last played
 
     @classmethod
     def before_deal(cls, rules: Rules, suits: bool) -> "Position":
@@ -82,6 +87,28 @@ class Position(NamedTuple):
         for sight in np.array(self.seen[seat].sights, np.int64)[:, None]:
             key = extended(key, sight if detail.suits else without_suits(sight))
         return key
+
+    def in_sight(self, seat: int) -> str:
+        """The end of a seat's story at the start of this turn: the cards played, and its hand."""
+        hand = self.seen[seat].sights[-1] & HAND
+        return self._seeing(Recall("", b""), seat, self.shown[-1], hand).story
+
+    def resampled(self, seat: int, uniform: Callable[[], float]) -> "Position":
+        """With all that `seat` cannot know drawn afresh, but the other's past choices left out."""
+        if self.waiting:
+            raise InputError("a state cannot be resampled while chance is to move")
+        games = self.game().resample(seat, int(uniform() * 2**53)).records
+        other, seen = 1 - seat, list(self.seen)
+        recall = _UNSEEN[other]
+        for last in self.shown[:-1]:
+            recall = self._seeing(recall, other, last, 0).plus(" slot ?", self.rules.action_count)
+        seen[other] = self._seeing(
+            recall, other, self.shown[-1], int(games["seats"]["hand"][0, other])
+        )
+        position = self._replace(record=games.tobytes(), seen=tuple(seen))
+        if self.chosen and seat == 1:
+            return position._replace(chosen=()).after(int(uniform() * position.slots(0)))
+        return position
 
     def chance_outcomes(self) -> list[tuple[int, float]]:
         """Each kind that chance may lay next. It deals a hand in rising order, to save branches."""
@@ -135,7 +162,7 @@ class Position(NamedTuple):
             outcomes = self.chance_outcomes()
             return self if len(outcomes) > 1 else self._lay(outcomes[0][0])._settled()
         if not self.record:
-            games, half = new_games(1, self.rules, remember=self.suits), len(self.laid) // 2
+            games, half = new_games(1, self.rules), len(self.laid) // 2
             batch.deal_piles(games, batch.ONLY_ROW, ([*self.laid[:half]], [*self.laid[half:]]))
             return self._at(games)
         games, outcome = self.game().records, np.zeros((2, PLACES), np.int8)
@@ -146,19 +173,22 @@ class Position(NamedTuple):
 
     def _at(self, games: Array) -> "Position":
         """The start of the turn that the engine has reached."""
-        table, seen = games["table"], []
-        last = table["last"][0].tolist()
-        for seat, hand in enumerate(games["seats"]["hand"][0].tolist()):
-            recall, played = self.seen[seat], (last[seat], last[1 - seat])
-            for kind in map(self.kind_of, played if recall.sights else ()):
-                recall = recall.plus(f" {self.name_of(kind)}", self.kinds, kind)
-            kinds = [self.kind_of(card) for card in range(hand.bit_length()) if hand >> card & 1]
-            recall = recall.plus(f", [{' '.join(map(self.name_of, kinds))}]", self.kinds, *kinds)
-            sight = int(sight_of(*np.array([hand, *played])))
-            seen.append(recall._replace(sights=(*recall.sights, sight)))
+        table, hands = games["table"], games["seats"]["hand"][0].tolist()
+        last = tuple(table["last"][0].tolist())
+        seen = tuple(self._seeing(self.seen[seat], seat, last, hands[seat]) for seat in (0, 1))
         over = table["ending"][0] != PLAYING
         result = int(result_for(table.view(np.recarray)[0], 0)) if over else None
-        return Position(self.rules, self.suits, (), (), games.tobytes(), (), 0, tuple(seen), result)
+        record, shown = games.tobytes(), (*self.shown, last)
+        return Position(self.rules, self.suits, (), (), record, (), 0, seen, result, shown)
+
+    def _seeing(self, recall: Recall, seat: int, last: Cards, hand: int) -> Recall:
+        """`recall`, and then the cards last played and a seat's hand."""
+        played = last[seat], last[1 - seat]
+        for kind in map(self.kind_of, () if FACE_DOWN in played else played):
+            recall = recall.plus(f" {self.name_of(kind)}", self.kinds, kind)
+        kinds = [self.kind_of(card) for card in range(hand.bit_length()) if hand >> card & 1]
+        recall = recall.plus(f", [{' '.join(map(self.name_of, kinds))}]", self.kinds, *kinds)
+        return recall._replace(sights=(*recall.sights, int(sight_of(*np.array([hand, *played])))))
 
 
 def _hands_that_start(start: list[int], size: int, pool: Counter[int]) -> int:

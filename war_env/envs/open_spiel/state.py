@@ -1,5 +1,7 @@
 """A `Position` as OpenSpiel's state."""
 
+from collections.abc import Callable
+
 import pyspiel
 
 from war_env.envs.open_spiel.position import Position
@@ -24,6 +26,12 @@ class WarState(pyspiel.State):  # type: ignore[misc]
 
     def chance_outcomes(self) -> list[tuple[int, float]]:
         return self.position.chance_outcomes()
+
+    def resample_from_infostate(self, player_id: int, sampler: Callable[[], float]) -> "WarState":
+        """A state that this seat cannot tell from this one. Its `history()` starts afresh."""
+        state = WarState(self.get_game())
+        state.position = self.position.resampled(player_id, sampler)
+        return state
 
     def _legal_actions(self, player: int) -> list[int]:
         return list(range(self.position.slots(player)))
