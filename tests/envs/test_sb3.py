@@ -226,3 +226,18 @@ def test_images_are_tiled():
     env = started(native(render_mode="rgb_array"))
     height, width, _ = env.get_images()[0].shape
     assert env.render().shape == (2 * height, 2 * width, 3)
+
+
+@pytest.mark.parametrize("make", [native, dummy])
+def test_gymnasiums_accessors_work_through_env_method(make):
+    env = started(make())
+    call = env.env_method
+    assert [rules.ranks for rules in call("get_wrapper_attr", "rules", indices=[0, 2])] == [4, 4]
+    games = call("get_wrapper_attr", name="game")
+    assert [game.pile(0) for game in games] == [game.pile(0) for game in env.get_attr("game")]
+    assert call("set_wrapper_attr", "note", 1, force=False) == [False] * 4
+    assert call("has_wrapper_attr", "note", indices=1) == [False]
+    with pytest.raises(AttributeError, match="note"):
+        call("get_wrapper_attr", "note")
+    assert call("set_wrapper_attr", "note", 2) == call("has_wrapper_attr", "note") == [True] * 4
+    assert call("get_wrapper_attr", "note") == [2] * 4

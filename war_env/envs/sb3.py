@@ -119,8 +119,20 @@ class WarVecEnv(WithOpponent, VecEnv):
         if method_name == "render":
             shown = rows[:1] if self.render_mode == "human" else rows
             return self._frames(self._renderer, shown) + [None] * (len(rows) - len(shown))
+        # Gymnasium's accessors, which each env of SB3's own vector envs has.
+        if method_name == "get_wrapper_attr":
+            (name,) = *args, *kwargs.values()
+            return self.get_attr(name, rows)
+        if method_name == "has_wrapper_attr":
+            return [self.has_attr(*args, *kwargs.values())] * len(rows)
         self._require_all(method_name, indices)
         return [getattr(self, method_name)(*args, **kwargs)] * len(rows)
+
+    def set_wrapper_attr(self, name: str, value: Any, *, force: bool = True) -> bool:
+        """Gymnasium's `set_attr`, for `env_method`."""
+        if settable := force or self.has_attr(name):
+            self.set_attr(name, value)
+        return settable
 
     def env_is_wrapped(self, wrapper_class: type[Any], indices: VecEnvIndices = None) -> list[bool]:
         # It reports episodes as a Monitor does, so evaluation gets returns before normalisation.
