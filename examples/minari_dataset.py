@@ -31,7 +31,8 @@ episodes = [
     for game, rows in enumerate(np.split(np.arange(len(data)), ends[:-1]))
 ]
 if NAME not in minari.list_local_datasets():
-    env = gym.make("war_env:ArnesonThreeWars-v0", opponent="saver")
+    # A recording pays the result alone, so the env that Minari recovers must too.
+    env = gym.make("war_env:ArnesonThreeWars-v0", opponent="saver", reward="outcome")
     minari.create_dataset_from_buffers(
         NAME, episodes, env=env, eval_env=env, algorithm_name="champion-v0", description=str(data)
     )

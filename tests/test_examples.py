@@ -34,5 +34,19 @@ def test_an_example_runs(example, tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(sys, "argv", [example, *STEPS.get(example, ())])
     with mock.patch.dict(os.environ), mock.patch.dict(gymnasium.registry):
         os.environ.pop("MINARI_DATASETS_PATH", None)
-        runpy.run_path(EXAMPLES / example, run_name="__main__")
+        made = runpy.run_path(EXAMPLES / example, run_name="__main__")
     assert re.search(SHOWS[example], capsys.readouterr().out)
+    if example == "minari_dataset.py":
+        assert_its_env_pays_as_its_episodes_do(made["dataset"])
+
+
+def assert_its_env_pays_as_its_episodes_do(dataset):
+    env = dataset.recover_environment()
+    env.reset(seed=0)
+    paid, over = [], False
+    while not over:
+        _, reward, over, *_ = env.step(0)
+        paid.append(reward)
+    for rewards in (paid, dataset[0].rewards):
+        assert not any(rewards[:-1])
+        assert abs(rewards[-1]) == 1
