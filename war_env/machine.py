@@ -4,16 +4,18 @@ import math
 import os
 import sys
 
-import proclimits
-
 
 def cpu_count() -> int:
     """The cores that it may run on, or its CPU quota rounded up if that is less."""
+    import proclimits  # late, since few commands need it
+
     cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
     return min(cores, math.ceil(proclimits.get_cpu_limit() or cores))
 
 
 def memory_limit() -> int:
     """In bytes. Where the system does not tell, nothing is too large."""
+    import proclimits
+
     budget = proclimits.get_memory_budget()
     return budget.limit if budget else proclimits.get_machine_memory_bytes() or sys.maxsize

@@ -43,6 +43,8 @@ from pathlib import Path
 
 def chatty(obs, masks):
     print("my turn")
+    assert "MALLOC_TRIM_THRESHOLD_" not in os.environ
+    assert os.path.samestat(os.fstat(0), os.stat(os.devnull))  # or OpenBLAS hangs on Windows
     return masks.argmax(1)
 
 def raises(obs, masks):
@@ -194,7 +196,8 @@ def test_kept_runs_are_not_trained_again(swept, monkeypatch):
     assert scores["std"] is None
 
 
-def test_runs_that_fail_or_crash_lose_no_other():
+def test_runs_that_fail_or_crash_lose_no_other(monkeypatch):
+    monkeypatch.setenv("MALLOC_TRIM_THRESHOLD_", "65536")  # as Dask does: `chatty` must not get it
     words = [*TINY, "--steps", "64", "--seeds", "1", "--workers", "1"]
     Path("crashes.py").write_text(CRASHES)
     for name in ("crashes.py:agent", "rivals.py:raises", "rivals.py:chatty"):

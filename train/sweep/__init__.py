@@ -13,7 +13,7 @@ from war_env.arena.evaluate import deal_count
 from war_env.arena.reports.data import Data, to_json
 from war_env.errors import InputError, whole_number
 from war_env.files import PathLike, write_bytes, write_text
-from war_env.jit.threads import thread_count
+from war_env.machine import cpu_count
 from war_env.train.runs.lock import held, require_unused, writing_to
 from war_env.train.runs.memory_budget import memory_needed, require_room
 from war_env.train.settings import Settings
@@ -62,7 +62,7 @@ def sweep(
     scratch = out / ".unfinished"
     with contextlib.ExitStack() as stack:
         if scheduler is None:
-            processes = workers or thread_count(None)
+            processes = workers or cpu_count()
             require_room(heapq.nlargest(processes, (job.settings for job in jobs), memory_needed))
             for variant in variants:
                 check_device(variant.device)

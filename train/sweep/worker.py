@@ -35,11 +35,14 @@ class Worker:
 
     def __init__(self, scratch: Path) -> None:
         self._scratch = tempfile.mkdtemp(prefix="war-env-", dir=scratch.resolve())
+        environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+        # Dask sets it. glibc then gives each large array back to the system, and training slows.
+        environment.pop("MALLOC_TRIM_THRESHOLD_", None)
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-c", _PROGRAM, self._scratch],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
+            env=environment,
         )
 
     @property
@@ -92,7 +95,9 @@ def run_locally(
 def serve() -> NoReturn:
     """The child's end: answer each job with counts of steps, then its outcome."""
     scratch = Path(sys.argv[1])
-    replies = os.fdopen(os.dup(1), "wb")
+    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    # On Windows, loading OpenBLAS waits for any thread that is reading standard input.
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)  # what an opponent prints must not mix with the replies
     if sys.stderr.isatty():
         announce_compiling()
@@ -101,7 +106,7 @@ def serve() -> NoReturn:
     def listen() -> None:
         try:
             while True:
-                jobs.put(pickle.load(sys.stdin.buffer))
+                jobs.put(pickle.load(requests))
         finally:  # the pipe closes however the parent ends
             shutil.rmtree(scratch, ignore_errors=True)
             os._exit(1)
