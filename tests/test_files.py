@@ -1,14 +1,18 @@
 """Output files: whole or not at all, with the old file's access, and never over a shell's."""
 
+import contextlib
+import multiprocessing
 import os
+import signal
 import stat
 import sys
 import zipfile
+from pathlib import Path
 
 import pytest
 
 from war_env import InputError
-from war_env.files import atomic_write, check_writable, write_text
+from war_env.files import atomic_write, check_writable, clear_drafts, write_text
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX files")
 
@@ -73,3 +77,50 @@ def test_an_impossible_name_is_refused(write, name, tmp_path):
     with pytest.raises(InputError, match="cannot write"):
         write(tmp_path / name)
     assert [path.name for path in tmp_path.iterdir()] == ["loop"]
+
+
+def test_the_draft_of_a_killed_writer_is_cleared_and_a_live_one_is_not(tmp_path):
+    def killed():
+        with atomic_write(tmp_path / "lost"):
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    (child := multiprocessing.get_context("fork").Process(target=killed)).start()
+    child.join()
+    (left,) = tmp_path.iterdir()
+    (tmp_path / ".essay.draft").touch()
+    with atomic_write(tmp_path / "slow"):
+        assert not left.exists()
+        write_text(tmp_path / "quick", "")
+    assert {path.name for path in tmp_path.iterdir()} == {".essay.draft", "slow", "quick"}
+
+
+def test_a_draft_that_is_cleared_before_it_is_locked_is_begun_again(tmp_path, monkeypatch):
+    def late(file, mode):
+        monkeypatch.undo()
+        clear_drafts(tmp_path)
+        assert not list(tmp_path.iterdir())
+
+    monkeypatch.setattr("fcntl.flock", late)
+    write_text(tmp_path / "file", "new")
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["new"]
+
+
+@pytest.mark.parametrize(("refusals", "kept"), [(3, "new"), (1000, "old")])
+def test_a_file_that_is_open_on_windows_is_waited_for(refusals, kept, tmp_path, monkeypatch):
+    def replace(draft, path):
+        if len(pauses) < refusals:
+            raise PermissionError(13, "Access is denied")
+        os.rename(draft, path)  # noqa: PTH104
+
+    (file := tmp_path / "file").write_text("old")
+    pauses = []
+    monkeypatch.setattr("time.sleep", pauses.append)
+    monkeypatch.setattr(Path, "replace", replace)
+    with pytest.raises(InputError, match="denied") if kept == "old" else contextlib.nullcontext():
+        write_text(file, "new")
+    assert [path.read_text() for path in tmp_path.iterdir()] == [kept]
+
+
+def test_text_with_a_path_that_is_not_utf8_is_written(tmp_path):
+    write_text(tmp_path / "file", "caf\udce9")
+    assert (tmp_path / "file").read_text() == r"caf\udce9"

@@ -1,19 +1,26 @@
 """Output files that appear whole or not at all."""
 
 import contextlib
+import functools
 import io
 import os
 import secrets
 import stat
 import sys
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
 from war_env.errors import InputError
 
+if sys.platform != "win32":
+    import fcntl
+
 PathLike = str | os.PathLike[str]
 DRAFT_SUFFIX = ".draft"
+DRAFTS = f".{'[0-9a-f]' * 12}{DRAFT_SUFFIX}"
+_PAUSES = (0.01, 0.04, 0.15, 0.3, *[0.5] * 9)  # seconds, between tries to replace a file
 
 _open_drafts: set[Path] = set()
 
@@ -41,13 +48,14 @@ def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
             with _open_stream(path) as stream:
                 yield stream
             return
-        with _draft_of(path) as draft:
-            with draft.open("w+b") as file:
-                _inherit_access(draft, path)
-                yield file
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(os.path.realpath(path))
+        with _draft_of(path) as (draft, file):
+            _inherit_access(draft, path)
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+            if sys.platform == "win32":  # elsewhere it keeps its lock until it is no draft
+                file.close()
+            _replace(draft, os.path.realpath(path))
 
 
 def write_bytes(path: PathLike, content: bytes) -> None:
@@ -56,7 +64,7 @@ def write_bytes(path: PathLike, content: bytes) -> None:
 
 
 def write_text(path: PathLike, text: str) -> None:
-    write_bytes(path, text.encode())
+    write_bytes(path, text.encode(errors="backslashreplace"))  # a path may not be UTF-8
 
 
 def discard_drafts() -> None:
@@ -64,6 +72,18 @@ def discard_drafts() -> None:
     for draft in list(_open_drafts):
         with contextlib.suppress(OSError):
             draft.unlink()
+
+
+def clear_drafts(folder: Path) -> None:
+    """Remove those that a kill left. A live writer's is locked, or on Windows open."""
+    for draft in folder.glob(DRAFTS):
+        with contextlib.suppress(OSError):
+            if sys.platform == "win32":
+                draft.unlink()
+            elif draft.is_file():
+                with draft.open("rb") as file:
+                    fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+                    draft.unlink()
 
 
 def is_stream(path: PathLike) -> bool:
@@ -132,14 +152,33 @@ def writing(path: PathLike) -> Iterator[None]:
         raise InputError(f"cannot write {path}: {error.strerror or error}") from error
 
 
+def _replace(draft: Path, path: str) -> None:
+    """Windows refuses while a reader, such as an evaluation or a virus scanner, has it open."""
+    for pause in _PAUSES:
+        with contextlib.suppress(PermissionError):
+            draft.replace(path)
+            return
+        time.sleep(pause)
+    draft.replace(path)
+
+
 @contextlib.contextmanager
-def _draft_of(path: PathLike) -> Iterator[Path]:
-    draft = Path(os.path.realpath(path)).with_name(f".{secrets.token_hex(6)}{DRAFT_SUFFIX}")
-    _open_drafts.add(draft)
-    try:
-        draft.touch(0o600 if _status(path) else 0o666)  # private until it has the old file's mode
-        yield draft
-    finally:
-        with contextlib.suppress(OSError):
-            draft.unlink()
-        _open_drafts.discard(draft)
+def _draft_of(path: PathLike) -> Iterator[tuple[Path, BinaryIO]]:
+    folder = Path(os.path.realpath(path)).parent
+    clear_drafts(folder)
+    while True:
+        draft = folder / f".{secrets.token_hex(6)}{DRAFT_SUFFIX}"
+        mode = 0o600 if _status(path) else 0o666  # private until it has the old file's mode
+        _open_drafts.add(draft)
+        try:
+            with open(draft, "x+b", opener=functools.partial(os.open, mode=mode)) as file:
+                if sys.platform != "win32":
+                    with contextlib.suppress(OSError):  # without locks, nothing is cleared either
+                        fcntl.flock(file, fcntl.LOCK_EX)
+                if draft.exists():  # or another process cleared it before it was locked
+                    yield draft, file
+                    return
+        finally:
+            with contextlib.suppress(OSError):
+                draft.unlink()
+            _open_drafts.discard(draft)
