@@ -129,7 +129,10 @@ def test_a_comparison_is_made_again_by_its_command(enter):
     enter("f02f2b5")
     then = json.loads(Path("comparison.json").read_text())
     war_env_prints(*shlex.split(then["options"]["command"])[1:], "--json", "now.json")
-    assert_has(json.loads(Path("now.json").read_text()), then)
+    now = json.loads(Path("now.json").read_text())
+    low, high = then["differences"][0].pop("interval")  # it covered too little with so few runs
+    assert now["differences"][0]["interval"][0] < low < high < now["differences"][0]["interval"][1]
+    assert_has(now, then)
 
 
 def assert_has(now, then):

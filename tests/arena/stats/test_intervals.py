@@ -7,6 +7,7 @@ from war_env import Rules, evaluate
 from war_env.arena.stats.coverage import (
     MODELS,
     coverage,
+    gap_coverage,
     match_coverage,
     model_coverage,
     pair_chances,
@@ -65,5 +66,16 @@ def test_students_quantiles(freedom, tabled):
 
 
 def test_welchs_interval():
-    # Variances of the means 1/3 and 1/3, so 4 degrees of freedom.
-    assert half_width(np.arange(3), np.arange(3)) == pytest.approx(2.7764 * (2 / 3) ** 0.5, 1e-4)
+    # With one sample, or one that varies, it is Student's. With many runs it is the normal one.
+    for samples in ([np.arange(3)], [np.arange(3), np.zeros(9)]):
+        assert half_width(*samples) == pytest.approx(4.3027 / 3**0.5, 1e-4)
+    signs = np.resize([-1, 1], 10_000)
+    assert half_width(signs, signs) == pytest.approx(0.0196 * 2**0.5, 1e-3)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("runs", "spread"), [((2, 2), 10), ((2, 10), 3), ((10, 2), 0.5), ((3, 10), 2), ((5, 5), 1)]
+)
+def test_a_difference_is_covered_with_unequal_counts_and_spreads(runs, spread):
+    assert 0.94 <= gap_coverage(runs, spread, 3000) <= 0.98

@@ -1,16 +1,19 @@
 """How often the 95% intervals hold the true score: `python -m war_env.arena.coverage`."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 
 from war_env.arena.evaluate import evaluate
-from war_env.arena.stats.intervals import PAIR_SCORES, score_interval
+from war_env.arena.stats.intervals import PAIR_SCORES, half_width, score_interval
 from war_env.engine.rules import GAMES
 from war_env.engine.state import Array
 
 GAME_COUNTS = (20, 50, 100, 200, 1000, 10_000)
 TRIALS = 20_000
+RUN_COUNTS = ((2, 2), (2, 3), (2, 10), (2, 50), (3, 3), (3, 10), (3, 50), (5, 5), (5, 20), (10, 10))
+SPREADS = (0.03, 0.1, 0.3, 1, 3, 10, 30)  # of the first method's runs, over that of the second's
 
 
 def pair_chances(score: float, draws: float = 0, alike: float = 0, split: float = 0) -> Array:
@@ -70,6 +73,15 @@ def match_coverage(results: Array, games: int) -> float:
     return coverage(tallies, float(pairs.mean() / 4))
 
 
+def gap_coverage(runs: tuple[int, int], spread: float, trials: int = 4000) -> float:
+    """Of the interval for the difference of two methods whose runs have normal scores."""
+    rng = np.random.default_rng(runs)
+    one, other = rng.normal(0, spread, (trials, runs[0])), rng.normal(0, 1, (trials, runs[1]))
+    # Normal means are independent of the widths, so each width's chance is known exactly.
+    scale = math.sqrt(2 * (spread**2 / runs[0] + 1 / runs[1]))
+    return sum(math.erf(half / scale) for half in map(half_width, one, other)) / trials
+
+
 def _print_row(name: str, cells: Sequence[str]) -> None:
     print(f"{name:38}" + "".join(f"{cell:>7}" for cell in cells), flush=True)
 
@@ -85,6 +97,10 @@ def main() -> None:
         assert match.results is not None
         cells = [f"{match_coverage(match.results, games):.1%}" for games in short]
         _print_row(f"{agent} v {opponent}, {game} ({match.score:.1%})", cells)
+    _print_row("\nDifference, by ratio of spreads".ljust(39), [f"{each:g}" for each in SPREADS])
+    for runs in RUN_COUNTS:
+        cells = [f"{gap_coverage(runs, spread):.1%}" for spread in SPREADS]
+        _print_row("{} runs against {}".format(*runs), cells)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """95% intervals: of a score from pairs of games, and of a mean across training runs."""
 
+import functools
 import math
 from collections.abc import Sequence
 
@@ -10,6 +11,7 @@ from war_env.engine.state import Array
 PAIR_SCORES = (0.0, 0.25, 0.5, 0.75, 1.0)
 _Z = 1.959963984540054
 _PRIOR_PAIRS = 2.0
+_DOUBT = 1.5  # the least power, in halves, at which `gap_coverage` is about 95% at its worst
 
 
 def score_interval(pair_counts: Sequence[int]) -> tuple[float, float]:
@@ -35,15 +37,22 @@ def half_width(*samples: Array, shared_variance: float = 0) -> float:
     """Of Student's interval for the mean of one sample, or Welch's for the gap between two.
 
     `shared_variance` is that of an error common to a sample's members, which their spread hides.
+    Welch's degrees of freedom trust a small sample that lies close together by luck, and then
+    cover as little as 88%. So each variance is raised in turn, the more the fewer values it has,
+    and the fewest degrees of freedom are taken.
     """
+    own = np.array([len(sample) - 1 for sample in samples])
     variances = np.array([sample.var(ddof=1) / len(sample) for sample in samples])
     spread = 0.0
     if total := variances.sum():
-        freedom = 1 / ((variances / total) ** 2 / [len(sample) - 1 for sample in samples]).sum()
+        doubts = np.array([student_quantile(each) / _Z for each in own.tolist()]) ** _DOUBT
+        raised = variances / total * (1 + np.diag(doubts - 1))
+        freedom = (raised.sum(1) ** 2 / (raised**2 / own).sum(1)).min()
         spread = student_quantile(freedom) ** 2 * total
     return math.sqrt(spread + _Z**2 * max(shared_variance, 0))
 
 
+@functools.lru_cache
 def student_quantile(freedom: float) -> float:
     """The 97.5% point. As t = sqrt(freedom) tan(a), the density of a is cos(a)^(freedom - 1)."""
     angles = np.linspace(0, min(math.pi / 2, 10 / math.sqrt(freedom)), 2001)
