@@ -12,7 +12,7 @@ import numpy as np
 
 from war_env.errors import InputError
 from war_env.files import PathLike
-from war_env.formats import Format
+from war_env.formats import Format, members_of, refuse_other_kinds
 from war_env.version import VERSION
 
 MAX_UNPACKED_BYTES = 256 * 2**20
@@ -41,8 +41,12 @@ def write_agent(file: BinaryIO, format: Format, about: dict[str, Any], **arrays:
 
 
 @contextlib.contextmanager
-def opened_agent(source: PathLike | BinaryIO, format: Format) -> Iterator[tuple[Any, Any]]:
+def opened_agent(
+    source: PathLike | BinaryIO, format: Format, kind: str | None = None
+) -> Iterator[tuple[Any, Any]]:
     """A saved agent's `about` and arrays. An error in the block is blamed on the file."""
+    if isinstance(source, str | os.PathLike):
+        refuse_other_kinds(source, kind or format.name)
     check_archive(source)
     try:
         # Not np.load, which calls any other file a pickle. NpzFile takes paths too.
@@ -60,12 +64,3 @@ def read_member(archive: zipfile.ZipFile, name: str) -> bytes:
     """Unlike `archive.read`, this unpacks no more than the size that the archive declares."""
     with archive.open(name) as member:
         return member.read(archive.getinfo(name).file_size)
-
-
-def members_of(source: PathLike | BinaryIO) -> list[zipfile.ZipInfo]:
-    """Empty for a file that is no archive."""
-    try:
-        with zipfile.ZipFile(source) as archive:
-            return archive.infolist()
-    except Exception:  # a damaged archive can raise nearly anything
-        return []

@@ -5,6 +5,7 @@ import dataclasses
 import functools
 import inspect
 import os
+import warnings
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, Unpack, cast
@@ -14,9 +15,8 @@ import numpy as np
 from war_env.agents.adapters import models
 from war_env.agents.adapters.importing import import_attribute, instance_of
 from war_env.agents.adapters.sb3.live import policy_of
-from war_env.agents.adapters.sb3.weights import network_from_zip
 from war_env.agents.adapters.torch import Logits
-from war_env.agents.archives import members_of, opened_agent
+from war_env.agents.archives import opened_agent
 from war_env.agents.base import Agent, ObservingAgent, Origin
 from war_env.agents.base.contract import Blueprint, warn_not_deterministic
 from war_env.agents.heuristics.counter import Counter
@@ -24,12 +24,13 @@ from war_env.agents.heuristics.simple import DESCRIPTIONS, SIMPLE, SimpleHeurist
 from war_env.agents.network import Critic, Network, NetworkAgent
 from war_env.agents.planning.planner import Planner
 from war_env.agents.planning.search import Search
+from war_env.agents.saved_files import saved_at
 from war_env.agents.specs import AgentOptions, AgentSpec, NormalizeSpec, Opponents
 from war_env.agents.tabular.agent import HistoryTable, TableAgent
 from war_env.engine.observation.spec import kind_named
 from war_env.engine.rules import Rules, RulesLike, resolve_rules
 from war_env.errors import InputError, whole_number
-from war_env.formats import AGENT
+from war_env.formats import AGENT, CRITIC
 
 NEWEST_CHAMPION = "champion-v1"
 CHAMPIONS = ("champion-v0", "champion-v1")
@@ -47,7 +48,10 @@ _HEURISTICS: dict[str, Callable[[str, Rules], Agent]] = {
     "counter": Counter,
     "search": Search,
 }
-_KEPT_OPTIONS = {"name", "generator", "deterministic", "normalize", "normalize_stack", "training"}
+_KEPT_OPTIONS = {
+    *("name", "generator", "is_seeded", "deterministic"),
+    *("normalize", "normalize_stack", "training"),
+}
 
 
 def make_agent(
@@ -80,8 +84,7 @@ def make_agent(
         kind_named(observation)
     if seed is not None:
         seed = whole_number("seed", seed, 0)
-    if not isinstance(deterministic, bool | np.bool_ | None):
-        raise InputError(f"deterministic must be True, False or None, not {deterministic!r}")
+    _check_flag("deterministic", deterministic)
     source = _find(spec, wanted or Rules())
     if isinstance(source, Agent):
         agent = _remade(source, wanted, observation, allow_other_rules)
@@ -91,10 +94,8 @@ def make_agent(
         origin = Origin(source, observation, allow_other_rules)
         agent = _build(origin, name, wanted)
         agent.origin = origin
-    if models.is_model(agent) and observation not in (None, agent.observation):
-        raise InputError(
-            f"agent {agent.name!r} takes {agent.observation!r} observations, not {observation!r}"
-        )
+    if observation is not None:
+        _check_observation(agent, observation)
     if any(option is not None for option in (seed, deterministic, normalize, name)):
         agent = copy.copy(agent)
         agent.name = name or agent.name
@@ -112,18 +113,21 @@ def policy(
     seed: int | None = None,
     *,
     masked: bool = False,
+    probabilities: bool | None = None,
     **options: Unpack[AgentOptions],
 ) -> Agent:
     """An agent from a torch module or a function: `obs[n, size]` to `logits[n, hand_size]`.
 
-    With `masked`, empty slots get no probability. The other options are `make_agent`'s.
+    With `probabilities` it gives those, as after a softmax, and not logits. With `masked`, empty
+    slots get no probability. The other options are `make_agent`'s.
     """
+    _check_flag("probabilities", probabilities)
     if not callable(network) or isinstance(network, type):
         raise InputError(f"policy takes a torch module or a function, not {network!r:.80}")
     options["name"] = options.get("name") or _name_of(network)
     if getattr(network, "is_greedy", None) is True and options.get("deterministic") is None:
         options["deterministic"] = True  # action values from `to_torch`
-    return make_agent(Logits(network, bool(masked)), rules, seed, **options)
+    return make_agent(Logits(network, bool(masked), probabilities), rules, seed, **options)
 
 
 def make_agents(specs: Opponents, rules: Rules) -> list[Agent]:
@@ -132,6 +136,24 @@ def make_agents(specs: Opponents, rules: Rules) -> list[Agent]:
     if not listed:
         raise InputError("the list of agents is empty")
     return [make_agent(spec, rules) for spec in listed]
+
+
+def _check_flag(name: str, value: object) -> None:
+    if not isinstance(value, bool | np.bool_ | None):
+        raise InputError(f"{name} must be True, False or None, not {value!r}")
+
+
+def _check_observation(agent: Agent, observation: str) -> None:
+    own = agent.observation if isinstance(agent, ObservingAgent) else None
+    if own == observation:
+        return
+    if models.is_model(agent):
+        raise InputError(f"agent {agent.name!r} takes {own!r} observations, not {observation!r}")
+    warnings.warn(
+        f"observation={observation!r} does nothing for agent {agent.name!r}, which plays from "
+        + (f"{own!r} observations" if own else "all that its seat knows"),
+        stacklevel=3,
+    )
 
 
 def _name_of(spec: Any) -> str:
@@ -150,14 +172,9 @@ def _find(spec: Any, rules: Rules) -> Any:
         return spec
     if spec == "champion" or spec in CHAMPIONS:
         return _champion(NEWEST_CHAMPION if spec == "champion" else spec, rules.wars_to_win is None)
-    path = Path(os.path.expanduser(spec))  # noqa: PTH111 (Path's raises on an unknown user)
-    if os.path.isfile(path / "agent.npz"):  # noqa: PTH113 (Path's raises on a long name)
-        path /= "agent.npz"
-    elif not os.path.isfile(path) and os.path.isfile(f"{path}.zip"):  # noqa: PTH113
-        path = Path(f"{path}.zip")  # SB3's `save` adds the suffix unasked
-    if os.path.isfile(path):  # noqa: PTH113
-        return _saved_in(path)
-    if path.suffix in (".npz", ".zip") or not isinstance(spec, str):
+    if saved := saved_at(spec):
+        return saved
+    if Path(spec).suffix in (".npz", ".zip") or not isinstance(spec, str):
         raise InputError(f"no such agent file: {spec}")
     if ":" in spec:
         return _find(import_attribute(spec), rules)
@@ -167,17 +184,6 @@ def _find(spec: Any, rules: Rules) -> Any:
     )
 
 
-def _saved_in(path: Path) -> Network | HistoryTable:
-    """A file is known by its members. Its suffix only words the error if it is damaged."""
-    names = [member.filename for member in members_of(path)]
-    if "histories.npy" in names:
-        return HistoryTable.load(path)
-    if any(name.endswith("/data.pkl") for name in names):
-        raise InputError(f"{path} is a torch file: load it, and pass war_env.policy(module)")
-    is_sb3 = "policy.pth" in names or (path.suffix == ".zip" and "about.npy" not in names)
-    return network_from_zip(path) if is_sb3 else Network.load(path)
-
-
 @functools.cache
 def _champion(name: str, whole_deck: bool) -> Network:
     game = "arneson" if whole_deck else "three-wars"
@@ -185,7 +191,7 @@ def _champion(name: str, whole_deck: bool) -> Network:
     # A critic that was fitted later has a file of its own, so that the policy's never changes.
     if not (later := path.with_stem(f"{path.stem}-critic")).exists():
         return Network.load(path)
-    with opened_agent(later, AGENT) as (about, arrays):
+    with opened_agent(later, AGENT, CRITIC) as (about, arrays):
         return dataclasses.replace(Network.load(path), critic=Critic.read(about["critic"], arrays))
 
 
@@ -194,7 +200,8 @@ def _build(origin: Origin, name: str, rules: Rules | None) -> Agent:
     if isinstance(source, Network | HistoryTable):
         rules = rules or source.rules or Rules()
         if source.rules and not allow_other_rules:
-            _refuse_other_rules(name, source.rules, rules)
+            advice = "Pass allow_other_rules (--allow-other-rules) to play it anyway"
+            _refuse_other_rules(name, source.rules, rules, advice)
         if isinstance(source, HistoryTable):
             return TableAgent(name, rules, source)
         agent = NetworkAgent(name, rules, source)
@@ -209,15 +216,12 @@ def _build(origin: Origin, name: str, rules: Rules | None) -> Agent:
     return models.model_agent(source, name, rules, observation)
 
 
-def _refuse_other_rules(name: str, own: Rules, rules: Rules) -> None:
+def _refuse_other_rules(name: str, own: Rules, rules: Rules, advice: str) -> None:
     if changes := own.differences(rules):
         listed = ", ".join(
             f"{field}={value!r}, not {getattr(rules, field)!r}" for field, value in changes.items()
         )
-        raise InputError(
-            f"agent {name!r} was made for other rules ({listed}). "
-            "Pass allow_other_rules (--allow-other-rules) to play it anyway"
-        )
+        raise InputError(f"agent {name!r} was made for other rules ({listed}). {advice}")
 
 
 def _remade(
@@ -226,12 +230,16 @@ def _remade(
     """The same agent, options included, built again if it is to play or to see something else."""
     rules = rules or old.rules
     kind = old.observation if models.is_model(old) else observation
+    if (before := old.origin) is None:
+        advice = "It was built by hand, so build it again with those"
+        _refuse_other_rules(old.name, old.rules, rules, advice)
+        return old
     if rules == old.rules and observation in (None, kind):
+        if allow_other_rules and not before.allow_other_rules:  # for the rules that it meets
+            old = copy.copy(old)
+            old.origin = before._replace(allow_other_rules=True)
         return old
-    if old.origin is None:
-        _refuse_other_rules(old.name, old.rules, rules)
-        return old
-    source, asked, allowed = old.origin
+    source, asked, allowed = before
     origin = Origin(source, observation or asked, allow_other_rules or allowed)
     new = _build(origin, old.name, rules)
     new.origin = origin
@@ -246,7 +254,7 @@ def _set_options(
     if normalize is not None:
         models.set_normalizer(agent, normalize)
     if seed is not None and isinstance(agent, ObservingAgent):
-        agent.generator = np.random.default_rng(seed)
+        agent.generator, agent.is_seeded = np.random.default_rng(seed), True
     if deterministic and not agent.can_be_deterministic:
         warn_not_deterministic(agent)
     elif deterministic is not None:

@@ -1,6 +1,10 @@
-"""Every stored format, and the one check of a file's version."""
+"""Every stored format: its version, and how a file or a folder of it is told from the others."""
 
-from typing import NamedTuple
+import os
+import re
+import zipfile
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
 
 from war_env.errors import InputError
 
@@ -25,3 +29,79 @@ SWEEP = Format("a sweep", 1)
 REPORT = Format("a report", 1)
 RECORDING = Format("a recording", 1)
 REPLAY_PAGE = Format("a replay page", 1)
+
+CHECKPOINT = "a run's checkpoint"
+CRITIC = "a critic without its policy"
+SB3_ZIP = "a Stable-Baselines3 zip"
+TORCH_FILE = "a torch file"
+STATISTICS = "a VecNormalize file"
+RUN_RECORD = "a run's record"
+RUN_SCORES = "a run's scores"
+SWEEP_SUMMARY = "a sweep's summary"
+RUN_FOLDER = "a run's folder"
+SWEEP_FOLDER = "a sweep's folder"
+
+# In each table the first match decides.
+_BY_ENTRY = {"run.json": RUN_FOLDER, "sweep.json": SWEEP_FOLDER}
+_BY_MEMBER = {
+    r"histories\.npy": SOLUTION.name,
+    r"final_observations\.npy": RECORDING.name,
+    r"dense_0_weights\.npy": AGENT.name,
+    r"critic_0_weights\.npy": CRITIC,
+    r"war_env/progress\.json": CHECKPOINT,
+    r"policy\.pth": SB3_ZIP,
+    r".*/data\.pkl": TORCH_FILE,
+}
+_JSON = rb'\{\s*"format": \d+,\s*'
+_PAGE = rb"\s*<!(?i:doctype html)>.*default-src 'none'; style-src 'unsafe-inline'"
+_BY_START = {
+    _JSON + rb'"algo"': RUN_RECORD,
+    _JSON + rb'"points"': RUN_SCORES,
+    _JSON + rb'"kind": "sweep"': SWEEP_SUMMARY,
+    _JSON + rb'"kind"': "a JSON report",
+    rb"(method,run,)?agent,opponent,score,": "a CSV report",
+    rb"\\begin\{tabular\}": "a LaTeX table",
+    _PAGE + rb"; script-src": REPLAY_PAGE.name,
+    _PAGE: "a benchmark's page",
+    rb"\x89PNG|GIF8[79]a": "a picture",
+    rb".{,32}brain\.Event:": "a TensorBoard log",
+    rb"\x80.{,32}stable_baselines3\.common\.vec_env\.vec_normalize": STATISTICS,
+}
+_KEPT_IN = {
+    **dict.fromkeys((RUN_RECORD, RUN_SCORES, CHECKPOINT), RUN_FOLDER),
+    SWEEP_SUMMARY: SWEEP_FOLDER,
+}
+
+
+def kind_of(path: str | os.PathLike[str]) -> str | None:
+    """What a file or a folder is by its contents, or None if that cannot be told."""
+    # Not Path's is_file, which raises on a long name.
+    if not os.path.isfile(path):  # noqa: PTH113 (and a pipe must stay unread)
+        held = (kind for name, kind in _BY_ENTRY.items() if os.path.isfile(Path(path, name)))  # noqa: PTH113
+        return next(held, None)
+    names = [member.filename for member in members_of(path)]
+    for pattern, kind in _BY_MEMBER.items():
+        if any(re.fullmatch(pattern, name) for name in names):
+            return kind
+    try:
+        with Path(path).open("rb") as file:
+            start = file.read(1024)
+    except OSError:
+        return None
+    return next((kind for sign, kind in _BY_START.items() if re.match(sign, start, re.S)), None)
+
+
+def refuse_other_kinds(path: str | os.PathLike[str], wanted: str, *also: str) -> None:
+    """Name what was given in place of `wanted`. What cannot be told is left to its reader."""
+    if (kind := kind_of(path)) not in (None, wanted, *also):
+        advice = ": give its folder" if _KEPT_IN.get(str(kind)) in (wanted, *also) else ""
+        raise InputError(f"{path} is {kind}, not {wanted}{advice}")
+
+
+def members_of(source: str | os.PathLike[str] | BinaryIO) -> list[zipfile.ZipInfo]:
+    """Empty for a file that is no archive."""
+    try:
+        with zipfile.ZipFile(source) as archive:
+            return archive.infolist()
+    except Exception:  # a damaged archive can raise nearly anything
+        return []

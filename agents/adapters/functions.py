@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from war_env.agents.base import PolicyInput
-from war_env.agents.generators import kept_generators
+from war_env.agents.generators import kept_generators, seeded_globals
 from war_env.agents.inputs import ModelAgent
 from war_env.engine.actions import check_action
 from war_env.engine.observation.decode import View, view_of
@@ -23,10 +23,21 @@ def heuristic(function: Heuristic) -> Heuristic:
     return function
 
 
-class BatchFunction(ModelAgent):
-    """`function(obs, masks) -> actions`, called with the games that it has to play."""
+class _OwnChoice(ModelAgent):
+    """A user's code picks the action, so a seed can reach it only through the global generators."""
 
     runs_user_code = True
+
+    def predict(self, *arguments: Any, **named: Any) -> tuple[Array, Any]:
+        if not self.is_seeded:
+            return super().predict(*arguments, **named)
+        with seeded_globals(int(self.generator.integers(2**32)), self):
+            return super().predict(*arguments, **named)
+
+
+class BatchFunction(_OwnChoice):
+    """`function(obs, masks) -> actions`, called with the games that it has to play."""
+
     can_be_deterministic = False
 
     def __init__(self, name: str, rules: Rules, observation: str, function: Any) -> None:
@@ -48,10 +59,9 @@ class ViewFunction(BatchFunction):
         return [check_action(slot, self.rules.action_count) for slot in slots], state
 
 
-class Predictor(ModelAgent):
+class Predictor(_OwnChoice):
     """An object with SB3's `predict`. It is passed those arguments that it takes."""
 
-    runs_user_code = True
     keeps_rows = True
 
     def __init__(self, name: str, rules: Rules, observation: str, model: Any) -> None:

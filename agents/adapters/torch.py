@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import sys
+import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from types import FunctionType, MethodType, ModuleType
@@ -11,12 +12,14 @@ from typing import Any
 import numpy as np
 
 from war_env.agents.base import PolicyAgent, PolicyInput
+from war_env.agents.base.sampling import are_probabilities
 from war_env.agents.inputs import ModelAgent
 from war_env.engine.observation.spec import observation_kind
 from war_env.engine.rules import Rules
 from war_env.engine.state import Array
 
 _DEPTH = 3  # how many names and attributes are followed from a function to its modules
+_ROUNDING = 0.01  # of a row's sum, in half precision
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,7 @@ class Logits:
 
     function: Callable[..., object]
     masked: bool = False
+    probabilities: bool | None = None  # whether it gives those in place of logits, if declared
 
     def likely_observation(self, rules: Rules) -> str:
         """The kind that fits the first linear layer, and failing that the fuller one."""
@@ -41,10 +45,11 @@ class LogitsAgent(PolicyAgent, ModelAgent):
     def __init__(self, name: str, rules: Rules, observation: str, logits: Logits) -> None:
         super().__init__(name, rules, observation)
         self.function, self.masked = logits.function, logits.masked
+        self._ends_in_softmax = logits.probabilities
         self._takes_tensors: bool | None = None
 
     def distribution(self, batch: PolicyInput, state: Any) -> tuple[Array, Any]:
-        logits = _as_logits(self._call(batch.obs), batch.masks.shape)
+        logits = self._logits(_as_rows(self._call(batch.obs), batch.masks.shape))
         if self.masked:
             logits = np.where(batch.masks, logits, -np.inf)
         highest = logits.max(1, keepdims=True)
@@ -55,6 +60,25 @@ class LogitsAgent(PolicyAgent, ModelAgent):
             )
         exps = np.exp(logits - highest)
         return exps / exps.sum(1, keepdims=True), state
+
+    def _logits(self, rows: Array) -> Array:
+        if self._ends_in_softmax:
+            if not are_probabilities(rows, _ROUNDING):
+                wrong = next(row for row in rows if not are_probabilities(row[None], _ROUNDING))
+                raise ValueError(f"probabilities=True needs rows that add up to 1, not {wrong}")
+            with np.errstate(divide="ignore"):
+                # A softmax can round to 0 on every card that the mask leaves.
+                return np.log(rows + 1e-300 * self.masked)
+        if self._ends_in_softmax is None and len(rows):  # its first answer alone is looked at
+            if rows.shape[1] > 1 and are_probabilities(rows, _ROUNDING):
+                warnings.warn(
+                    f"agent {self.name!r} gives rows that look like probabilities, and they are "
+                    "played as logits, which is nearly at random. Pass probabilities=True to "
+                    "war_env.policy, or probabilities=False if they are logits",
+                    stacklevel=2,
+                )
+            self._ends_in_softmax = False
+        return rows
 
     def _call(self, obs: Array) -> object:
         torch = sys.modules.get("torch")
@@ -104,7 +128,7 @@ def _detached(answer: Any) -> Any:
     return answer.detach().cpu().double().numpy() if hasattr(answer, "detach") else answer
 
 
-def _as_logits(answer: Any, shape: tuple[int, ...]) -> Array:
+def _as_rows(answer: Any, shape: tuple[int, ...]) -> Array:
     answer = _detached(answer)
     found = f"a {type(answer).__name__}"
     if not isinstance(answer, tuple):

@@ -58,6 +58,7 @@ class ObservingAgent(Agent):
 
     depends_on_rules = False  # if so it plays worse from another game's observations
     can_be_deterministic = True
+    is_seeded = False
 
     def __init__(self, name: str, rules: Rules, observation: str = "memory") -> None:
         super().__init__(name, rules)
@@ -84,6 +85,13 @@ class ObservingAgent(Agent):
         `action_masks` is accepted and not needed, since an observation shows the hand.
         """
         batch, batch_shape = self.read(observation, episode_start)
+        given = np.ravel(() if action_masks is None else action_masks)
+        if given.size == batch.masks.size and (batch.masks.ravel() > given).any():
+            warnings.warn(
+                f"action_masks forbids cards that are held, and agent {self.name!r} may still play "
+                "them: it goes by the hand in the observation",
+                stacklevel=2,
+            )
         if deterministic and not self.can_be_deterministic:
             warn_not_deterministic(self)
         likeliest = self.deterministic if deterministic is None else deterministic

@@ -135,6 +135,46 @@ def test_deterministic_is_recorded_where_it_holds(spec):
     assert make_agent(spec, deterministic=True).deterministic is True
 
 
+@pytest.mark.parametrize("spec", ["saver", "search", own_agents.view_saver])
+def test_an_observation_that_can_do_nothing_is_warned_of(spec):
+    with pytest.warns(UserWarning, match="observation='mirror' does nothing for agent"):
+        make_agent(spec, observation="mirror")
+
+
+def test_a_seed_reaches_code_that_samples_from_the_global_generators(observations):
+    def sampler(obs, masks):
+        return np.random.randint(3, size=len(obs))
+
+    def plays(seed):
+        agent = make_agent(make_agent(sampler, seed=seed), {"face_down": 1})
+        return [agent.predict(observations)[0].tolist() for _ in range(2)]
+
+    before = global_generators()
+    assert plays(1) == plays(1) != plays(2)
+    assert plays(1)[0] != plays(1)[1]
+    assert global_generators() == before
+
+
+def test_leave_to_play_other_rules_stays_with_an_agent_that_is_given_it_later():
+    agent = make_agent(new_network(Rules()))
+    assert (
+        make_agent(make_agent(agent, allow_other_rules=True), {"face_down": 1}).rules.face_down == 1
+    )
+    with pytest.raises(InputError, match="Pass allow_other_rules"):
+        make_agent(agent, {"face_down": 1})
+    agent.origin = None
+    with pytest.raises(InputError, match="built by hand"):
+        make_agent(agent, {"face_down": 1}, allow_other_rules=True)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_mask_that_forbids_a_held_card_is_warned_of():
+    agent, game = make_agent("saver"), Game(seed=0)
+    agent.predict(game.observe(0), action_masks=game.action_mask(0))
+    with pytest.warns(UserWarning, match="action_masks forbids cards that are held"):
+        agent.predict(game.observe(0), action_masks=[0, 1, 1])
+
+
 def test_evaluations_on_several_threads_repeat_when_agents_use_the_global_generators():
     def sampler(obs, masks):
         time.sleep(1e-4)  # so that the threads interleave
@@ -207,12 +247,13 @@ class TestOwnFolder:
         ("search", {"seed": -1}, "seed"),
         ("saver", {"deterministic": "no"}, "deterministic"),
         ("saver", {"normalize": "stats.pkl"}, "not a model"),
+        (new_network(), {"normalize": True}, "a function or False, not True"),
         (own_agents.view_saver, {"normalize": "stats.pkl"}, "not a model"),
         (new_network(), {"observation": "table"}, "takes 'memory'"),
         (make_agent(new_network()), {"observation": "table"}, "takes 'memory'"),
         (new_network(), {"rules": {"hand_size": 2}}, "do not fit"),
     ],
-    ids=range(17),
+    ids=range(18),
 )
 def test_what_is_not_an_agent_is_refused_with_the_cause(spec, options, cause):
     with pytest.raises(InputError, match=cause):

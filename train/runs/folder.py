@@ -16,7 +16,7 @@ from typing import Any
 from war_env.agents.archives import check_archive
 from war_env.errors import InputError, whole_number
 from war_env.files import PathLike, write_bytes, write_text
-from war_env.formats import RUN
+from war_env.formats import CHECKPOINT, RUN, RUN_RECORD, refuse_other_kinds
 from war_env.train.recipes import recipe_named
 from war_env.train.runs.lock import held, require_unused
 from war_env.train.settings import Settings
@@ -133,6 +133,7 @@ class Run:
             )
 
     def read_record(self) -> dict[str, Any]:
+        refuse_other_kinds(self.record, RUN_RECORD)
         with reading(self.record):
             record: dict[str, Any] = json.loads(self.record.read_bytes())
             RUN.check(record["format"])
@@ -167,6 +168,7 @@ def reading(path: Path, advice: str = "") -> Iterator[None]:
 @contextlib.contextmanager
 def opened_checkpoint(path: Path) -> Iterator[tuple[zipfile.ZipFile, dict[str, Any]]]:
     """The archive and its progress. Whatever goes wrong in the block is put down to the file."""
+    refuse_other_kinds(path, CHECKPOINT)
     check_archive(path)
     try:
         with zipfile.ZipFile(path) as archive:

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from war_env.errors import InputError, require_extra
-from war_env.files import DRAFT_SUFFIX, writing
+from war_env.files import DRAFTS, clear_drafts, writing
+from war_env.formats import RUN_FOLDER, SWEEP_FOLDER, refuse_other_kinds
 
 # The whole extra, so that no folder is made for a run that cannot start.
 require_extra(
@@ -14,7 +15,7 @@ require_extra(
 
 from filelock import FileLock, Timeout  # noqa: E402
 
-_LOCK, _DRAFTS = ".lock", f".*{DRAFT_SUFFIX}"
+_LOCK = ".lock"
 
 
 @contextlib.contextmanager
@@ -35,8 +36,7 @@ def held(folder: Path) -> Iterator[None]:
                 except Timeout:
                     new.clear()  # they are that process's now
                     raise InputError(f"another process is training in {folder}") from None
-                for draft in folder.glob(_DRAFTS):
-                    draft.unlink()
+                clear_drafts(folder)
             yield
     except Exception:
         for path in new:
@@ -47,11 +47,12 @@ def held(folder: Path) -> Iterator[None]:
 
 def require_unused(folder: Path, kind: str) -> None:
     """Refuse all but a new or empty folder."""
+    refuse_other_kinds(folder, SWEEP_FOLDER if kind == "sweep" else RUN_FOLDER)
     with writing_to(folder):
         if folder.exists() and not folder.is_dir():
             raise InputError(f"{folder} is a file: a {kind} needs a folder")
         entries = folder.iterdir() if folder.exists() else ()
-        if not all(entry.name == _LOCK or entry.match(_DRAFTS) for entry in entries):
+        if not all(entry.name == _LOCK or entry.match(DRAFTS) for entry in entries):
             raise InputError(f"{folder} is not empty and holds no {kind}: choose another folder")
 
 

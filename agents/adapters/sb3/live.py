@@ -3,6 +3,7 @@
 import contextlib
 import copy
 import inspect
+import os
 import pickle
 import sys
 from dataclasses import dataclass, field
@@ -18,6 +19,7 @@ from war_env.engine.game import Game
 from war_env.engine.rules import Rules
 from war_env.engine.state import Array
 from war_env.errors import InputError, require_extra
+from war_env.formats import STATISTICS, refuse_other_kinds
 
 _SAMPLING = "get_actions", "sample", "mode"
 _SB3 = ("stable_baselines3.", "sb3_contrib.")
@@ -30,6 +32,7 @@ _UNDERSTOOD = (
     "gymnasium.wrappers.rendering",
     "gymnasium.wrappers.stateful_reward",
 )
+_STATEFUL = ("gymnasium.wrappers.stateful_observation", "gymnasium.wrappers.stateful_action")
 
 
 def _home_of(owner: object, method: str) -> str:
@@ -132,7 +135,7 @@ def wrapping_of(model: Any) -> Wrapping:
         stacks += "stacked_obs" in vars(env)
         if stacks > 1 and "stacked_obs" in vars(env):
             found.altering.append("a second VecFrameStack")
-        elif not _is_understood(env, "reset", "step", "step_async", "step_wait"):
+        elif not _is_understood(env, "step", "step_async", "step_wait"):
             found.unknown.append(type(env).__name__)
         env = env.venv
     if is_algorithm and not found.normalizers:
@@ -154,24 +157,26 @@ def _is_understood(wrapper: object, *methods: str) -> bool:
 
 
 def _changes_play(wrapper: Any, rules: Rules | None) -> bool | None:
-    """None where that cannot be told."""
-    if any("wrappers.stateful_obs" in kind.__module__ for kind in type(wrapper).__mro__):
+    """None where that cannot be told. A `reset` alone, as to swap opponents, changes nothing."""
+    if any(kind.__module__.startswith(_STATEFUL) for kind in type(wrapper).__mro__):
         return True
-    if not _is_understood(wrapper, "reset", "step"):
+    if not _is_understood(wrapper, "step"):
         return True if _home_of(wrapper, "step").startswith("gymnasium.") else None
     if not isinstance(wrapper, gymnasium.ObservationWrapper | gymnasium.ActionWrapper):
         return False
+    # One trial cannot clear a wrapper that may keep something from game to game.
+    unchanged = False if _is_understood(wrapper, "reset") else None
     with contextlib.suppress(Exception):  # it may need a game under way
         if isinstance(wrapper, gymnasium.ActionWrapper):
             slots = range(rules.action_count) if rules else ()
-            return any(copy.copy(wrapper).action(slot) != slot for slot in slots)
+            return any(copy.copy(wrapper).action(slot) != slot for slot in slots) or unchanged
         game = Game(rules, seed=0)
         game.step(0, 0)
         raw = game.observe(0, getattr(wrapper.unwrapped, "observation", "memory"))
         raw = raw[: (wrapper.env.observation_space.shape or ())[0]]
         shown = copy.copy(wrapper).observation(raw.copy())
         shown = shown[OBSERVATION] if isinstance(shown, dict) else shown
-        return not np.allclose(shown, raw[: len(shown)], atol=1e-3)
+        return not np.allclose(shown, raw[: len(shown)], atol=1e-3) or unchanged
     return None
 
 
@@ -198,6 +203,11 @@ def placed_normalizer(source: Any, size: int, frames: int) -> tuple[Transform | 
 def _vec_normalize(source: Any) -> Any:
     wrapper = source
     if not hasattr(source, "norm_obs"):
+        if not isinstance(source, str | os.PathLike):
+            raise InputError(
+                f"normalize takes a VecNormalize, its file, a function or False, not {source!r:.80}"
+            )
+        refuse_other_kinds(os.path.expanduser(source), STATISTICS)  # noqa: PTH111
         require_extra("train", "stable_baselines3")
         try:
             wrapper = pickle.loads(Path(source).expanduser().read_bytes())

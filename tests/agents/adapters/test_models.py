@@ -22,6 +22,7 @@ from stable_baselines3.common.vec_env import (
     VecEnvWrapper,
     VecExtractDictObs,
     VecFrameStack,
+    VecMonitor,
     VecNormalize,
 )
 
@@ -62,6 +63,18 @@ class Doubling(VecEnvWrapper):
     def step_wait(self):
         obs, *rest = self.venv.step_wait()
         return 2 * obs, *rest
+
+
+class Swapping(gym.Wrapper):
+    def reset(self, **options):
+        self.unwrapped.set_opponent("lowest")
+        return super().reset(**options)
+
+
+class SwappingMonitor(VecMonitor):
+    def reset(self):
+        self.env_method("set_opponent", "lowest")
+        return super().reset()
 
 
 def native(observation="memory"):
@@ -120,6 +133,7 @@ WRAPPED = {
     "dict, normalise": lambda: VecNormalize(singles(WithMask), norm_obs_keys=["observation"]),
     "dict, both": lambda: VecNormalize(VecFrameStack(singles(WithMask), 2)),
     "dict, extract": lambda: VecExtractDictObs(VecNormalize(singles(WithMask)), "observation"),
+    "own reset": lambda: SwappingMonitor(singles(Swapping)),
     "harmless": lambda: singles(
         lambda env: gym.wrappers.ClipReward(gym.wrappers.FlattenObservation(env), -1, 1)
     ),
@@ -271,6 +285,19 @@ def test_an_unknown_wrapper_is_warned_of_until_a_function_stands_in_for_it():
     with pytest.warns(UserWarning, match="without its env's Doubling"):
         make_agent(model, SHORT)
     assert_plays_as(model, make_agent(model, SHORT, normalize=lambda obs: 2 * obs))
+
+
+def test_a_reset_of_its_own_does_not_hide_what_a_wrapper_does_to_observations():
+    class Masking(Swapping, WithMask):
+        pass
+
+    class Squaring(Swapping, gym.ObservationWrapper):
+        observation = staticmethod(np.square)
+
+    with pytest.warns(UserWarning, match="without its env's Masking"):
+        make_agent(new_model("PPO", singles(Masking)), SHORT)
+    with pytest.raises(InputError, match="its env has Squaring"):
+        make_agent(new_model("PPO", singles(Squaring)), SHORT)
 
 
 def test_a_zip_without_its_statistics_is_refused_a_game(tmp_path):

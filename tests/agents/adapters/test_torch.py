@@ -157,3 +157,30 @@ def test_a_recurrent_copy_carries_its_state():
         expected = agent.probabilities(obs, ours)
         np.testing.assert_allclose(logits.softmax(1).detach(), expected, atol=1e-5)
         ours = agent.predict(obs, ours)[1]
+
+
+@pytest.mark.parametrize("masked", [False, True])
+def test_an_actor_that_ends_in_a_softmax_plays_as_its_logits_once_declared(masked):
+    actor = nn.Sequential(module(), nn.Softmax(-1))
+    agent = make_agent(policy(actor, SHORT, probabilities=True, masked=masked), Rules())
+    expected = policy(module(), masked=masked).probabilities(OBS)
+    np.testing.assert_allclose(agent.probabilities(OBS), expected, atol=1e-6)
+
+
+def test_undeclared_probabilities_are_warned_of_once():
+    actor = nn.Sequential(module(), nn.Softmax(-1))
+    with pytest.warns(UserWarning, match="look like probabilities.*probabilities=True") as said:
+        war_env.evaluate(policy(actor), "saver", 2, rules=SHORT)
+    assert len(said) == 1
+    policy(actor, probabilities=False).predict(OBS)
+    policy(nn.Sequential(module(), nn.LogSoftmax(-1))).predict(OBS)
+
+
+def test_declared_probabilities_are_checked_and_may_be_zero():
+    with pytest.raises(AgentError, match="rows that add up to 1"):
+        policy(module(), probabilities=True).predict(OBS)
+    with pytest.raises(InputError, match="probabilities must be True"):
+        policy(module(), probabilities="no")
+    sure = functools.partial(policy, lambda obs: [[0, 0, 1]], probabilities=True)
+    assert sure().probabilities(SHORT_HAND).tolist() == [0, 0, 1]
+    assert sure(masked=True).probabilities(SHORT_HAND).tolist() == [0.5, 0.5, 0]

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from war_env.engine.rules import Rules
 from war_env.errors import InputError
-from war_env.formats import SWEEP
+from war_env.formats import SWEEP, SWEEP_SUMMARY, refuse_other_kinds
 
 SUMMARY = "sweep.json"
 
@@ -20,6 +20,7 @@ def is_sweep(spec: object) -> bool:
 def read_sweep(folder: str | os.PathLike[str]) -> tuple[dict[str, list[str]], Rules]:
     """Each finished run's folder by the label of its settings, and the first settings' rules."""
     file = _summary(folder)
+    refuse_other_kinds(file, SWEEP_SUMMARY)
     try:
         summary = json.loads(file.read_bytes())
         SWEEP.check(summary["format"])
