@@ -8,7 +8,7 @@ from pathlib import Path
 from war_env.agents.network import Network
 from war_env.errors import whole_number
 from war_env.files import write_bytes
-from war_env.train.league import League, Member
+from war_env.train.league import KEPT, League, Member
 from war_env.train.learners.base import Learner
 from war_env.train.runs.curves import Scores
 from war_env.train.runs.folder import PROGRESS, opened_checkpoint
@@ -46,8 +46,9 @@ def load_checkpoint(path: Path, model: Learner, league: League | None) -> Scores
         if league:
             members = [Member(**standing) for standing in progress["league"]]
             for member in members:
-                if (name := _WEIGHTS.format(member.name)) in archive.namelist():
-                    member.network = Network.load(io.BytesIO(archive.read(name)))
+                if member.kind in KEPT:  # the others' names are the user's, and may be any of ours
+                    weights = archive.read(_WEIGHTS.format(member.name))
+                    member.network = Network.load(io.BytesIO(weights))
             league.restore(members)
         return [
             {

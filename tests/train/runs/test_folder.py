@@ -135,6 +135,16 @@ def test_a_kill_in_the_middle_of_any_write_can_be_resumed(write, tmp_path):
     assert not list(tmp_path.glob(".*.draft"))
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["muon", "past-64"])
+def test_a_league_resumes_whatever_its_opponent_is_named(name, tmp_path):
+    opponents = [make_agent("saver", name=name)]
+    for steps in (128, 192):
+        settings = tiny("muon-ppo", steps=steps, league=True, snapshot_every=64, exploiter_steps=0)
+        run = train(settings, tmp_path, resume=True, opponents=opponents)
+    assert [each["kind"] for each in progress_in(run.checkpoint)["league"]].count("past") == 1
+
+
 def test_checkpoints_are_also_written_by_the_clock(tmp_path):
     saved, run = [], Run(tmp_path)
     settings = tiny(steps=192, checkpoint_seconds=0)
