@@ -3,6 +3,7 @@
 import csv
 import json
 import shlex
+import shutil
 from dataclasses import asdict
 from pathlib import Path
 
@@ -10,7 +11,7 @@ import numpy as np
 import pytest
 from commands import war_env_prints
 
-from war_env import InputError, Rules, compare, evaluate
+from war_env import InputError, Rules, compare, evaluate, policy
 from war_env.agents.network import Network
 from war_env.arena.compare import Sample, estimate
 from war_env.arena.reports.text import comparison_text
@@ -99,10 +100,25 @@ def test_intervals_hold_the_truth_with_few_runs(runs, spread, other_spread, shar
 
 
 def test_runs_that_play_alike_are_as_uncertain_as_one_match():
-    twins = compare({"a": ["saver"] * 3, "b": ["saver"] * 2}, "steady", 4000, rules=RULES)
+    with pytest.warns(UserWarning, match="play alike"):
+        twins = compare({"a": ["saver"] * 3, "b": ["saver"] * 2}, "steady", 4000, rules=RULES)
     width = np.ptp(twins.methods["a"].interval)
     assert width == pytest.approx(np.ptp(twins.methods["a"].matches[0][0].interval), rel=0.3)
     assert 0 < np.ptp(twins.differences["a", "b"].interval) < width / 5
+
+
+@pytest.mark.filterwarnings("error")
+def test_copies_among_a_methods_runs_are_warned_of(sweep):
+    runs = [sweep / f"ppo1/seed-{seed}" for seed in range(3)]
+    compare({"ours": runs, "same": runs, "rules": ["saver", "cashier"]}, "saver", 2, rules=RULES)
+    copy = shutil.copytree(runs[1], Path("copy"))
+    with pytest.warns(UserWarning, match="2 of the 4 runs of 'ours' have identical .*1' and 'copy"):
+        compare({"ours": [*runs, copy]}, "saver", 2, rules=RULES)
+    scales = 1, 2, 1
+    own = [policy(lambda obs, scale=scale: scale * obs[:, 5:39:13] - 1) for scale in scales]
+    for listed, games in ((own, 100), ([*own[:2], own[0]], 2)):
+        with pytest.warns(UserWarning, match="2 of the 3 runs of 'own' play alike"):
+            compare({"own": listed}, "saver", games, rules=RULES)
 
 
 def test_progress_rises_to_the_total():

@@ -1,17 +1,22 @@
 """`compare`: methods of several training runs each, against a fixed set of opponents."""
 
+import hashlib
 import itertools
 import math
 import os
 import statistics
-from collections.abc import Iterable, Mapping, Sequence
+import warnings
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from war_env.agents.base import Agent
 from war_env.agents.heuristics import SIMPLE
 from war_env.agents.loading import make_agent
+from war_env.agents.network import NetworkAgent
 from war_env.arena.benchmark import named_agents
 from war_env.arena.evaluate import MAX_AGENTS, MAX_MATCHES, Evaluation, Progress, Schedule
 from war_env.arena.reports.sweep_summary import SUMMARY, is_sweep, read_sweep
@@ -20,13 +25,16 @@ from war_env.arena.stats.intervals import half_width
 from war_env.engine.rules import Rules, RulesLike
 from war_env.engine.state import Array
 from war_env.errors import InputError
+from war_env.formats import SWEEP_FOLDER, refuse_other_kinds
 from war_env.text import counted, printable
 
 ONE_RUN = "One run gives no interval: it cannot show how runs vary."
 
 _BLOCKS = 100  # the noise of the deals is measured over this many blocks of them
+_TELLING_GAMES = 100  # in fewer, different agents may well get the same results
 
 Interval = tuple[float, float] | None
+Matches = Sequence[tuple[Evaluation, Array]]  # a run's, each with both sides' points by block
 
 
 @dataclass(frozen=True)
@@ -163,6 +171,7 @@ def compare(
     """
     if isinstance(methods, str | os.PathLike):
         if not is_sweep(methods):
+            refuse_other_kinds(methods, SWEEP_FOLDER)
             raise InputError(f"{methods} is not a sweep's folder: it has no {SUMMARY}")
         methods = {"": methods}
     if not isinstance(methods, Mapping) or not methods:
@@ -180,6 +189,7 @@ def compare(
     found, samples = {}, {}
     for name, own in runs.items():
         played = [[schedule.play_blocks(run, rival, _BLOCKS) for rival in rivals] for run in own]
+        _warn_of_copies(name, own, played)
         found[name], samples[name] = _method(name, played)
     differences = {
         (one, other): estimate(samples[one], samples[other], games=games)
@@ -223,7 +233,34 @@ def estimate(sample: Sample, less: Sample | None = None, *, games: int) -> Estim
     return Estimate(score, (max(score - half, lowest), min(score + half, 1.0)))
 
 
-def _method(name: str, runs: Sequence[Sequence[tuple[Evaluation, Array]]]) -> tuple[Method, Sample]:
+def _warn_of_copies(name: str, runs: Sequence[Agent], played: Sequence[Matches]) -> None:
+    alike = defaultdict(list)
+    for run, matches in zip(runs, played, strict=True):
+        alike[_identity(run, matches)].append(run)
+    for first, *copies in alike.values():
+        if copies:
+            sign = "have identical weights" if isinstance(first, NetworkAgent) else "play alike"
+            warnings.warn(
+                f"{len(copies) + 1} of the {len(runs)} runs of {name!r} {sign}, such as "
+                f"{first.name!r} and {copies[0].name!r}. Copies are not independent runs, so its "
+                "intervals and those of its differences are too narrow: train each run with its "
+                "own seed",
+                stacklevel=3,
+            )
+
+
+def _identity(run: Agent, matches: Matches) -> Hashable:
+    """Equal for copies. Any code may hold the weights, but on the same deals copies play alike."""
+    if isinstance(run, NetworkAgent):
+        layers = *run.network.lstm, *run.network.dense
+        return hashlib.sha256(b"".join(part.tobytes() for each in layers for part in each)).digest()
+    if matches[0][0].games < _TELLING_GAMES:
+        source = run.origin.source if run.origin else run
+        return source if isinstance(source, str) else id(source)
+    return tuple((match.mean_turns, points.tobytes()) for match, points in matches)
+
+
+def _method(name: str, runs: Sequence[Matches]) -> tuple[Method, Sample]:
     matches = tuple(tuple(match for match, _ in run) for run in runs)
     scores = np.array([[match.score for match in run] for run in matches])
     noise = np.array([[_noise(*played) for played in run] for run in runs])
