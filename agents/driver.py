@@ -1,16 +1,20 @@
 """The one way in which agents choose: all choices are made and checked before any game moves."""
 
+import copy
+import itertools
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from war_env.agents.base import ASKED, Agent
+from war_env.agents.base import ASKED, Agent, ObservingAgent, PolicyInput
 from war_env.engine.state import Array
 
 
 class Driver:
     """Plays one seat of a batch of games, each with one of several agents."""
+
+    _joined: Array | None = None  # the games whose agents took them over since the last turn
 
     def __init__(self, agents: Sequence[Agent], seat: int, threads: int = 1) -> None:
         self.agents = tuple(agents)
@@ -19,6 +23,20 @@ class Driver:
         self.styles = np.array([agent.style for agent in agents], np.int64)
         self.asks = bool((self.styles == ASKED).any())
         self._carries: list[Any] = [None] * len(agents)
+
+    def take_over(self, old: "Driver", before: Array, after: Array) -> None:
+        """Keep the states of the `old` driver's agents that stay. Each game's index has changed
+        from `before` to `after`, and an agent starts afresh in those that are new to it.
+        """
+        heirs = np.full(len(old.agents), -1)
+        carrying = [index for index, carry in enumerate(old._carries) if carry is not None]
+        pairs = itertools.product(carrying, range(len(self.agents)))
+        for was, now in sorted(pairs, key=lambda pair: pair[0] != pair[1]):  # its own place first
+            free = heirs[was] < 0 and self._carries[now] is None
+            if free and _is_same(old.agents[was], self.agents[now]):
+                heirs[was], self._carries[now] = now, old._carries[was]
+        if (heirs >= 0).any():
+            self._joined = (heirs[before] != after) | (old._joined is not None and old._joined)
 
     def choose(self, games: Array, assigned: Array) -> Array:
         """An action for each game, from the agent whose index it is `assigned` (-1 for none).
@@ -29,8 +47,33 @@ class Driver:
         carries = list(self._carries)
         for index, agent in enumerate(self.agents):
             if agent.style == ASKED and len(rows := np.flatnonzero(assigned == index)):
+                if self._joined is not None and carries[index] is not None:
+                    agent = _starting_in(self._joined, agent)
                 actions[rows], carries[index] = agent.choose_on(
                     self.threads, games, rows, self.seat, carries[index]
                 )
         self._carries = carries  # only now, so that a failure leaves every agent's state as it was
+        self._joined = None
         return actions
+
+
+def _is_same(old: Agent, new: Agent) -> bool:
+    """Also two agents that were made from one object, since they carry the same state."""
+    first, second = old.origin, new.origin
+    return old is new or bool(
+        first and second and first.source is second.source and first[1:] == second[1:]
+    )
+
+
+def _starting_in(joined: Array, agent: Agent) -> Agent:
+    """The agent for one turn, on which it is told that these games have just begun."""
+    if not (isinstance(agent, ObservingAgent) and joined.any()):
+        return agent
+
+    def observe(games: Array, rows: Array, seat: int) -> PolicyInput:
+        seen = agent.observe(games, rows, seat)
+        return seen._replace(starts=seen.starts | joined[rows])
+
+    told = copy.copy(agent)
+    vars(told)["observe"] = observe
+    return told

@@ -5,6 +5,7 @@ import pytest
 from models import new_network
 from tiny_runs import RULES, progress_in, tiny
 
+from war_env import decode
 from war_env.agents.heuristics.sparring import FAMILIES
 from war_env.agents.loading import make_agents
 from war_env.train.league import KEPT, SHARES, League
@@ -72,3 +73,21 @@ def test_past_versions_and_exploiters_join_and_are_played(algo, exploiter_steps,
     assert all(games[name] for name in joined)
     assert sum(games.values()) == 32 * (2560 // 32 // RULES.max_turns)
     assert run.steps_taken() == 2560, "an exploiter's steps are not the learner's"
+
+
+@pytest.mark.usefixtures("no_plots")
+@pytest.mark.parametrize("algo", ["ppo", "muon-ppo"])
+def test_an_opponent_keeps_its_state_from_update_to_update(algo, tmp_path):
+    class Counting:
+        wiped = midway = 0
+
+        def predict(self, obs, state=None, episode_start=None):
+            begun = decode(obs, RULES).turns_left < RULES.max_turns
+            self.midway += begun.sum()
+            self.wiped += (begun & episode_start).sum()
+            return np.zeros(len(obs), int), 1
+
+    opponent = Counting()
+    train(tiny(algo, league=True, steps=768, num_envs=32), tmp_path, opponents=[opponent])
+    assert opponent.midway > 100
+    assert opponent.wiped == 0

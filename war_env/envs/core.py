@@ -168,10 +168,12 @@ class Core:
                 for index, (old, new) in enumerate(zip(self.opponents, agents, strict=False))
                 if old is new
             ]
-            self._driver, self.pool = driver, pool
             if self.started:
-                unseated = np.flatnonzero(~np.isin(self.episodes["opponent"], staying))
+                before = self.episodes["opponent"].copy()
+                unseated = np.flatnonzero(~np.isin(before, staying))
                 episodes.seat_opponents(self.episodes, pool, unseated)
+                driver.take_over(self._driver, before, self.episodes["opponent"])
+            self._driver, self.pool = driver, pool
 
     def game(self, row: int) -> Game:
         """A live view of a row's game."""

@@ -131,7 +131,7 @@ def test_a_new_opponent_is_never_shown_a_finished_game():
     assert env.step([0, 0])[4]["opponent_action"][0] == -1
 
 
-def test_an_opponent_that_stays_in_the_pool_keeps_its_games_and_is_told_to_start_afresh():
+def test_an_opponent_that_stays_in_the_pool_keeps_its_games_and_its_state():
     cycler = make_agent(own_agents.Cycler())
     env = gym.make_vec(IDS[0], 6, opponent=cycler)
     env.reset(seed=0)
@@ -139,7 +139,31 @@ def test_an_opponent_that_stays_in_the_pool_keeps_its_games_and_is_told_to_start
     env.set_opponent([cycler, "highest"])
     info = env.step([0] * 6)[4]
     assert info["opponent_index"].tolist() == [0] * 6
-    assert info["opponent_action"].tolist() == [0] * 6
+    assert info["opponent_action"].tolist() == [1] * 6
+
+
+@each_env
+@pytest.mark.parametrize("made", [False, True])
+def test_setting_the_same_opponent_again_changes_nothing(kind, made):
+    cycler = make_agent(own_agents.Cycler(), RULES) if made else own_agents.Cycler()
+    table, undisturbed = Table(kind, cycler), Table(kind, cycler)
+    for _ in range(8):
+        assert table.play(2) == undisturbed.play(2)
+        table.env.set_opponent(cycler)
+
+
+@pytest.mark.parametrize("first", [0, 1])
+def test_an_opponent_starts_afresh_in_the_games_that_it_takes_over_and_in_no_other(first):
+    cycler = make_agent(own_agents.Cycler())
+    env = gym.make_vec(IDS[0], 12, opponent=["saver", cycler] if first else [cycler, "saver"])
+    own = env.reset(seed=0)[1]["opponent_index"] == first
+    assert 0 < own.sum() < 12
+    env.step([0] * 12)
+    for _ in range(2):
+        env.set_opponent(cycler)
+    for turn in (1, 2):
+        actions = env.step([0] * 12)[4]["opponent_action"]
+        assert actions.tolist() == np.where(own, turn, turn - 1).tolist()
 
 
 def test_by_default_one_of_the_six_is_drawn_evenly_for_each_game():
