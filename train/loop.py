@@ -20,6 +20,7 @@ from war_env.train.runs.logs import event_log
 from war_env.train.settings import Settings
 
 _SCORING_SEED = 2**40  # apart from the seeds that people report results on
+_PROGRESS_STEPS = 4096  # a report hands over the generators, which would slow DQN's tiny updates
 
 
 class Trainer:
@@ -54,7 +55,7 @@ class Trainer:
         return self.learner.num_timesteps
 
     def train(self) -> None:
-        with event_log(self.run.tensorboard) as log:
+        with event_log(self.run.tensorboard, self.steps) as log:
             if self.steps < self.settings.steps:
                 self._seat_league()
                 self.learner.learn(self.settings.steps, lambda: self._between_updates(log), log)
@@ -78,8 +79,10 @@ class Trainer:
             self._save_and_report()
         elif time.monotonic() - self._saved_at >= settings.checkpoint_seconds:
             self._save()
-        self._previous_steps = self.steps
-        self._show_progress()
+        is_due = self._passed(min(settings.steps // 1000, _PROGRESS_STEPS) or 1)
+        is_first, self._previous_steps = self._previous_steps == self.steps, self.steps
+        if is_first or is_due:
+            self._show_progress()
 
     def _passed(self, interval: int) -> bool:
         return self.steps // interval > self._previous_steps // interval

@@ -1,6 +1,7 @@
 """What the run loop, the league and checkpoints expect of an algorithm."""
 
 import contextlib
+import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import BinaryIO, Protocol
 
@@ -50,8 +51,21 @@ def derived_seed(*numbers: int) -> int:
     return int(np.random.SeedSequence(numbers).generate_state(1)[0])
 
 
+class DivergedError(InputError):
+    """The weights or the probabilities are no longer finite."""
+
+
 def diverged(steps: int) -> InputError:
-    return InputError(f"training diverged within {steps:,} steps: lower learning_rate")
+    return DivergedError(f"training diverged within {steps:,} steps")
+
+
+def chosen_device(device: str) -> str:
+    """What "auto" stands for on this machine."""
+    if device != "auto":
+        return device
+    from stable_baselines3.common.utils import get_device
+
+    return str(get_device(device))
 
 
 def tune_thread(threads: int, flush_denormal: bool = True) -> None:
@@ -64,13 +78,26 @@ def tune_thread(threads: int, flush_denormal: bool = True) -> None:
 
 @contextlib.contextmanager
 def torch_tuned(threads: int) -> Iterator[None]:
-    """Fix the thread counts, on which rounding depends, and drop subnormals, which are slow."""
+    """Fix all of torch's state on which a result depends, and drop subnormals, which are slow."""
     import torch
 
-    before = torch.get_num_threads()
-    tune_thread(threads)
-    try:
-        with threadpool_limits(1, "blas"):
-            yield
-    finally:
-        tune_thread(before, flush_denormal=False)
+    with contextlib.ExitStack() as restore:
+
+        def fix(owner: object, name: str, value: object) -> None:
+            restore.callback(setattr, owner, name, getattr(owner, name))
+            setattr(owner, name, value)
+
+        restore.callback(tune_thread, torch.get_num_threads(), sys.float_info.min / 2 == 0)
+        tune_thread(threads)
+        restore.enter_context(threadpool_limits(1, "blas"))
+        restore.callback(torch.set_default_dtype, torch.get_default_dtype())
+        torch.set_default_dtype(torch.float32)
+        if torch.get_default_device().type != "cpu":  # the context slows every call
+            restore.enter_context(torch.device("cpu"))
+        restore.enter_context(torch.inference_mode(False))  # which turns gradients on too
+        restore.enter_context(torch.autocast("cpu", enabled=False))
+        fix(torch.backends.mkldnn, "enabled", True)
+        for kind in ("matmul", "rnn"):  # these have a precision from torch 2.9 on
+            if products := getattr(torch.backends.mkldnn, kind, None):
+                fix(products, "fp32_precision", "ieee")
+        yield

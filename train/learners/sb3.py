@@ -1,6 +1,7 @@
 """Any of Stable-Baselines3's algorithms as a `Learner`."""
 
 import numbers
+import warnings
 from collections.abc import Callable, Sequence
 from typing import Any, BinaryIO
 
@@ -13,12 +14,18 @@ from stable_baselines3.common.save_util import load_from_zip_file
 from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvObs, VecEnvStepReturn
 
+from war_env.agents.adapters.sb3.live import chooses_as_stock, wrapping_of
 from war_env.agents.adapters.sb3.weights import network_from_policy
 from war_env.agents.base import Agent
-from war_env.agents.network import Network
+from war_env.agents.inputs import OBSERVATION
+from war_env.agents.network import Network, NetworkAgent
+from war_env.engine.state import Array
 from war_env.envs.sb3 import WarVecEnv
+from war_env.errors import InputError
 from war_env.train.learners.base import Log, OnGame, diverged
 from war_env.train.settings import Settings
+
+OnStep = Callable[[dict[str, Any]], None]  # told the local variables of SB3's rollout
 
 
 class SB3Learner:
@@ -26,6 +33,20 @@ class SB3Learner:
         self.settings = settings
         self.env = TrainingEnv(settings, opponents)
         self.model = new_model(settings, self.env, seed)
+        self._saved = NetworkAgent(settings.algo, settings.rules, self.network())
+        found = wrapping_of(self.model)
+        if found.normalizers:
+            raise self._unsaved("normalises the observations (VecNormalize's norm_obs=True)")
+        if found.altering:
+            raise self._unsaved(f"has {found.altering[0]} in its env")
+        if not chooses_as_stock(self.model.policy):
+            raise self._unsaved("has a policy that chooses in its own way")
+        if (env := self.model.get_env()) and env.unwrapped is not self.env.games:
+            warnings.warn(
+                f"recipe {settings.algo} learns in an env of its own, and not the one that build "
+                "is given: the run's opponents, league, rules and reward do not reach it",
+                stacklevel=1,
+            )
 
     @property
     def num_timesteps(self) -> int:
@@ -37,7 +58,8 @@ class SB3Learner:
 
     def learn(self, steps: int, between_updates: Callable[[], None], log: Log) -> None:
         self.model.set_logger(Logger(None, [_LogWriter(log)]))
-        learn(self.model, steps, between_updates)
+        self.env.watched = self.model.get_env() is not self.env
+        learn(self.model, steps, between_updates, self._compare if self.env.watched else None)
         self.model.logger.dump(self.num_timesteps)  # the last update's metrics
 
     def network(self) -> Network:
@@ -47,6 +69,12 @@ class SB3Learner:
 
     def start_from(self, network: Network) -> None:
         policy: Any = self.model.policy
+        for part in ("activation", "layers", "input_size"):
+            if (ours := getattr(self._saved.network, part)) != (theirs := getattr(network, part)):
+                raise InputError(
+                    f"recipe {self.settings.algo} builds a network with {part}={ours}, "
+                    f"so it cannot start from one with {theirs}"
+                )
         for layer, (weights, biases) in zip(linear_layers(policy)[0], network.dense, strict=True):
             layer.load_state_dict({"weight": torch.tensor(weights).T, "bias": torch.tensor(biases)})
         for weights, biases in network.lstm:
@@ -73,6 +101,25 @@ class SB3Learner:
     def set_random_seed(self, seed: int) -> None:
         self.model.set_random_seed(seed)
 
+    def _compare(self, step: dict[str, Any]) -> None:
+        """A user's wrappers may do anything, so what passes through them is watched."""
+        if self.env.last_step is None:
+            return
+        (actions, obs), shown = self.env.last_step, step["new_obs"]
+        shown = shown[OBSERVATION] if isinstance(shown, dict) else shown
+        size = self._saved.observation_size
+        if not np.allclose(shown[:, -size:], obs[:, :size], atol=1e-3):
+            raise self._unsaved("has a wrapper that changes the observations")
+        if not np.array_equal(np.ravel(step["actions"]), actions):
+            raise self._unsaved("has a wrapper that changes the actions")
+
+    def _unsaved(self, cause: str) -> InputError:
+        return InputError(
+            f"recipe {self.settings.algo} {cause}, which agent.npz cannot hold, so the agent that "
+            "is saved and scored would not be the one that learns. Drop that, or call the "
+            "model's own learn and give evaluate the live model"
+        )
+
 
 class TrainingEnv(VecEnvWrapper):
     """Pays less for a win by the turn limit, and tells `on_game` of each finished game."""
@@ -89,12 +136,20 @@ class TrainingEnv(VecEnvWrapper):
         super().__init__(self.games)
         self.on_game: OnGame | None = None
         self._limit_penalty = settings.limit_penalty
+        self.watched = False
+        self.last_step: tuple[Array, Array] | None = None  # its actions and observations, if so
 
     def reset(self) -> VecEnvObs:
         return self.games.reset()
 
+    def step_async(self, actions: Array) -> None:
+        self._actions = actions
+        self.games.step_async(actions)
+
     def step_wait(self) -> VecEnvStepReturn:
         obs, rewards, dones, infos = self.games.step_wait()
+        if self.watched:
+            self.last_step = np.array(self._actions).ravel(), np.array(obs)
         for row in np.flatnonzero(dones):
             info = infos[row]
             if info["at_limit"] and info["result"] > 0:
@@ -107,14 +162,16 @@ class TrainingEnv(VecEnvWrapper):
 class BetweenUpdates(BaseCallback):
     """Calls a function before each rollout, when the model has learnt from all its steps."""
 
-    def __init__(self, function: Callable[[], None]) -> None:
+    def __init__(self, function: Callable[[], None], on_step: OnStep | None = None) -> None:
         super().__init__()
-        self._function = function
+        self._function, self._each_step = function, on_step
 
     def _on_rollout_start(self) -> None:
         self._function()
 
     def _on_step(self) -> bool:
+        if self._each_step:
+            self._each_step(self.locals)
         return True
 
 
@@ -141,12 +198,17 @@ def new_model(settings: Settings, env: VecEnv, seed: int) -> BaseAlgorithm:
     return model
 
 
-def learn(model: BaseAlgorithm, steps: int, between_updates: Callable[[], None]) -> None:
+def learn(
+    model: BaseAlgorithm,
+    steps: int,
+    between_updates: Callable[[], None],
+    on_step: OnStep | None = None,
+) -> None:
     """Train on until the model has taken `steps` steps in all."""
     learner: Any = model
     if hasattr(learner, "learning_starts"):  # the replay buffer starts empty, also on a resume
         learner.learning_starts += model.num_timesteps
-    callback = BetweenUpdates(between_updates)
+    callback = BetweenUpdates(between_updates, on_step)
     try:
         learner.learn(steps - model.num_timesteps, callback, reset_num_timesteps=False)
     except (RuntimeError, ValueError) as error:

@@ -6,11 +6,13 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import BinaryIO
 
 import numpy as np
+import torch
 
 from war_env.agents.base import Agent
 from war_env.agents.inputs import Inputs
 from war_env.agents.network import Critic, Network
 from war_env.envs.sb3 import WarVecEnv
+from war_env.errors import InputError
 from war_env.train.learners.base import Log, OnGame, diverged, torch_tuned, tune_thread
 from war_env.train.learners.sb3 import linear_layers, new_model
 from war_env.train.ppo.algorithm import PPO
@@ -32,6 +34,12 @@ class MuonLearner:
         env = WarVecEnv(settings.num_envs, "random", settings.rules, settings.observation)
         with warnings.catch_warnings(action="ignore"):  # they are about SB3's own minibatches
             self.model = new_model(settings, env, seed)
+        activation = getattr(self.model.policy, "activation_fn", None)
+        if self.model.get_env() is not env or activation is not torch.nn.ReLU:
+            raise InputError(
+                "muon-ppo plays its own games with ReLU layers, so a recipe made from it cannot "
+                "wrap the env or change the activation: subclass PPOSettings for that"
+            )
         arithmetic = settings.arithmetic()
         products = (
             SparseProducts()
@@ -54,7 +62,9 @@ class MuonLearner:
         self.collector.reset(lambda: int(self.ppo.rng.integers(2**62)))
         second_thread = ThreadPoolExecutor(1, initializer=tune_thread, initargs=(threads,))
         with torch_tuned(threads), second_thread:
-            pool = second_thread if settings.threads > 1 else None
+            # Torch's MPS backend is not safe from two threads.
+            shares = settings.threads > 1 and self.model.device.type != "mps"
+            pool = second_thread if shares else None
             while self.num_timesteps < steps:
                 between_updates()
                 iteration = self.num_timesteps // rollout_size

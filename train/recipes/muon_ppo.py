@@ -11,7 +11,7 @@ from war_env.agents.network.sparse import PANEL
 from war_env.envs.core import SELF
 from war_env.errors import InputError, one_of
 from war_env.jit.threads import MAX_THREADS
-from war_env.train.learners.base import Learner
+from war_env.train.learners.base import Learner, chosen_device
 from war_env.train.recipes.ppo import MAX_EPOCHS, PPOSettings
 from war_env.train.settings import within
 
@@ -88,7 +88,7 @@ class MuonPPOSettings(PPOSettings):
 
     def arithmetic(self) -> dict[str, str]:
         """By the processor's features and never by timing, so that a run can be repeated."""
-        has = (binding.get_host_cpu_features() if self.device == "cpu" else {}).get
+        has = (binding.get_host_cpu_features() if self._on_cpu() else {}).get
         precision, library = self.precision, self.library
         if precision == "auto":
             precision = "bfloat16" if has("avx512bf16") and library != "sparse" else "float32"
@@ -114,7 +114,10 @@ class MuonPPOSettings(PPOSettings):
 
     def _can_be_sparse(self) -> bool:
         whole = not any(width % PANEL for width in self.layers + self.critic_layers)
-        return whole and self.device == "cpu" and self.precision != "bfloat16"
+        return whole and self._on_cpu() and self.precision != "bfloat16"
+
+    def _on_cpu(self) -> bool:
+        return chosen_device(self.device) == "cpu"
 
     def _mixes(self) -> bool:
         return SELF in self.opponents and (self.league or set(self.opponents) != {SELF})

@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from tensorboard.compat.proto.event_pb2 import Event
+from tensorboard.compat.proto.event_pb2 import Event, SessionLog
 from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.summary.writer.record_writer import RecordWriter
 
@@ -15,7 +15,8 @@ from war_env.train.runs.lock import writing_to
 
 
 @contextlib.contextmanager
-def event_log(folder: Path) -> Iterator[Log]:
+def event_log(folder: Path, taken: int = 0) -> Iterator[Log]:
+    """TensorBoard drops what earlier starts logged beyond the `taken` steps that were kept."""
     with writing_to(folder):
         folder.mkdir(exist_ok=True)
         file = (folder / f"events.out.tfevents.{time.time():.6f}.{os.getpid()}").open("wb", 0)
@@ -30,4 +31,6 @@ def event_log(folder: Path) -> Iterator[Log]:
 
     with file:
         write(file_version="brain.Event:2")
+        for _ in range(2):  # it passes over a run's first, and older runs have none
+            write(step=taken and taken + 1, session_log=SessionLog(status=SessionLog.START))
         yield log

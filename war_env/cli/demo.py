@@ -27,9 +27,11 @@ def demo(
     rules = options.rules_from(game, rule)
 
     from war_env.agents.loading import make_agent
+    from war_env.arena.evaluate import deal_count
     from war_env.train.recipes.muon_ppo import MuonPPOSettings
     from war_env.train.training import train
 
+    deal_count(games)  # before the training that it would waste
     changes = setting_changes(None, steps=steps, rules=rules, seed=seed, device=device)
     settings = MuonPPOSettings().changed(changes)
     with training_bar(settings.steps) as progress:

@@ -1,5 +1,7 @@
 """`muon-ppo` as a whole."""
 
+import threading
+
 import pytest
 import torch
 from tiny_learners import new_learner, taught
@@ -61,3 +63,13 @@ def test_a_forced_precision_is_used_and_recorded(tmp_path):
     for precision in runs:
         (start,) = Run(tmp_path / precision).read_record()["starts"]
         assert (start["precision"], start["library"]) == (precision, "torch")
+
+
+@pytest.mark.parametrize(("device", "threads"), [("cpu", 2), ("mps", 1)])
+def test_on_mps_the_actor_and_the_critic_share_a_thread(device, threads, monkeypatch):
+    learner, seen = new_learner(tiny("muon-ppo")), set()
+    learner.model.device = torch.device(device)  # the tensors stay where they are
+    for optimizer in learner.optimizers:
+        monkeypatch.setattr(optimizer, "step", lambda _: seen.add(threading.get_ident()))
+    taught(learner, 1)
+    assert len(seen) == threads
