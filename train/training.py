@@ -8,7 +8,7 @@ from typing import Any
 
 from war_env.agents.loading import make_agents
 from war_env.envs.core import SELF, is_self
-from war_env.errors import InputError
+from war_env.errors import InputError, true_or_false
 from war_env.files import PathLike, write_text
 from war_env.train.advice import divergence_explained, warn_of_idle
 from war_env.train.generators import Progress as Progress
@@ -42,6 +42,7 @@ def train(
         progress: called with the steps done and a short note.
         same_opponents: refuse to resume against one that plays otherwise under the same name.
     """
+    resume = true_or_false("resume", resume or False)
     specs = settings.opponents if opponents is None else opponents
     specs = specs if isinstance(specs, list | tuple) else [specs]
     others = [spec for spec in specs if not is_self(spec)]

@@ -69,10 +69,10 @@ class SB3Learner:
 
     def start_from(self, network: Network) -> None:
         policy: Any = self.model.policy
-        for part in ("activation", "layers", "input_size"):
-            if (ours := getattr(self._saved.network, part)) != (theirs := getattr(network, part)):
+        for name in ("activation", "layers", "input_size"):
+            if (ours := getattr(self._saved.network, name)) != (theirs := getattr(network, name)):
                 raise InputError(
-                    f"recipe {self.settings.algo} builds a network with {part}={ours}, "
+                    f"recipe {self.settings.algo} builds a network with {name}={ours}, "
                     f"so it cannot start from one with {theirs}"
                 )
         for layer, (weights, biases) in zip(linear_layers(policy)[0], network.dense, strict=True):

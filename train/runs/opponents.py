@@ -1,5 +1,6 @@
 """Whether a resumed run's opponents are those that it began with. A name cannot tell."""
 
+import functools
 import warnings
 from collections.abc import Sequence
 from typing import Any
@@ -69,10 +70,11 @@ def _play(agent: Agent) -> Array:
     core.reset(core.rows, range(_GAMES))
     rng = np.random.RandomState(0)  # whose numbers no release of NumPy will change
     sums, carry = np.zeros(_SUMS), None
-    ask = type(agent).ask if isinstance(agent, PolicyAgent) else Agent.ask  # as it is played
+    # Other agents are known by their choices, which is all that training needs of them.
+    ask = agent.ask if isinstance(agent, PolicyAgent) else functools.partial(Agent.ask, agent)
     with seeded_globals(0, agent):
         for _ in range(_TURNS):
-            probs, carry, _ = ask(agent, core.games, core.rows, 0, carry)
+            probs, carry, _ = ask(core.games, core.rows, 0, carry)
             sums += rng.uniform(-1, 1, (_SUMS, probs.size)) @ probs.ravel()
             core.step_and_reset(rng.randint(core.action_count, size=_GAMES))
     return sums

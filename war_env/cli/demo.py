@@ -14,7 +14,7 @@ from war_env.text import printable
 
 def demo(
     steps: options.Steps = None,
-    games: Annotated[int, Option(min=1, help="Games in each matchup.")] = 2000,
+    games: Annotated[int, options.count("Games in each matchup.")] = 2000,
     out: Annotated[
         Path | None, Option(metavar="DIR", help="Default: a new folder under runs/.")
     ] = None,

@@ -23,7 +23,7 @@ def train(
         str | None, Option("--game", metavar="GAME", help="arneson (default), three-wars or tiny.")
     ] = None,
     rule: options.Rule = None,
-    seed: Annotated[int | None, Option(min=0, help="The same seed repeats a run.")] = None,
+    seed: Annotated[int | None, options.from_zero("The same seed repeats a run.")] = None,
     device: options.Device = None,
     set_: options.Set = None,
     resume: options.Resume = False,

@@ -108,7 +108,9 @@ class Core:
         self.episodes["observation"] = self.kind.number
         self.episodes["pays_lead"] = one_of("reward", reward, REWARDS) == "lead"
         self.episodes["max_steps"] = (
-            NO_LIMIT if max_steps in (None, -1) else whole_number("max_episode_steps", max_steps, 1)
+            NO_LIMIT
+            if max_steps in (None, -1)
+            else min(whole_number("max_episode_steps", max_steps, 1), NO_LIMIT)
         )
         self.rows = np.arange(size)
         self.started = False
