@@ -29,7 +29,7 @@ from war_env.agents.specs import AgentOptions, AgentSpec, NormalizeSpec, Opponen
 from war_env.agents.tabular.agent import HistoryTable, TableAgent
 from war_env.engine.observation.spec import kind_named
 from war_env.engine.rules import Rules, RulesLike, resolve_rules
-from war_env.errors import InputError, whole_number
+from war_env.errors import InputError, true_or_false, whole_number
 from war_env.formats import AGENT, CRITIC
 
 NEWEST_CHAMPION = "champion-v1"
@@ -84,7 +84,9 @@ def make_agent(
         kind_named(observation)
     if seed is not None:
         seed = whole_number("seed", seed, 0)
-    _check_flag("deterministic", deterministic)
+    if deterministic is not None:
+        deterministic = true_or_false("deterministic", deterministic)
+    allow_other_rules = true_or_false("allow_other_rules", allow_other_rules or False)
     source = _find(spec, wanted or Rules())
     if isinstance(source, Agent):
         agent = _remade(source, wanted, observation, allow_other_rules)
@@ -121,13 +123,15 @@ def policy(
     With `probabilities` it gives those, as after a softmax, and not logits. With `masked`, empty
     slots get no probability. The other options are `make_agent`'s.
     """
-    _check_flag("probabilities", probabilities)
+    masked = true_or_false("masked", masked or False)
+    if probabilities is not None:
+        probabilities = true_or_false("probabilities", probabilities)
     if not callable(network) or isinstance(network, type):
         raise InputError(f"policy takes a torch module or a function, not {network!r:.80}")
     options["name"] = options.get("name") or _name_of(network)
     if getattr(network, "is_greedy", None) is True and options.get("deterministic") is None:
         options["deterministic"] = True  # action values from `to_torch`
-    return make_agent(Logits(network, bool(masked), probabilities), rules, seed, **options)
+    return make_agent(Logits(network, masked, probabilities), rules, seed, **options)
 
 
 def make_agents(specs: Opponents, rules: Rules) -> list[Agent]:
@@ -136,11 +140,6 @@ def make_agents(specs: Opponents, rules: Rules) -> list[Agent]:
     if not listed:
         raise InputError("the list of agents is empty")
     return [make_agent(spec, rules) for spec in listed]
-
-
-def _check_flag(name: str, value: object) -> None:
-    if not isinstance(value, bool | np.bool_ | None):
-        raise InputError(f"{name} must be True, False or None, not {value!r}")
 
 
 def _check_observation(agent: Agent, observation: str) -> None:
@@ -258,4 +257,4 @@ def _set_options(
     if deterministic and not agent.can_be_deterministic:
         warn_not_deterministic(agent)
     elif deterministic is not None:
-        agent.deterministic = bool(deterministic)
+        agent.deterministic = deterministic

@@ -245,7 +245,12 @@ class TestOwnFolder:
         ("saver", {"observation": "pixels"}, "memory, mirror, table"),
         ("saver", {"rules": {"hand_size": 9}}, "hand_size"),
         ("search", {"seed": -1}, "seed"),
-        ("saver", {"deterministic": "no"}, "deterministic"),
+        ("saver", {"deterministic": "maybe"}, "deterministic"),
+        (
+            new_network(Rules()),
+            {"rules": {"face_down": 1}, "allow_other_rules": "no"},
+            "other rules",
+        ),
         ("saver", {"normalize": "stats.pkl"}, "not a model"),
         (new_network(), {"normalize": True}, "a function or False, not True"),
         (own_agents.view_saver, {"normalize": "stats.pkl"}, "not a model"),
@@ -253,7 +258,7 @@ class TestOwnFolder:
         (make_agent(new_network()), {"observation": "table"}, "takes 'memory'"),
         (new_network(), {"rules": {"hand_size": 2}}, "do not fit"),
     ],
-    ids=range(18),
+    ids=range(19),
 )
 def test_what_is_not_an_agent_is_refused_with_the_cause(spec, options, cause):
     with pytest.raises(InputError, match=cause):

@@ -186,7 +186,7 @@ def test_bad_input_is_refused(options, message):
 @pytest.mark.slow
 def test_the_command_gives_what_python_gives_and_can_be_repeated(sweep):
     files = "--json", "out.json", "--csv", "out.csv", "--latex", "out.tex"
-    words = sweep, "base=saver,steady", "random", "--against", "saver", "--games", 20
+    words = sweep, "base=saver,steady", "random", "--against", "saver", "--games", "2e1"
     text = war_env_prints("compare", *words, *files)
     result = compare({"": sweep, "base": ["saver", "steady"], "random": "random"}, "saver", 20)
     assert text == comparison_text(result) + "\n"

@@ -20,7 +20,7 @@ def compare(
         ),
     ],
     against: options.Against = None,
-    games: Annotated[int, Option(min=1, help="Games for each run and opponent.")] = 2000,
+    games: Annotated[int, options.count("Games for each run and opponent.")] = 2000,
     game: Annotated[
         str | None,
         Option("--game", metavar="GAME", help="Default: a sweep's rules, or else arneson."),

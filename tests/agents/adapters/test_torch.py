@@ -179,8 +179,8 @@ def test_undeclared_probabilities_are_warned_of_once():
 def test_declared_probabilities_are_checked_and_may_be_zero():
     with pytest.raises(AgentError, match="rows that add up to 1"):
         policy(module(), probabilities=True).predict(OBS)
-    with pytest.raises(InputError, match="probabilities must be True"):
-        policy(module(), probabilities="no")
+    with pytest.raises(InputError, match="probabilities must be true"):
+        policy(module(), probabilities="maybe")
     sure = functools.partial(policy, lambda obs: [[0, 0, 1]], probabilities=True)
-    assert sure().probabilities(SHORT_HAND).tolist() == [0, 0, 1]
+    assert sure(masked="false").probabilities(SHORT_HAND).tolist() == [0, 0, 1]
     assert sure(masked=True).probabilities(SHORT_HAND).tolist() == [0.5, 0.5, 0]
