@@ -7,7 +7,7 @@ import numpy as np
 
 import war_env
 
-DEALS, TURNS = 16, 6
+DEALS, TURNS = 16, 2
 
 
 def like_saver(worlds, side):
@@ -31,4 +31,4 @@ def monte_carlo(knowledge):
 
 
 if __name__ == "__main__":
-    print(war_env.evaluate(monte_carlo, "saver", games=100, rules=war_env.Rules.three_wars()))
+    print(war_env.evaluate(monte_carlo, "saver", games=100, rules=war_env.Rules(max_turns=100)))
