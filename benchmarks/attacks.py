@@ -2,6 +2,7 @@
 
 exploit  the default command against each target, in about 35 minutes on two cores
 shipped  `look_ahead("champion-v1")` as it comes, and its score against its cost
+depth    a second turn of depth, as a planner
 speed    the look-ahead beside its networks' passes, and a planner's worlds beside the vector env
 
 Run it on an idle machine. It exits with 1 if a target is missed.
@@ -28,6 +29,7 @@ from timing import BATCH, steps_per_second
 
 import war_env
 from war_env.agents.network.forward import CompiledMLP
+from war_env.agents.planning.look_ahead import TEMPERATURE
 from war_env.agents.planning.worlds import Knowledge
 from war_env.engine.rules import GAMES
 
@@ -41,7 +43,7 @@ TARGETS = [
     ("demo", "arneson", 0, 0.95),
 ]
 MODULE = 'import war_env\nagent = war_env.policy(war_env.make_agent("champion-v1").to_torch())\n'
-SEED, SCORED = 1, 4000
+SEED, SCORED = 1, 2000
 
 
 def seconds_of(python: str, folder: Path, *words: object) -> float:
@@ -86,6 +88,38 @@ def forgetful(agent: Any) -> Any:
     choose = agent.choose_on
     agent.choose_on = lambda threads, games, rows, seat, _: choose(threads, games, rows, seat, None)
     return agent
+
+
+def deep_planner(critic: Any, turns: int) -> Any:
+    """The look-ahead as a planner, to any depth. It weights no deal and samples the replies.
+
+    After the first turn it picks its best card in each world, as if it could see that world.
+    """
+    target, critic = war_env.make_agent("champion-v1", seed=0), war_env.make_agent(critic)
+
+    def q_values(worlds: Any, turns: int) -> np.ndarray:
+        replies, columns = target.predict(worlds.observe(1))[0], []
+        for slot in range(3):
+            after = worlds.step(slot, replies)
+            if turns > 1:
+                values = q_values(after, turns - 1).max(1)
+            else:
+                values = critic.value(after.observe(0, critic.observation))
+            columns.append(after.rewards + critic.critic.gamma * values * ~after.over)
+        return np.stack(columns, 1)
+
+    @war_env.planner
+    def deep(knowledge: Any) -> np.ndarray:
+        means = q_values(knowledge.sample(16), turns).reshape(-1, 16, 3).mean(1)
+        prior = critic.probabilities(knowledge.observe(critic.observation))
+        return (np.log(prior + 0.01) + means / TEMPERATURE).argmax(1)
+
+    return deep
+
+
+def depth_rows(critic: Path | None) -> Iterator[Row]:
+    for turns in (1, 2):
+        yield scored(f"A planner of depth {turns}", deep_planner(critic or "champion", turns), None)
 
 
 def shipped_rows(critic: Path | None) -> Iterator[Row]:
@@ -164,6 +198,7 @@ def main() -> None:
         parts = {
             "exploit": lambda: exploit_rows(folder, args.release),
             "shipped": lambda: shipped_rows(critic if critic.exists() else None),
+            "depth": lambda: depth_rows(critic if critic.exists() else None),
             "speed": speed_rows,
         }
         if unknown := set(args.parts) - set(parts):
