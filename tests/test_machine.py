@@ -7,6 +7,7 @@ import proclimits
 import psutil
 import pytest
 
+from war_env.jit.threads import thread_count
 from war_env.machine import cpu_count, memory_limit
 
 
@@ -15,7 +16,7 @@ def test_a_cpu_quota_caps_the_cores(quota, cores, monkeypatch):
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(8), raising=False)
     monkeypatch.setattr(os, "cpu_count", lambda: 8)
     monkeypatch.setattr(proclimits, "get_cpu_limit", lambda: quota)
-    assert cpu_count() == cores
+    assert cpu_count() == thread_count(None) == cores
 
 
 def test_a_memory_limit_comes_before_the_hosts_memory(monkeypatch):

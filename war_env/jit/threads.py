@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 
 from war_env.errors import whole_number
 from war_env.jit.compiled import ARRAY, inline, instruction
+from war_env.machine import cpu_count
 
 Array = NDArray[np.int64]
 Job = tuple[int, Array, Array]  # the thread's number, the job's counters and the helpers' signal
@@ -71,9 +72,7 @@ def thread_count(num_threads: int | None) -> int:
     """The number asked for, or for None the number of cores that this process may use."""
     if num_threads is not None:
         return whole_number("num_threads", num_threads, 1, MAX_THREADS)
-    if hasattr(os, "sched_getaffinity"):
-        return min(len(os.sched_getaffinity(0)), MAX_THREADS)
-    return min(os.cpu_count() or 1, MAX_THREADS)
+    return min(cpu_count(), MAX_THREADS)
 
 
 def share_rows(
