@@ -96,6 +96,7 @@ READERS = {
             "exploit {} --method built-in": AGENTS,
             "train --out new --init {}": AGENTS,
             "train --resume --out {}": ["run"],
+            "simulate --deal {}": [],
             "sweep --out {}": ["sweep"],
         }.items()
     },
@@ -174,6 +175,7 @@ def test_a_folder_whose_name_is_not_utf8_is_trained_in_played_and_reported(tmp_p
     monkeypatch.chdir(tmp_path)
     name, short = os.fsdecode(b"caf\xe9"), ("--rule", "max_turns=12", "--games", 2)
     war_env_prints("train", "--out", name, "--steps", 64, "--opponent", "saver", *SMALL_FLAGS)
+    war_env_prints("train", "--out", "rival", "--steps", 64, "--opponent", name, *SMALL_FLAGS)
     assert kind_of(next(Path(name, "tensorboard").iterdir())) == "a TensorBoard log"
     files = [f"{name}/report.{kind}" for kind in ("json", "csv", "latex", "html")]
     flags = [word for file in files for word in ("--" + file.rpartition(".")[2], file)]

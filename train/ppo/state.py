@@ -26,7 +26,10 @@ class State(NamedTuple):
 
 
 def write_states(file: BinaryIO, actor: State, critic: State) -> None:
-    with zipfile.ZipFile(file, "a") as archive, archive.open(_MEMBER, "w") as member:
+    with (
+        zipfile.ZipFile(file, "a") as archive,
+        archive.open(_MEMBER, "w", force_zip64=True) as member,
+    ):
         np.savez(member, actor[1:], critic[1:], steps=[actor.steps, critic.steps])
 
 

@@ -10,6 +10,7 @@ from tensorboard.compat.proto.event_pb2 import Event, SessionLog
 from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.summary.writer.record_writer import RecordWriter
 
+from war_env.text import printable
 from war_env.train.learners.base import Log
 from war_env.train.runs.lock import writing_to
 
@@ -26,7 +27,10 @@ def event_log(folder: Path, taken: int = 0) -> Iterator[Log]:
             RecordWriter(file).write(Event(wall_time=time.time(), **contents).SerializeToString())
 
     def log(steps: int, metrics: Mapping[str, float]) -> None:
-        values = [Summary.Value(tag=name, simple_value=value) for name, value in metrics.items()]
+        values = [
+            Summary.Value(tag=printable(name), simple_value=value)
+            for name, value in metrics.items()
+        ]
         write(step=steps, summary=Summary(value=values))
 
     with file:

@@ -12,6 +12,7 @@ from war_env.engine.cards import NAMES, deck, is_card, suits_first, take_card
 from war_env.engine.rules import Rules, RulesLike, resolve_rules
 from war_env.errors import InputError
 from war_env.files import PathLike
+from war_env.formats import refuse_other_kinds
 
 _MOST_BYTES = 2**20
 _COUNT = re.compile(r"[0-9]{1,9}")
@@ -71,6 +72,7 @@ def _piles(lines: list[Line], rules: Rules) -> list[list[str]]:
 
 
 def _read_text(path: PathLike) -> str:
+    refuse_other_kinds(path, "a deal")
     try:
         with Path(path).open("rb") as file:
             data = file.read(_MOST_BYTES + 1)
