@@ -32,7 +32,7 @@ class Inputs:
 
     def __post_init__(self) -> None:
         kind_named(self.observation)
-        whole_number("frames", self.frames, 1)
+        object.__setattr__(self, "frames", whole_number("frames", self.frames, 1))
         for key in self.keys:
             one_of("a key", key, (OBSERVATION, MASK))
 

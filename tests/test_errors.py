@@ -7,12 +7,14 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
+import typer
 from commands import war_env_prints
 from typer.testing import CliRunner
 
 from war_env import InputError, Rules, evaluate, simulate
 from war_env.cli.app import app
 from war_env.engine.rules import resolve_rules
+from war_env.envs.vector import WarVectorEnv
 from war_env.errors import items_of, real_number, true_or_false, whole_number
 
 THOUSANDS = [1e3, "1e3", " 1000 ", "1_000", "1,000", "1000.0", np.array(1e3), Decimal("1E3")]
@@ -85,6 +87,19 @@ def test_flags_follow_the_rule():
         done = CliRunner().invoke(app, ["simulate", "--games", games])
         assert done.exit_code == 2
         assert f"'--games': it must be {reason}" in done.output
+
+
+def test_no_command_leaves_a_whole_number_to_typer():
+    commands = typer.main.get_command(app).commands.values()
+    names = {"games", "steps", "seed", "seeds", "workers", "threads", "index", "iterations"}
+    flags = [flag for command in commands for flag in command.params if flag.name in names]
+    assert {flag.metavar for flag in flags} == {"N"}
+
+
+def test_a_time_limit_too_far_to_reach_is_no_limit():
+    env = WarVectorEnv(1, max_episode_steps=10**30)
+    env.reset(seed=0)
+    assert not env.step(np.zeros(1, int))[3].any()
 
 
 @pytest.mark.slow

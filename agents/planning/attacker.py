@@ -1,6 +1,5 @@
 """`look_ahead`: its arguments, checked and made into agents for the rules that it is to play."""
 
-import numbers
 import os
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -20,7 +19,7 @@ from war_env.agents.planning.look_ahead import (
 )
 from war_env.agents.specs import AgentSpec
 from war_env.engine.rules import Rules, RulesLike
-from war_env.errors import InputError, whole_number
+from war_env.errors import InputError, real_number, whole_number
 
 OWN_CRITICS_GAMMA = 0.998
 
@@ -56,10 +55,9 @@ def look_ahead(
         allow_other_rules: let the saved agents among these play rules that are not their own.
         name: what reports and errors call it.
     """
-    if not (isinstance(temperature, numbers.Real) and 1e-9 <= temperature <= 1e9):
-        raise InputError(f"temperature must be a number from 1e-9 to 1e9, not {temperature!r}")
+    temperature = real_number("temperature", temperature, 1e-9, 1e9)
     deals = whole_number("deals", deals, 1, MAX_DEALS)
-    source = _Arguments(target, critic, prior, deals, float(temperature), observation)
+    source = _Arguments(target, critic, prior, deals, temperature, observation)
     return make_agent(source, rules, allow_other_rules=allow_other_rules, name=name or "look-ahead")
 
 

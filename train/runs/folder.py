@@ -173,7 +173,7 @@ def opened_checkpoint(path: Path) -> Iterator[tuple[zipfile.ZipFile, dict[str, A
     try:
         with zipfile.ZipFile(path) as archive:
             progress = json.loads(archive.read(PROGRESS))
-            whole_number("its steps", progress["steps"], 0)
+            progress["steps"] = whole_number("its steps", progress["steps"], 0)
             yield archive, progress
     except Exception as error:  # a damaged archive can raise nearly anything
         reason = str(error).partition("\n")[0][:200] or type(error).__name__

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from war_env.arena.evaluate import deal_count
 from war_env.arena.reports.data import Data, to_json
-from war_env.errors import InputError, whole_number
+from war_env.errors import InputError, count_of, whole_number
 from war_env.files import PathLike, write_bytes, write_text
 from war_env.machine import cpu_count
 from war_env.train.runs.lock import held, require_unused, writing_to
@@ -53,7 +53,7 @@ def sweep(
     if scheduler is not None and workers is not None:
         raise InputError("--workers counts local processes, so it cannot go with --scheduler")
     if workers is not None:
-        whole_number("workers", workers, 1)
+        workers = count_of("workers", workers)
     if not os.path.isfile(out / SUMMARY):  # noqa: PTH113 (Path's raises on a long name)
         require_unused(out, "sweep")
     by_label = _plan(variants, seeds, games, out)
@@ -116,9 +116,11 @@ def sweep(
 def _plan(
     variants: Sequence[Settings], seeds: Sequence[int], games: int, out: Path
 ) -> dict[str, list[Job]]:
-    if not variants or isinstance(seeds, int) or not seeds:
+    if hasattr(seeds, "tolist"):
+        seeds = seeds.tolist()
+    if not variants or isinstance(seeds, int | float | str) or not seeds:
         raise InputError("a sweep needs a list of settings and a list of seeds, neither empty")
-    seeds = list(itertools.islice(seeds, MAX_RUNS + 1))
+    seeds = [whole_number("seed", seed, 0) for seed in itertools.islice(seeds, MAX_RUNS + 1)]
     if len(variants) * len(seeds) > MAX_RUNS:
         raise InputError(f"a sweep takes at most {MAX_RUNS:,} runs: use fewer seeds or settings")
     distinct = list(dict.fromkeys(variant.changed({"seed": 0}) for variant in variants))

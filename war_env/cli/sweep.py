@@ -15,7 +15,7 @@ def sweep(
     out: Annotated[
         Path, Option(metavar="DIR", help="A new folder, or an earlier sweep's to add to.")
     ],
-    seeds: Annotated[int, Option(min=1, help="Runs of each setting.")] = 3,
+    seeds: Annotated[int, options.count("Runs of each setting.")] = 3,
     algo: Annotated[
         list[str] | None,
         Option(
@@ -30,15 +30,13 @@ def sweep(
     steps: options.Steps = None,
     opponent: options.Opponents = None,
     league: options.League = False,
-    games: Annotated[
-        int, Option(min=1, help="New games to score a run on, for each opponent.")
-    ] = 2000,
+    games: Annotated[int, options.count("New games to score a run on, for each opponent.")] = 2000,
     game: options.Game = "arneson",
     rule: options.Rule = None,
-    seed: Annotated[int, Option(min=0, help="The first seed.")] = 0,
+    seed: Annotated[int, options.from_zero("The first seed.")] = 0,
     device: options.Device = None,
     workers: Annotated[
-        int | None, Option(min=1, help="Local processes. Default: one for each core.")
+        int | None, options.count("Local processes. Default: one for each core.")
     ] = None,
     scheduler: Annotated[
         str | None, Option(metavar="ADDRESS", help="Train on this Dask cluster instead.")

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from war_env.cli.options import plain_value, split_assignment
+from war_env.cli.options import split_assignment
 from war_env.cli.reporting import live_bar
 from war_env.errors import InputError
 from war_env.text import printable
@@ -31,7 +31,7 @@ def setting_axes(assignments: list[str] | None, **flags: Any) -> dict[str, list[
             raise InputError("--set cannot change the rules: use --game and --rule")
         if field in given:
             raise InputError(f"{field} is given both by --set and by its own option: keep one")
-        axes.setdefault(field, []).append(plain_value(text))
+        axes.setdefault(field, []).append(text)
     return axes | given
 
 

@@ -1,8 +1,8 @@
 """`solve`: discounted counterfactual regret minimisation (Brown and Sandholm, 2019)."""
 
-import numbers
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import cast
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from war_env.agents.loading import make_agent
 from war_env.agents.tabular.agent import TableAgent
 from war_env.engine.rules import RulesLike, resolve_rules
 from war_env.engine.state import Array
-from war_env.errors import InputError, whole_number
+from war_env.errors import real_number, whole_number
 from war_env.exact.best_response import needed_detail
 from war_env.exact.walk import walk
 from war_env.jit.compiled import kernel
@@ -49,8 +49,7 @@ def solve(
     """
     rules = resolve_rules(rules)
     iterations = whole_number("iterations", iterations, 1, MAX_ITERATIONS)
-    if not (isinstance(target, numbers.Real) and 0.5 <= target <= 1):
-        raise InputError(f"target is a best response's score, from 0.5 to 1, not {target!r}")
+    target = real_number("target, a best response's score,", target, 0.5, 1)
     tree = walk(rules, needed_detail(rules))
     legal = tree.legal
     # Two players take turns to learn. Each plays both seats, so their plans share one mean.
@@ -77,7 +76,8 @@ def solve(
     unreached = mean_plan.sum(1) == 0
     mean_plan[unreached] = legal[unreached]
     table = tree.table(mean_plan / mean_plan.sum(1, keepdims=True))
-    return Solution(make_agent(table, name="solution"), scores[-1], tuple(scores), tree.histories)
+    agent = cast(TableAgent, make_agent(table, name="solution"))
+    return Solution(agent, scores[-1], tuple(scores), tree.histories)
 
 
 @kernel
