@@ -11,7 +11,7 @@ import typer
 from commands import war_env_prints
 from typer.testing import CliRunner
 
-from war_env import InputError, Rules, evaluate, simulate
+from war_env import Game, InputError, Rules, evaluate, simulate
 from war_env.cli.app import app
 from war_env.engine.rules import resolve_rules
 from war_env.envs.vector import WarVectorEnv
@@ -94,6 +94,11 @@ def test_no_command_leaves_a_whole_number_to_typer():
     names = {"games", "steps", "seed", "seeds", "workers", "threads", "index", "iterations"}
     flags = [flag for command in commands for flag in command.params if flag.name in names]
     assert {flag.metavar for flag in flags} == {"N"}
+
+
+def test_the_word_false_reveals_nothing():
+    game = Game(seed=0)
+    assert game.scene(reveal="false") == game.scene() != game.scene(reveal="true")
 
 
 def test_a_time_limit_too_far_to_reach_is_no_limit():

@@ -13,7 +13,7 @@ from war_env.engine.observation.spec import TABLE, Kind, kind_named
 from war_env.engine.rules import Rules, RulesLike, resolve_rules
 from war_env.engine.scene import Cards, Scene
 from war_env.engine.state import ENDINGS, FACE_DOWN, NOBODY, RING, Array, Record, new_games
-from war_env.errors import GameOverError, InputError, whole_number
+from war_env.errors import GameOverError, InputError, true_or_false, whole_number
 
 
 class Game:
@@ -100,6 +100,7 @@ class Game:
     def scene(self, seat: int = 0, *, reveal: bool = False) -> Scene:
         """What `seat` sees. With `reveal` it sees the other hand too."""
         table, seat = self._table, _check_seat(seat)
+        reveal = true_or_false("reveal", reveal or False)
 
         def hand(owner: int) -> Cards:
             return tuple(card if reveal or owner == seat else None for card in self.hand(owner))

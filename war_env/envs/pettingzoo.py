@@ -16,7 +16,7 @@ from war_env.engine.state import PLACES, Array
 from war_env.envs.common import OPTIONS, WarBase
 from war_env.envs.core import Core, ResetNeededError, info_row
 from war_env.envs.rendering import render_metadata
-from war_env.errors import InputError, require_extra
+from war_env.errors import InputError, require_extra, true_or_false
 
 require_extra("pettingzoo", "pettingzoo")
 
@@ -53,6 +53,7 @@ class WarParallelEnv(WarBase, pettingzoo.ParallelEnv):  # type: ignore[misc]
         dict_observation: bool = False,
     ) -> None:
         core = Core(1, resolve_rules(rules, game), observation, reward)
+        dict_observation = true_or_false("dict_observation", dict_observation or False)
         self._adopt(core, reward=reward, dict_observation=dict_observation)
         self.render_mode = render_mode
         self.possible_agents = list(PLAYERS)

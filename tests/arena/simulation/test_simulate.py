@@ -165,7 +165,8 @@ def test_ctrl_c_stops_a_game_that_cannot_end():
     [
         (Rules(max_turns=None), {"games": 2}, "need not end"),
         (Rules(), {"games": 0}, "games must be"),
-        (Rules(), {"games": 10**30}, "per_game=False"),
+        (Rules(), {"games": 10**15}, "per_game=False"),
+        (Rules(), {"games": 10**30}, "games must be at most"),
         (Rules(), {"agents": "saver"}, "must be a pair"),
         (Rules(), {"deal": (["AS"], ["AS"])}, "repeated"),
     ],

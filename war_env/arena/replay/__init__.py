@@ -24,7 +24,7 @@ from war_env.engine.observation.spec import MEMORY
 from war_env.engine.rules import RulesLike
 from war_env.engine.scene import Scene
 from war_env.engine.state import PLAYING, Array
-from war_env.errors import InputError, whole_number
+from war_env.errors import InputError, true_or_false, whole_number
 
 MAX_REPLAY_TURNS = 1_000_000
 
@@ -135,6 +135,7 @@ def replay(
 
     `reveal` shows both hands. `coach` is an agent that is asked what it would have played.
     """
+    reveal = true_or_false("reveal", reveal or False)
     schedule = Schedule(rules, games, seed, threads=1, progress=None)
     rules, deals, stream = schedule.rules, schedule.deals, match_stream(schedule.seed)
     deal, seat = divmod(whole_number("index", index, 0), 2)
