@@ -1,6 +1,6 @@
 """What `exploit` and the look-ahead find, and what that costs. Name some parts, or none for all.
 
-exploit  the default command against each target, in about 35 minutes on two cores
+exploit  the default command against each target, in about 40 minutes on two cores
 shipped  `look_ahead("champion-v1")` as it comes, and its score against its cost
 depth    a second turn of depth, as a planner
 speed    the look-ahead beside its networks' passes, and a planner's worlds beside the vector env
