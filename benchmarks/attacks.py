@@ -75,9 +75,9 @@ def exploit_rows(folder: Path, release: str | None) -> Iterator[Row]:
             yield "That time over the release's", f"{ratio:.2f}x", "4x or less", ratio <= 4
 
 
-def scored(label: str, agent: Any, rules: Any, least: float = 0, games: int = SCORED) -> Row:
+def scored(label: str, agent: Any, rules: Any, least: float = 0) -> Row:
     start = time.process_time()
-    match = war_env.evaluate(agent, "champion-v1", games, SEED, rules)
+    match = war_env.evaluate(agent, "champion-v1", SCORED, SEED, rules)
     cost = 1e6 * (time.process_time() - start) / (match.games * match.mean_turns)
     result = f"{match.score:.1%}, {match.limit_share:.0%} at limit, {cost:.0f} us a move"
     return label, result, f"{least:.0%}" if least else "", match.score >= least
@@ -120,7 +120,7 @@ def deep_planner(critic: Any, turns: int) -> Any:
 def depth_rows(critic: Path | None) -> Iterator[Row]:
     for turns in (1, 2):
         agent = deep_planner(critic or "champion", turns)
-        yield scored(f"A planner of depth {turns}", agent, None, games=400)
+        yield scored(f"A planner of depth {turns}", agent, None)
 
 
 def shipped_rows(critic: Path | None) -> Iterator[Row]:
