@@ -19,6 +19,7 @@ from war_env.agents.adapters.torch import Logits
 from war_env.agents.archives import opened_agent
 from war_env.agents.base import Agent, ObservingAgent, Origin
 from war_env.agents.base.contract import Blueprint, warn_not_deterministic
+from war_env.agents.heuristics import strangers
 from war_env.agents.heuristics.counter import Counter
 from war_env.agents.heuristics.simple import DESCRIPTIONS, SIMPLE, SimpleHeuristic
 from war_env.agents.network import Critic, Network, NetworkAgent
@@ -41,12 +42,15 @@ BUILT_IN = {
     "champion": f"the newest champion, {NEWEST_CHAMPION}",
     "champion-v0": "a network trained by league self-play; these weights never change",
     "champion-v1": "a network trained mostly by self-play; these weights never change",
+    **strangers.DESCRIPTIONS,
 }
+FIELD = (*SIMPLE, "counter", "search")  # the heuristics that join in where no agents are named
 
 _HEURISTICS: dict[str, Callable[[str, Rules], Agent]] = {
     **dict.fromkeys(SIMPLE, SimpleHeuristic),
     "counter": Counter,
     "search": Search,
+    **dict.fromkeys(strangers.STRANGERS, strangers.Stranger),
 }
 _KEPT_OPTIONS = {
     *("name", "generator", "is_seeded", "deterministic"),

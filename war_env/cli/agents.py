@@ -11,8 +11,16 @@ _OWN_AGENTS = {
 
 def agents() -> None:
     """List the built-in agents, and the ways to name your own."""
+    from war_env.agents.heuristics import STRANGERS
     from war_env.agents.loading import BUILT_IN
 
-    for title, kinds in (("Built in", BUILT_IN), ("\nYour own", _OWN_AGENTS)):
+    groups = {
+        "Built in": {name: about for name, about in BUILT_IN.items() if name not in STRANGERS},
+        "\nStrangers, built in for grading and met by no default training": {
+            name: BUILT_IN[name] for name in STRANGERS
+        },
+        "\nYour own": _OWN_AGENTS,
+    }
+    for title, kinds in groups.items():
         width = max(map(len, kinds))
         show("\n".join([title, *(f"  {name:{width}}  {about}" for name, about in kinds.items())]))

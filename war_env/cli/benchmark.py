@@ -21,7 +21,7 @@ def benchmark(
         Argument(
             metavar="[AGENT]...",
             help="Built-in names, saved agents or module:attribute. "
-            "With fewer than two, the built-in agents join in.",
+            "With fewer than two, the champion and the heuristics join in.",
         ),
     ] = None,
     games: Annotated[int, options.count("Games in each matchup.")] = 2000,
@@ -66,11 +66,10 @@ def benchmark(
 
 def _built_in(rules: Rules, allow_other_rules: bool) -> tuple[list[str], str | None]:
     """The heuristics and the champion, or else the reason why the champion cannot play."""
-    from war_env.agents.loading import BUILT_IN, CHAMPIONS, make_agent
+    from war_env.agents.loading import FIELD, make_agent
 
-    heuristics = [name for name in BUILT_IN if name not in ("champion", *CHAMPIONS)]
     try:
         make_agent("champion", rules, allow_other_rules=allow_other_rules)
     except InputError as error:
-        return heuristics, str(error)
-    return [*heuristics, "champion"], None
+        return [*FIELD], str(error)
+    return [*FIELD, "champion"], None
