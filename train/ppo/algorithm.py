@@ -9,7 +9,9 @@ It departs from CleanRL's `ppo.py` in four ways:
 - Each loss's gradient by the network's outputs is written out, and `backward` takes it from there.
 """
 
+import itertools
 import math
+from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import Executor
 from dataclasses import dataclass, field
@@ -20,10 +22,12 @@ import numpy as np
 from war_env.engine.state import Array
 from war_env.jit.compiled import kernel
 from war_env.train.learners.base import diverged
+from war_env.train.ppo.metrics import Metrics
 from war_env.train.ppo.rollout import Rollout
 from war_env.train.recipes.muon_ppo import MuonPPOSettings
 
 _UNIFORM_SHARE = 0.1  # of an importance sample, so that no row's weight is huge
+_AHEAD = 8  # minibatches by which the critic may lead the actor
 
 
 class Model(Protocol):
@@ -37,8 +41,8 @@ class Model(Protocol):
 
 
 class Optimizer(Protocol):
-    def step(self, lr_scale: float) -> None:
-        """Apply its model's last `backward`, at this multiple of the first learning rate."""
+    def step(self, lr_scale: float) -> float:
+        """Apply its model's gradient at this multiple of the first rate, and return its norm."""
 
 
 class Collector(Protocol):
@@ -55,7 +59,7 @@ class PPO:
     critic_optimizer: Optimizer
     collector: Collector
     rng: np.random.Generator
-    metrics: dict[str, float] = field(default_factory=dict)
+    metrics: Metrics = field(default_factory=Metrics)
 
     def iterate(
         self,
@@ -72,28 +76,27 @@ class PPO:
         rollout = self.collector.collect(self.rng, pool)
         if rollout.actions.min() < 0:
             raise diverged(global_step)
+        self.metrics = Metrics()
+        self.metrics.add_games(rollout)
         minibatches = self.minibatches(rollout, update_epochs=settings.n_epochs)
 
         critic_steps = self.update_critic(minibatches, lr_scale, self.rng.spawn(1)[0])
-        if pool:  # the critic runs ahead
-            critic_steps = pool.map(next, [critic_steps] * (len(minibatches) + 1))
+        if pool:
+            critic_steps = _run_ahead(critic_steps, pool)
         for minibatch in () if freeze_actor else minibatches:
             self.update_actor(minibatch, critic_steps, lr_scale, ent_coef)
-        list(critic_steps)  # let the critic finish
+        deque(critic_steps, maxlen=0)  # let the critic finish
 
     def minibatches(self, rollout: Rollout, update_epochs: int) -> list[Rollout]:
         num_minibatches = max(round(rollout.actions.size / self.settings.batch_size), 1)
         edges = np.unique(np.linspace(0, len(rollout.actions), num_minibatches + 1, dtype=int))
-        return [
-            rollout.of(slice(edges[index], edges[index + 1]))
-            for _ in range(update_epochs)
-            for index in self.rng.permutation(len(edges) - 1)
-        ]
+        parts = [rollout.of(slice(*ends)) for ends in itertools.pairwise(edges)]
+        return [parts[at] for _ in range(update_epochs) for at in self.rng.permutation(len(parts))]
 
     def update_critic(
         self, minibatches: list[Rollout], lr_scale: float, rng: np.random.Generator
     ) -> Iterator[Array]:
-        """Yields each minibatch's advantages before it learns from them, and again when done."""
+        """Yields each minibatch's advantages before it learns from them."""
         settings = self.settings
         for minibatch in minibatches:
             rewards, dones = minibatch.rewards, minibatch.dones
@@ -110,9 +113,10 @@ class PPO:
             else:
                 rows, weights = importance_sample(np.abs(advantages), settings.learn_share, rng)
                 self.critic.backward(-advantages[None, rows] * weights, rows)
-            self.critic_optimizer.step(lr_scale * settings.critic_pace)
-        self.metrics["train/value_loss"] = float(np.square(advantages).mean())
-        yield advantages
+            self.metrics.add_values(values.ravel(), advantages)
+            self.metrics.add_norm(
+                "critic", self.critic_optimizer.step(lr_scale * settings.critic_pace)
+            )
 
     def update_actor(
         self, minibatch: Rollout, critic_steps: Iterator[Array], lr_scale: float, ent_coef: float
@@ -131,11 +135,24 @@ class PPO:
             actions, probs, advantages = actions[rows], probs[rows], advantages[rows]
             logits = self.actor.forward(obs.take(rows, 0))
         gradient = np.zeros_like(logits)
-        self.metrics["train/entropy_loss"] = -policy_gradient(
+        found = policy_gradient(
             logits, actions, probs, advantages, weights, clip_coef, ent_coef, gradient
         )
         self.actor.backward(gradient)
-        self.actor_optimizer.step(lr_scale)
+        self.metrics.add_policy(*found)
+        self.metrics.add_norm("actor", self.actor_optimizer.step(lr_scale))
+
+
+def _run_ahead(steps: Iterator[Array], pool: Executor) -> Iterator[Array]:
+    """The same steps, which the pool's one thread begins to take at once."""
+    futures = deque(pool.submit(next, steps, None) for _ in range(_AHEAD))
+
+    def results() -> Iterator[Array]:
+        while (result := futures.popleft().result()) is not None:
+            futures.append(pool.submit(next, steps, None))
+            yield result
+
+    return results()
 
 
 @kernel
@@ -167,13 +184,14 @@ def policy_gradient(
     clip_coef: float,
     ent_coef: float,
     gradient: Array,
-) -> float:
-    """The gradient of `pg_loss - ent_coef * entropy` by `logits[action, sample]`, and the entropy.
+) -> tuple[float, float, float, float]:
+    """Write the gradient of `pg_loss - ent_coef * entropy` by `logits[action, sample]`.
 
     pg_loss = max(-advantage * ratio, -advantage * clip(ratio, 1 - clip_coef, 1 + clip_coef)).
-    Both terms are means over the samples, with these `weights`.
+    Returns pg_loss, the entropy, the approximate KL and the clip fraction. All are means over the
+    samples, with these `weights`.
     """
-    entropy = 0.0
+    pg_loss = entropy = approx_kl = clip_fraction = 0.0
     for sample, action in enumerate(actions):
         logit, grad = logits[:, sample], gradient[:, sample]
         max_logit, sum_exp, mean_logit = logit[0], 0.0, 0.0
@@ -193,7 +211,10 @@ def policy_gradient(
         for slot in range(len(logit)):
             prob, entropy_term = grad[slot] / sum_exp, ent_coef * (logit[slot] - mean_logit)
             grad[slot] = (prob * (pg_term + entropy_term) - pg_term * (slot == action)) * weight
-    return entropy
+        pg_loss -= weight * (advantage + abs(advantage) * clip_coef if clipped else pg_term)
+        approx_kl += weight * (ratio - 1 - math.log(max(ratio, 1e-30)))
+        clip_fraction += weight * (abs(ratio - 1) > clip_coef)
+    return pg_loss, entropy, approx_kl, clip_fraction
 
 
 def normalized(advantages: Array) -> Array:

@@ -76,7 +76,7 @@ class MuonLearner:
                 self.num_timesteps += rollout_size
                 if not self._is_finite():
                     raise diverged(self.num_timesteps)
-                log(self.num_timesteps, self.ppo.metrics)
+                log(self.num_timesteps, self.ppo.metrics.means())
 
     def network(self) -> Network:
         settings = self.settings
@@ -85,6 +85,9 @@ class MuonLearner:
         critic = Critic(value, settings.reward, settings.gamma, met)
         inputs = Inputs(settings.observation)
         return Network(policy, "ReLU", "softmax", (), settings.rules, inputs, critic)
+
+    def read_network(self, file: BinaryIO) -> Network:
+        return Network.load(file)
 
     def start_from(self, network: Network) -> None:
         for optimizer, part in zip(self.optimizers, (network, network.critic), strict=True):

@@ -21,12 +21,14 @@ class MuonAdam:
         self.average = model.weights.clone()
         self.momentum, self.squares = model.weights.new_zeros(2, len(model.weights))
 
-    def step(self, lr_scale: float) -> None:
+    def step(self, lr_scale: float) -> float:
         with _ONE_AT_A_TIME:
             self.steps += 1
+            norm = float(self.model.gradient.norm())
             self.momentum.lerp_(self.model.gradient, 1 - _MOMENTUM)
             self._adam(lr_scale * self.settings.learning_rate)
             self._muon(lr_scale * self.settings.muon_rate)
+        return norm
 
     def _adam(self, lr: float) -> None:
         model = self.model

@@ -33,23 +33,24 @@ from war_env.train.recipes.muon_ppo import MuonPPOSettings
 class Rollout(NamedTuple):
     """Indexed by [env, step]. An env is one seat of a game, and starts anew when that ends."""
 
-    obs: Array  # as `CompiledMLP` and `MLP` read them: padded differences
+    obs: Array  # for `CompiledMLP` and `MLP` these are padded differences
     next_obs: Array  # each env's, after its last step
     actions: Array  # -1 where the policy's sums overflowed
     probs: Array  # of those actions
     rewards: Array
     dones: Array  # whether this step ended the game
-    outcomes: Array  # where it did: the opponent's index (-1 in self-play), the result, the turns
+    # Where it did: the opponent's index (-1 in self-play), the result, the turns, 1 at the limit.
+    outcomes: Array
 
     @classmethod
-    def empty(cls, settings: MuonPPOSettings) -> "Rollout":
+    def empty(cls, settings: MuonPPOSettings, padded: bool = True) -> "Rollout":
         shape = settings.num_envs, settings.n_steps
         size = observation_size(settings.rules, settings.observation)
-        width = size + -size % WIDTH
+        width = size + -size % WIDTH * padded
         obs, next_obs = aligned(*shape, width), aligned(settings.num_envs, width)
         actions, probs = np.zeros(shape, np.int64), np.ones(shape, np.float32)
         rewards, dones = np.zeros(shape, np.float32), np.zeros(shape, np.bool_)
-        return cls(obs, next_obs, actions, probs, rewards, dones, np.zeros((*shape, 3), np.int64))
+        return cls(obs, next_obs, actions, probs, rewards, dones, np.zeros((*shape, 4), np.int64))
 
     def of(self, envs: slice) -> "Rollout":
         return Rollout(*(each[envs] for each in self))
@@ -58,13 +59,11 @@ class Rollout(NamedTuple):
 Part = list[tuple[slice, Core]]  # one thread's envs: self-play, and then games against opponents
 
 
-class CompiledCollector:
-    """`policy` gives the actor's present layers, which play as a saved agent's do."""
+class Envs:
+    """A collector's games and opponents, and the rollout that it fills."""
 
-    def __init__(self, settings: MuonPPOSettings, policy: Callable[[], Sequence[Layer]]) -> None:
-        self._settings, self._policy = settings, policy
-        self._masks = np.ones((2 * BLOCK, settings.rules.action_count), np.bool_)
-        self.rollout, self.parts = Rollout.empty(settings), _parts(settings)
+    def __init__(self, settings: MuonPPOSettings, rollout: Rollout, halves: bool) -> None:
+        self._settings, self.rollout, self.parts = settings, rollout, _parts(settings, halves)
 
     def seat(
         self, opponents: Sequence[Agent], weights: Sequence[float] | None, on_game: OnGame
@@ -80,6 +79,20 @@ class CompiledCollector:
             for envs, core in part:
                 core.reset(core.rows, range(seed + envs.start, seed + envs.stop))
 
+    def _report_games(self) -> None:
+        for opponent, result, turns, _ in self.rollout.outcomes[self.rollout.dones].tolist():
+            if opponent >= 0:
+                self._on_game(opponent, result, turns)
+
+
+class CompiledCollector(Envs):
+    """`policy` gives the actor's present layers, which play as a saved agent's do."""
+
+    def __init__(self, settings: MuonPPOSettings, policy: Callable[[], Sequence[Layer]]) -> None:
+        super().__init__(settings, Rollout.empty(settings), halves=settings.threads > 1)
+        self._policy = policy
+        self._masks = np.ones((2 * BLOCK, settings.rules.action_count), np.bool_)
+
     def collect(self, rng: np.random.Generator, pool: Executor | None) -> Rollout:
         rollout, (first, *rest) = self.rollout, self.parts
         actor = CompiledMLP(self._policy(), "ReLU", "softmax")
@@ -89,9 +102,7 @@ class CompiledCollector:
         others = (pool.map if pool else map)(play_part, rest)
         play_part(first)
         list(others)
-        for opponent, result, turns in rollout.outcomes[rollout.dones].tolist():
-            if opponent >= 0:
-                self._on_game(opponent, result, turns)
+        self._report_games()
         return rollout
 
     def _play(self, actor: CompiledMLP, draws: Array, part: Part) -> None:
@@ -106,8 +117,8 @@ class CompiledCollector:
                 actor.run(_play_turns, args, len(core.games), settings.torch_threads(), core.seats)
 
 
-def _parts(settings: MuonPPOSettings) -> list[Part]:
-    """With two threads or more, two halves. Each has its share of the self-play."""
+def _parts(settings: MuonPPOSettings, halves: bool) -> list[Part]:
+    """One part, or two halves that each have their share of the self-play."""
 
     def part(start: int, stop: int, self_rows: int) -> Part:
         options = settings.rules, settings.observation, settings.reward, settings.torch_threads()
@@ -119,7 +130,7 @@ def _parts(settings: MuonPPOSettings) -> list[Part]:
         ]
 
     size, self_rows = settings.num_envs, settings.self_rows()
-    if settings.threads == 1 or size < 4:
+    if not halves or size < 4:
         return [part(0, size, self_rows)]
     first_self = self_rows // 4 * 2
     middle = first_self + (size - self_rows + 1) // 2
@@ -179,7 +190,8 @@ def _play_turns(
                         outcome, result = outcomes[row + seat, turn], result_for(game.table, seat)
                         outcome[0] = episode.opponent if seats == 1 else -1
                         outcome[1], outcome[2] = result, game.table.turns
-                        if result > 0 and game.table.ending == BY_LIMIT:
+                        outcome[3] = game.table.ending == BY_LIMIT
+                        if result > 0 and outcome[3]:
                             rewards[row + seat, turn] -= limit_penalty
                 if episode.done:
                     begin(game, episode, pool)

@@ -15,8 +15,7 @@ _PROCESS = 2**29  # Python with torch loaded
 _GAME = 8192  # its record, and the observations on their way to the learner
 _WEIGHT = 64  # with its gradient, the optimiser's state, and the copies that are saved or played
 # Kept for each minibatch of every epoch, until the update ends.
-_LOSSES = 256  # by SB3
-_VIEWS, _FUTURE = 1536, 2048  # by muon-ppo: of the rollout, and for the critic's thread
+_LOSSES, _ORDER = 256, 16  # by SB3, and by muon-ppo
 
 
 def require_room(runs: Sequence[Settings]) -> None:
@@ -65,9 +64,7 @@ def _for_minibatches(settings: Settings) -> int:
     in_epoch = steps // max(size("batch_size"), 1) + 1
     if not isinstance(settings, MuonPPOSettings):
         return size("n_epochs") * in_epoch * _LOSSES
-    each = _VIEWS + _FUTURE * (settings.threads > 1)
-    # It never splits an env's steps, and may keep each step's advantage.
-    return settings.n_epochs * (min(in_epoch, settings.num_envs) * each + 4 * steps)
+    return settings.n_epochs * min(in_epoch, settings.num_envs) * _ORDER  # no env is split
 
 
 def _size(settings: Settings, name: str) -> int:

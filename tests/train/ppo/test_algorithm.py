@@ -17,7 +17,7 @@ from war_env.train.recipes.muon_ppo import MuonPPOSettings
 def gradients_of_one_update(learner, rollout, **changes):
     """The actor's and the critic's. No weight moves."""
     still, replay = (
-        SimpleNamespace(step=lambda _: None),
+        SimpleNamespace(step=lambda _: 0),
         SimpleNamespace(collect=lambda *_: rollout),
     )
     models, settings = (learner.actor, learner.critic), learner.settings.changed(changes)
@@ -42,6 +42,7 @@ class Autograd:
 
     def step(self, lr_scale):
         self.sgd.step()
+        return 0
 
 
 @pytest.mark.parametrize("learn_share", [1, 0.5])
@@ -55,7 +56,7 @@ def test_ppo_learns_with_other_models_from_another_agents_actions(freeze_actor, 
         state, actions = rng.integers(2, size=(2, 64, 8))
         rewards = (state == actions).astype(np.float32)
         obs, probs, dones = states[state], np.full_like(rewards, 0.5), np.ones((64, 8), bool)
-        return Rollout(obs, obs[:, 0], actions, probs, rewards, dones, dones)
+        return Rollout(obs, obs[:, 0], actions, probs, rewards, dones, np.zeros((64, 8, 4)))
 
     actor, critic = Autograd(2), Autograd(1)
     before, settings = actor.forward(states), MuonPPOSettings(learn_share=learn_share)
@@ -115,6 +116,32 @@ def test_the_rates_fall_to_their_last_share_and_the_critics_keep_pace():
     np.testing.assert_allclose(critics, 3 * np.array(rates))
 
 
+def test_an_updates_metrics_describe_its_rollout_and_its_gradient():
+    rules = {"ranks": 6, "wars_to_win": 1, "max_turns": 6}
+    sizes = {"num_envs": 64, "n_epochs": 1, "gamma": 0, "precision": "float32"}
+    learner = new_learner(tiny("muon-ppo", opponents="self", rules=rules, **sizes))
+    rollout = collected(learner)
+    norm = gradients_of_one_update(learner, rollout).norm().item()
+    rewards = rollout.rewards.ravel()
+    errors = rewards - learner.critic.forward(rollout.obs.reshape(len(rewards), -1))[0]
+    turns, at_limit = rollout.outcomes[rollout.dones, 2:].T
+    assert 0 < at_limit.mean() < (turns == 6).mean(), "a war can decide the last turn"
+    learner.ppo.collector = SimpleNamespace(collect=lambda *_: rollout)
+    learner.ppo.iterate(0, 1)
+    expected = {
+        "rollout/ep_len_mean": turns.mean(),
+        "rollout/limit_share": at_limit.mean(),
+        "train/approx_kl": 0,
+        "train/clip_fraction": 0,
+        "train/entropy_loss": -np.log(3),
+        "train/explained_variance": 1 - errors.var() / rewards.var(),
+        "train/grad_norm": norm,
+        "train/policy_gradient_loss": 0,
+        "train/value_loss": np.square(errors).mean(),
+    }
+    assert learner.ppo.metrics.means() == pytest.approx(expected, abs=1e-3)
+
+
 def test_the_policy_gradient_is_that_of_ppos_loss():
     rng = np.random.default_rng(0)
     logits = rng.normal(size=(3, 240)).astype(np.float32)
@@ -122,7 +149,7 @@ def test_the_policy_gradient_is_that_of_ppos_loss():
     advantages = rng.normal(0.5, 2, 240).astype(np.float32)
     found = np.zeros_like(logits)
     played = actions, before.astype(np.float32), normalized(advantages)
-    entropy = policy_gradient(logits, *played, np.full(240, 1 / 240, np.float32), 0.2, 0.3, found)
+    metrics = policy_gradient(logits, *played, np.full(240, 1 / 240, np.float32), 0.2, 0.3, found)
 
     leaf = torch.tensor(logits, requires_grad=True)
     policy = torch.distributions.Categorical(logits=leaf.T)
@@ -132,7 +159,8 @@ def test_the_policy_gradient_is_that_of_ppos_loss():
     (-gain.mean() - 0.3 * policy.entropy().mean()).backward()
     assert 0.2 < (gain != ratio * scaled).float().mean() < 0.8, "some are clipped and some are not"
     np.testing.assert_allclose(found, leaf.grad, atol=1e-7)
-    assert entropy == pytest.approx(policy.entropy().mean().item(), abs=1e-5)
+    each = -gain, policy.entropy(), ratio - 1 - ratio.log(), ((ratio - 1).abs() > 0.2).float()
+    assert metrics == pytest.approx([values.mean().item() for values in each], abs=1e-5)
 
 
 def test_advantages_stop_at_a_games_end_and_lean_on_the_last_value():

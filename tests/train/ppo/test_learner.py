@@ -70,6 +70,6 @@ def test_on_mps_the_actor_and_the_critic_share_a_thread(device, threads, monkeyp
     learner, seen = new_learner(tiny("muon-ppo")), set()
     learner.model.device = torch.device(device)  # the tensors stay where they are
     for optimizer in learner.optimizers:
-        monkeypatch.setattr(optimizer, "step", lambda _: seen.add(threading.get_ident()))
+        monkeypatch.setattr(optimizer, "step", lambda _: seen.add(threading.get_ident()) or 0)
     taught(learner, 1)
     assert len(seen) == threads

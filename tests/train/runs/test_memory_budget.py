@@ -19,16 +19,16 @@ class Idle(PPO):
     """Goes through an update's minibatches, and learns nothing."""
 
     def update_critic(self, minibatches, *_):
-        return (np.zeros(16, np.float32) for _ in range(len(minibatches) + 1))
+        return (np.zeros(16, np.float32) for _ in minibatches)
 
-    def update_actor(self, *_):
-        pass
+    def update_actor(self, minibatch, critic_steps, *_):
+        next(critic_steps)
 
 
 @pytest.mark.parametrize("threads", [1, 2])
-def test_the_estimate_covers_what_more_epochs_take(threads):
-    one = make_settings("muon-ppo", {"num_envs": 64, "batch_size": 16, "threads": threads})
-    many, rollout = one.changed({"n_epochs": 30}), Rollout.empty(one)
+def test_more_epochs_take_next_to_no_memory(threads):
+    one = make_settings("muon-ppo", {"num_envs": 16, "batch_size": 16, "threads": threads})
+    many, rollout = one.changed({"n_epochs": 200}), Rollout.empty(one)
     collector = SimpleNamespace(collect=lambda *_: rollout)
     ppo = Idle(many, None, None, None, None, collector, np.random.default_rng(0))
     with ThreadPoolExecutor(1) as pool:
@@ -39,7 +39,7 @@ def test_the_estimate_covers_what_more_epochs_take(threads):
             _, peak = tracemalloc.get_traced_memory()
         finally:
             tracemalloc.stop()
-    assert peak < memory_needed(many) - memory_needed(one) < 2 * peak
+    assert peak < 2**16 + memory_needed(many) - memory_needed(one) < 2**17
 
 
 def test_a_containers_limit_refuses_a_run_and_names_the_cure(monkeypatch):
@@ -47,6 +47,6 @@ def test_a_containers_limit_refuses_a_run_and_names_the_cure(monkeypatch):
     usual = make_settings("muon-ppo", {})
     require_room([usual])
     with pytest.raises(InputError, match=r"may have 2\.0 here: use fewer n_epochs or a larger"):
-        require_room([usual.changed({"n_epochs": 1000, "batch_size": 16})])
+        require_room([make_settings("ppo", {"n_epochs": 1000, "batch_size": 2})])
     with pytest.raises(InputError, match="use fewer --workers, or smaller layers"):
         require_room([usual] * 4)
