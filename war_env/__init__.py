@@ -27,6 +27,7 @@ if TYPE_CHECKING:  # also read by `_HOMES`, so a new export is one line here
     from war_env.arena.benchmark import benchmark as benchmark
     from war_env.arena.compare import compare as compare
     from war_env.arena.evaluate import evaluate as evaluate
+    from war_env.arena.grade import grade as grade
     from war_env.arena.record import record as record
     from war_env.arena.replay import replay as replay
     from war_env.arena.simulation.simulate import simulate as simulate

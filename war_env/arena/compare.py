@@ -8,8 +8,8 @@ import statistics
 import warnings
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -19,36 +19,39 @@ from war_env.agents.loading import make_agent
 from war_env.agents.network import NetworkAgent
 from war_env.arena.benchmark import named_agents
 from war_env.arena.evaluate import MAX_AGENTS, MAX_MATCHES, Evaluation, Progress, Schedule
+from war_env.arena.reports.run_record import strangers_met
 from war_env.arena.reports.sweep_summary import SUMMARY, is_sweep, read_sweep
-from war_env.arena.reports.tables import Row, Table, Tabular, describe_games, percent, with_interval
-from war_env.arena.stats.intervals import half_width
+from war_env.arena.reports.tables import (
+    Row,
+    Table,
+    Tabular,
+    describe_games,
+    percent,
+    points_text,
+    with_interval,
+)
+from war_env.arena.reports.wording import stranger_note
+from war_env.arena.stats.estimates import ONE_RUN, Interval, Sample, differences, estimate
+from war_env.arena.stats.estimates import Estimate as Estimate
+from war_env.arena.suites import suite_for
 from war_env.engine.rules import Rules, RulesLike
 from war_env.engine.state import Array
 from war_env.errors import InputError
 from war_env.formats import SWEEP_FOLDER, refuse_other_kinds
 from war_env.text import counted, printable
 
-ONE_RUN = "One run gives no interval: it cannot show how runs vary."
-
 _BLOCKS = 100  # the noise of the deals is measured over this many blocks of them
 _TELLING_GAMES = 100  # in fewer, different agents may well get the same results
 
-Interval = tuple[float, float] | None
 Matches = Sequence[tuple[Evaluation, Array]]  # a run's, each with both sides' points by block
 
 
 @dataclass(frozen=True)
-class Estimate:
-    """A mean across runs and its 95% interval, or else in `note` why it has none."""
-
-    score: float
-    interval: Interval
-    note: str | None = None
-
-
-@dataclass(frozen=True)
 class Method:
-    """A run's score is its mean over the opponents. Each metric here is a mean across runs."""
+    """A run's score is its mean over the opponents, or over a suite's tiers.
+
+    Each metric here is a mean across runs.
+    """
 
     name: str
     score: float
@@ -61,6 +64,11 @@ class Method:
     run_scores: tuple[float, ...]
     against: dict[str, Estimate] = field(repr=False)
     matches: tuple[tuple[Evaluation, ...], ...] = field(repr=False)  # by run, then by opponent
+    # On a suite, as `grade` gives them.
+    points: float | None = None
+    points_interval: Interval = None
+    run_points: tuple[float, ...] = ()
+    strangers_met: tuple[str, ...] = ()  # by any of its runs
 
 
 @dataclass(frozen=True, repr=False)
@@ -73,18 +81,29 @@ class Comparison(Tabular):
     opponents: tuple[str, ...]
     methods: dict[str, Method]  # in the order given
     differences: dict[tuple[str, str], Estimate]  # the first's score less the second's
+    suite: str | None = None
+    points_differences: dict[tuple[str, str], Estimate] = field(default_factory=dict)
 
     def __repr__(self) -> str:
         def described(method: Method) -> str:
+            if self.suite:
+                return f"{method.name} {_points(method)} points"
             ends = "{:.1%} to {:.1%}".format(*method.interval) if method.interval else "one run"
             return f"{method.name} {method.score:.1%} ({ends})"
 
-        return printable(f"<Comparison: {', '.join(map(described, self.methods.values()))}>")
+        on = f" on suite {self.suite}" if self.suite else ""
+        return printable(f"<Comparison{on}: {', '.join(map(described, self.methods.values()))}>")
 
     def rows(self) -> list[Row]:
         def columns(name: str, score: float, interval: Interval) -> Row:
             low, high = interval or (math.nan, math.nan)
             return {name: score, f"{name}_low": low, f"{name}_high": high}
+
+        def graded(method: Method) -> Row:
+            if self.suite is None or method.points is None:
+                return {}
+            points = columns("points", method.points, method.points_interval)
+            return {"suite": self.suite, **points, "strangers_met": " ".join(method.strangers_met)}
 
         return [
             {
@@ -94,6 +113,7 @@ class Comparison(Tabular):
                 **columns("worst_score", each.worst_score, each.worst_interval),
                 "worst_opponent": each.worst_opponent,
                 "limit_share": each.limit_share,
+                **graded(each),
             }
             for each in self.methods.values()
         ]
@@ -134,22 +154,39 @@ class Comparison(Tabular):
             ],
             names=2,
         )
-        return [table for table in (overall, differences, by_opponent) if table.rows]
+        tables = self._on_suite(overall) if self.suite else (overall, differences, by_opponent)
+        return [table for table in tables if table.rows]
 
-
-class Sample(NamedTuple):
-    """One score for each run of a method."""
-
-    scores: Array
-    # By [run, block of deals], scaled so that a product of two rows is the covariance of those
-    # runs' scores under fresh deals.
-    noise: Array
-
-    @property
-    def shared_variance(self) -> float:
-        """All runs meet the same deals, so this much noise does not show in their spread."""
-        products = (self.noise.sum(0) ** 2).sum() - (self.noise**2).sum()
-        return float(products / (len(self.noise) * (len(self.noise) - 1)))
+    def _on_suite(self, overall: Table) -> tuple[Table, Table]:
+        """The points and their differences. A suite has too many opponents to list each score."""
+        methods = self.methods.values()
+        notes = [
+            stranger_note(each.name, each.strangers_met) for each in methods if each.strangers_met
+        ]
+        points = Table(
+            f"Points on suite {self.suite}, with 95% intervals across runs, and scores in %: "
+            + describe_games(self.games, self.seed),
+            ("Method", "Runs", f"Points ({self.suite})", "Mean", "Worst", "Against", "At limit"),
+            [
+                (
+                    each.name,
+                    str(len(each.run_points)),
+                    _points(each),
+                    percent(each.score),
+                    percent(each.worst_score),
+                    each.worst_opponent,
+                    percent(each.limit_share),
+                )
+                for each in methods
+            ],
+            notes=[*overall.notes, *notes],
+        )
+        gaps = [
+            (*pair, points_text(gap.score, gap.interval, "+"))
+            for pair in itertools.combinations(self.methods, 2)
+            for gap in [self.points_differences[pair]]
+        ]
+        return points, Table("Differences in points", ("Method", "Minus", "Difference"), gaps, 2)
 
 
 def compare(
@@ -163,11 +200,13 @@ def compare(
     allow_other_rules: bool = False,
     num_threads: int | None = None,
     progress: Progress | None = None,
+    suite: str | None = None,
 ) -> Comparison:
     """Score each run of each method against each opponent, as `evaluate` would.
 
     `methods` maps names to lists of anything that `make_agent` takes. A sweep's folder may stand
     for the mapping, or for a list, and then gives the rules too unless they are passed.
+    A `suite` takes the place of `opponents`, and gives each run the points that `grade` would.
     """
     if isinstance(methods, str | os.PathLike):
         if not is_sweep(methods):
@@ -179,6 +218,11 @@ def compare(
     specs, swept = method_runs(methods.items())
     schedule = Schedule(swept if rules is None else rules, games, seed, num_threads, progress)
     rules, games = schedule.rules, 2 * schedule.deals
+    frozen = None if suite is None else suite_for(suite, rules)
+    if frozen:
+        if opponents is not SIMPLE:
+            raise InputError("a suite has its own opponents: give the suite or opponents, not both")
+        opponents = frozen.opponents
     listed = opponents if isinstance(opponents, Mapping) else _listed(opponents, "opponents")
     rivals = named_agents(listed, rules, allow_other_rules=allow_other_rules)
     if not rivals:
@@ -186,17 +230,18 @@ def compare(
     schedule.plan(sum(map(len, specs.values())) * len(rivals))
     options: Any = {"deterministic": deterministic, "allow_other_rules": allow_other_rules}
     runs = {name: [make_agent(run, rules, **options) for run in own] for name, own in specs.items()}
-    found, samples = {}, {}
+    found, samples, points, weights = {}, {}, {}, frozen.weights if frozen else None
     for name, own in runs.items():
         played = [[schedule.play_blocks(run, rival, _BLOCKS) for rival in rivals] for run in own]
         _warn_of_copies(name, own, played)
-        found[name], samples[name] = _method(name, played)
-    differences = {
-        (one, other): estimate(samples[one], samples[other], games=games)
-        for one, other in itertools.permutations(samples, 2)
-    }
-    names = tuple(rival.name for rival in rivals)
-    return Comparison(rules, schedule.seed, games, names, found, differences)
+        found[name], samples[name], worst = _method(name, played, weights)
+        if frozen:
+            points[name] = Sample(*((a + b) / 2 for a, b in zip(samples[name], worst, strict=True)))
+            met = itertools.chain(*map(strangers_met, own, specs[name]))
+            found[name] = _with_points(found[name], points[name], games, met)
+    names, gaps = tuple(rival.name for rival in rivals), differences(samples, games)
+    in_points = {pair: gap.in_points() for pair, gap in differences(points, games).items()}
+    return Comparison(rules, schedule.seed, games, names, found, gaps, suite, in_points)
 
 
 def method_runs(methods: Iterable[tuple[str, Any]]) -> tuple[dict[str, list[Any]], Rules | None]:
@@ -216,21 +261,6 @@ def method_runs(methods: Iterable[tuple[str, Any]]) -> tuple[dict[str, list[Any]
         if len(found) > MAX_AGENTS:
             raise InputError(f"there are more methods than the limit of {MAX_AGENTS}")
     return found, rules
-
-
-def estimate(sample: Sample, less: Sample | None = None, *, games: int) -> Estimate:
-    """A sample's mean, or its lead over another's."""
-    samples = [sample] if less is None else [sample, less]
-    score = float(sample.scores.mean() - (0 if less is None else less.scores.mean()))
-    if any(len(each.scores) < 2 for each in samples):
-        return Estimate(score, None, ONE_RUN)
-    shared = sum(each.shared_variance for each in samples)
-    if less is not None:  # noise that helps both alike cancels
-        shared -= 2 * sample.noise.mean(0) @ less.noise.mean(0)
-    half = half_width(*(each.scores for each in samples), shared_variance=shared)
-    half = max(half, 3 / games)  # the rule of three, for runs that never lost a game
-    lowest = 0.0 if less is None else -1.0
-    return Estimate(score, (max(score - half, lowest), min(score + half, 1.0)))
 
 
 def _warn_of_copies(name: str, runs: Sequence[Agent], played: Sequence[Matches]) -> None:
@@ -260,15 +290,18 @@ def _identity(run: Agent, matches: Matches) -> Hashable:
     return tuple((match.mean_turns, points.tobytes()) for match, points in matches)
 
 
-def _method(name: str, runs: Sequence[Matches]) -> tuple[Method, Sample]:
+def _method(
+    name: str, runs: Sequence[Matches], weights: Array | None
+) -> tuple[Method, Sample, Sample]:
+    """Also its runs' mean scores, by `weights` if there are any, and their worst."""
     matches = tuple(tuple(match for match, _ in run) for run in runs)
     scores = np.array([[match.score for match in run] for run in matches])
     noise = np.array([[_noise(*played) for played in run] for run in runs])
     games, hardest = matches[0][0].games, (np.arange(len(runs)), scores.argmin(1))
-    sample = Sample(scores.mean(1), noise.mean(1))
-    mean = estimate(sample, games=games)
-    worst = estimate(Sample(scores[hardest], noise[hardest]), games=games)
-    return Method(
+    sample = Sample(np.average(scores, 1, weights), np.average(noise, 1, weights))
+    lowest = Sample(scores[hardest], noise[hardest])
+    mean, worst = estimate(sample, games=games), estimate(lowest, games=games)
+    method = Method(
         name=name,
         score=mean.score,
         interval=mean.interval,
@@ -283,7 +316,23 @@ def _method(name: str, runs: Sequence[Matches]) -> tuple[Method, Sample]:
             for column, match in enumerate(matches[0])
         },
         matches=matches,
-    ), sample
+    )
+    return method, sample, lowest
+
+
+def _with_points(method: Method, sample: Sample, games: int, met: Iterable[str]) -> Method:
+    points = estimate(sample, games=games).in_points()
+    return replace(
+        method,
+        points=points.score,
+        points_interval=points.interval,
+        run_points=tuple((100 * sample.scores).tolist()),
+        strangers_met=tuple(dict.fromkeys(met)),
+    )
+
+
+def _points(method: Method) -> str:
+    return "" if method.points is None else points_text(method.points, method.points_interval)
 
 
 def _noise(match: Evaluation, points: Array) -> Array:

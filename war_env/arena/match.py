@@ -4,6 +4,7 @@ Deal `d` is played as game `2d`, with the agent in seat 0, and as game `2d + 1`,
 swapped. A game depends on the seed and its own number alone.
 """
 
+import copy
 import threading
 from collections import deque
 from collections.abc import Callable, Generator, Mapping
@@ -22,7 +23,7 @@ from war_env.engine.chance import seed_key
 from war_env.engine.rules import Rules
 from war_env.engine.state import BY_LIMIT, NOBODY, PLAYING, Array, new_games
 from war_env.engine.turn import play_turn
-from war_env.errors import InputError
+from war_env.errors import AgentError, InputError
 from war_env.jit.compiled import kernel
 
 Result = TypeVar("Result")
@@ -126,8 +127,12 @@ def play_chunk(
     seated = (opponent, agent) if seat else (agent, opponent)
     remember = agent.reads_memory or opponent.reads_memory
     games = deal_chunk(agent.rules, stream, first, deals, seat, remember=remember)
+
+    def name_game(row: int) -> str:
+        return f"game {2 * (first + row) + seat} of {agent.name!r} against {opponent.name!r}"
+
     with seeded_globals(stream + 2 * first + seat, *seated):
-        play_out(games, *seated, stop, after_turn, log, threads)
+        play_out(games, *seated, stop, after_turn, log, threads, name_game)
     return games
 
 
@@ -139,14 +144,15 @@ def play_out(
     after_turn: Callable[[Array], None] | None = None,
     log: MoveLog | None = None,
     threads: int = 1,
+    name_game: Callable[[int], str] | None = None,
 ) -> None:
-    """Play dealt games to their ends, or until `stop` is set."""
+    """Play dealt games to their ends, or until `stop` is set. An error names its row's game."""
     drivers = Driver([first], 0, threads), Driver([second], 1, threads)
     turns = 1 if after_turn or drivers[0].asks or drivers[1].asks else TURNS_PER_CALL
     assigned = np.zeros(len(games), np.int64)
     unfinished = len(games)
     while unfinished and not stop.is_set():
-        asked_0, asked_1 = (driver.choose(games, assigned) for driver in drivers)
+        asked_0, asked_1 = (_choose(driver, games, assigned, name_game) for driver in drivers)
         moves = np.full((len(games), turns, 2), -1, np.int8) if log else None
         unfinished = _play_turns(
             games, assigned, first.style, second.style, asked_0, asked_1, turns, moves
@@ -155,6 +161,32 @@ def play_out(
             log.add(moves)
         if after_turn:
             after_turn(games)
+
+
+def _choose(
+    driver: Driver, games: Array, assigned: Array, name_game: Callable[[int], str] | None
+) -> Array:
+    try:
+        return driver.choose(games, assigned)
+    except AgentError as error:
+        if name_game:
+            row, *others = _failing_rows(driver, games, np.flatnonzero(assigned >= 0))
+            where = f"on turn {games['table']['turns'][row] + 1} of {name_game(row)}"
+            beside = f", or of the {len(others)} played beside it" if others else ""
+            error.args = (f"{error} ({where}{beside})",)
+        raise
+
+
+def _failing_rows(driver: Driver, games: Array, rows: Array) -> list[int]:
+    """A batch fails as a whole, so ask again about ever smaller halves of it."""
+    for half in np.array_split(rows, 2) if len(rows) > 1 else ():
+        assigned = np.full(len(games), -1)
+        assigned[half] = 0
+        try:
+            copy.copy(driver).choose(games, assigned)
+        except AgentError:
+            return _failing_rows(driver, games, half)
+    return list(map(int, rows))
 
 
 @kernel

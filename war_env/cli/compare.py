@@ -35,6 +35,10 @@ def compare(
     normalize: options.Normalize = None,
     allow_other_rules: options.AllowOtherRules = False,
     threads: options.Threads = None,
+    suite: Annotated[
+        str | None,
+        Option(metavar="VERSION", help="Give points on this suite, such as v1, as grade does."),
+    ] = None,
 ) -> None:
     """Compare methods, with intervals across their training runs."""
     from war_env.agents.heuristics import SIMPLE
@@ -43,11 +47,18 @@ def compare(
     from war_env.arena.evaluate import deal_count
     from war_env.arena.reports.data import comparison_data
     from war_env.arena.reports.text import comparison_text
+    from war_env.arena.suites import suite_for
 
     named = [_method(argument) for argument in methods]
     runs, swept = method_runs(named)
     rules = options.rules_from(game or swept or "arneson", rule)
-    against = against or list(SIMPLE)
+    if suite is None:
+        against = against or list(SIMPLE)
+    elif against:
+        raise InputError("a suite has its own opponents: give --suite or --against, not both")
+    else:
+        against = []
+        suite_for(suite, rules)  # before an agent is refused for the same rules
     specs = [spec for own in runs.values() for spec in own]
     sweeps = [own for _, own in named if isinstance(own, str)]
     loading = Loading(deterministic, observation, normalize, allow_other_rules)
@@ -57,9 +68,18 @@ def compare(
     players, opponents = dict(zip(specs, loaded, strict=False)), loaded[len(specs) :]
     made = {name: [players[spec] for spec in own] for name, own in runs.items()}
     with progress_bar() as progress:
-        result = play(made, opponents, games, seed, rules, num_threads=threads, progress=progress)
+        result = play(
+            made,
+            opponents or SIMPLE,
+            games,
+            seed,
+            rules,
+            num_threads=threads,
+            progress=progress,
+            suite=suite,
+        )
     applied = loading.applied_to(*players.values())
-    asked = {"against": against, "games": games, "seed": seed, **applied}
+    asked = {"against": against, "suite": suite, "games": games, "seed": seed, **applied}
     data = comparison_data(result, run_record("compare", methods, rules, asked))
     deliver_report(comparison_text(result), data, json, csv, (latex, result.to_latex))
 

@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Option
 
 from war_env.cli import options
-from war_env.cli.reporting import print_benchmark
+from war_env.cli.reporting import progress_bar, show
 from war_env.cli.train_options import setting_changes, training_bar
 from war_env.text import printable
 
@@ -23,21 +23,34 @@ def demo(
     seed: options.Seed = 0,
     device: options.Device = None,
 ) -> None:
-    """Train an agent briefly, then benchmark it against the simple heuristics."""
+    """Train an agent briefly, then grade it."""
     rules = options.rules_from(game, rule)
 
     from war_env.agents.loading import make_agent
-    from war_env.arena.evaluate import deal_count
+    from war_env.arena.evaluate import deal_count, evaluate
+    from war_env.arena.grade import grade
+    from war_env.arena.reports.text import evaluation_text, grade_text
+    from war_env.arena.suites import SUITES
     from war_env.train.recipes.muon_ppo import MuonPPOSettings
     from war_env.train.training import train
 
-    deal_count(games)  # before the training that it would waste
+    suite = SUITES["v1"]
+    deal_count(games, len(suite.opponents))  # before the training that it would waste
     changes = setting_changes(None, steps=steps, rules=rules, seed=seed, device=device)
     settings = MuonPPOSettings().changed(changes)
-    with training_bar(settings.steps) as progress:
-        run = train(settings, out or _unused_folder(), progress=progress)
+    with training_bar(settings.steps) as bar:
+        run = train(settings, out or _unused_folder(), progress=bar)
     trained = make_agent(run.agent, name="trained")
-    print_benchmark([trained, *settings.opponents], rules, games, seed)
+    with progress_bar() as progress:
+        if suite.covers(rules):
+            text = grade_text([grade(trained, suite.name, games, seed, rules, progress=progress)])
+        else:
+            matches = [
+                evaluate(trained, name, games, seed, rules, progress=progress)
+                for name in settings.opponents
+            ]
+            text = f"These rules have no suite, so there is no grade.\n\n{evaluation_text(matches)}"
+    show(text)
     print(f"\nThe trained agent is {printable(str(run.agent))}")
 
 

@@ -10,8 +10,9 @@ from dataclasses import asdict
 from typing import Any
 
 from war_env.arena.benchmark import Benchmark
-from war_env.arena.compare import Comparison
+from war_env.arena.compare import Comparison, Estimate
 from war_env.arena.evaluate import MANY_AT_LIMIT, Evaluation
+from war_env.arena.grade import Grade
 from war_env.arena.simulation.simulate import Simulation
 from war_env.engine.rules import Rules
 from war_env.formats import REPORT
@@ -19,13 +20,17 @@ from war_env.text import printable
 from war_env.version import VERSION
 
 Data = dict[str, Any]
-Result = Evaluation | Benchmark | Comparison | Simulation
+Result = Evaluation | Benchmark | Comparison | Grade | Simulation
 Options = Mapping[str, Any] | None  # the caller's record of how the agents were loaded
 
 _APPLIED = ("deterministic", "opponent_deterministic")
 _MATCHUP = (
     *("agent", "opponent", "score", "interval", "games", "wins", "draws", "losses", "pair_counts"),
     *("mean_turns", "at_limit", "wins_at_limit", "losses_at_limit", *_APPLIED, "limit_share"),
+)
+_GRADE = (
+    *("agent", "points", "interval", "mean", "worst", "worst_opponent", "limit_share"),
+    *("strangers_met", "not_asked"),
 )
 # A spreadsheet set to semicolons starts a cell after each one, whatever the quotes say.
 _FORMULA_START = re.compile(r"""(^|;)(?=[\s"]*[-+=@\uff0d\uff0b\uff1d\uff20])""")
@@ -51,20 +56,46 @@ def benchmark_data(result: Benchmark, options: Options = None) -> Data:
     }
 
 
+def grade_data(grades: Sequence[Grade], options: Options = None) -> Data:
+    """`grades` that share their suite, rules, seed and number of games."""
+    return {
+        **_about("grade", grades[0], options),
+        "suite": grades[0].suite,
+        "grades": [
+            {
+                **{name: getattr(each, name) for name in _GRADE},
+                "tiers": {name: asdict(tier) for name, tier in each.tiers.items()},
+                "look_ahead": each.look_ahead and matchup_data(each.look_ahead),
+            }
+            for each in grades
+        ],
+        "matchups": [
+            {**matchup_data(each.matchups[opponent]), "tier": name}
+            for each in grades
+            for name, tier in each.tiers.items()
+            for opponent in tier.opponents
+        ],
+    }
+
+
 def comparison_data(result: Comparison, options: Options = None) -> Data:
     """The methods, differences and matchups of `result`. `options` is kept as given."""
     methods = result.methods.values()
+
+    def listed(gaps: Mapping[tuple[str, str], Estimate]) -> list[Data]:
+        pairs = itertools.combinations(result.methods, 2) if gaps else ()
+        return [{"method": one, "other": other, **asdict(gaps[one, other])} for one, other in pairs]
+
     return {
         **_about("comparison", result, options),
+        "suite": result.suite,
         "opponents": list(result.opponents),
         "methods": [
             {name: value for name, value in asdict(method).items() if name != "matches"}
             for method in methods
         ],
-        "differences": [
-            {"method": method, "other": other, **asdict(result.differences[method, other])}
-            for method, other in itertools.combinations(result.methods, 2)
-        ],
+        "differences": listed(result.differences),
+        "points_differences": listed(result.points_differences),
         "matchups": [
             {"method": method.name, "run": run, **matchup_data(match)}
             for method in methods
@@ -109,7 +140,7 @@ def to_csv(data: Data) -> str:
         row |= {name: json.dumps(data[name]) for name in ("rules", "options")}
         # Last, so that every earlier column keeps its place.
         applied = {name: row.pop(name) for name in _APPLIED if name in row}
-        rows.append(row | applied)
+        rows.append(row | applied | (_graded(data, matchup) if data.get("suite") else {}))
     page = io.StringIO()
     csv.writer(page).writerows([rows[0].keys(), *(_inert(row.values()) for row in rows)])
     return page.getvalue()
@@ -128,6 +159,18 @@ def _about(kind: str, result: Result, options: Options) -> Data:
 def matchup_data(match: Evaluation) -> Data:
     metrics = {name: getattr(match, name) for name in _MATCHUP}
     return metrics | {"limit_marked": match.limit_share > MANY_AT_LIMIT}
+
+
+def _graded(data: Data, matchup: Data) -> Data:
+    """The columns of the agent's grade, or of its method's."""
+    if data["kind"] == "grade":
+        own = next(each for each in data["grades"] if each["agent"] == matchup["agent"])
+        low, high = own["interval"]
+    else:
+        own = next(each for each in data["methods"] if each["name"] == matchup["method"])
+        low, high = own["points_interval"] or (None, None)
+    points = {"points": own["points"], "points_low": low, "points_high": high}
+    return {"suite": data["suite"], **points, "strangers_met": " ".join(own["strangers_met"])}
 
 
 def _inert(cells: Iterable[Any]) -> list[Any]:

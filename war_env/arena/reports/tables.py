@@ -123,5 +123,9 @@ def with_interval(share: float, interval: tuple[float, float] | None, sign: str 
     return percent(share, sign) + ends
 
 
+def points_text(points: float, interval: tuple[float, float] | None, sign: str = "") -> str:
+    return with_interval(points / 100, interval and (interval[0] / 100, interval[1] / 100), sign)
+
+
 def _latex(text: str) -> str:
     return _LIGATURE.sub(r"\1{}", printable(text).translate(_LATEX))

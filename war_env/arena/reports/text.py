@@ -8,9 +8,17 @@ from rich.cells import cell_len
 from war_env.arena.benchmark import Benchmark
 from war_env.arena.compare import Comparison
 from war_env.arena.evaluate import MANY_AT_LIMIT, Evaluation
+from war_env.arena.grade import Grade, Tier
 from war_env.arena.reports.tables import describe_games
 from war_env.arena.reports.terminal import WIDTH, paragraph, shorten, table
-from war_env.arena.reports.wording import LIMIT_NOTE, describe_cycle, describe_rules, limit_mark
+from war_env.arena.reports.wording import (
+    LIMIT_NOTE,
+    describe_cycle,
+    describe_rules,
+    describe_suite,
+    limit_mark,
+    stranger_note,
+)
 from war_env.arena.simulation.simulate import LENGTHS, Simulation
 from war_env.arena.stats.distribution import Distribution
 from war_env.text import counted
@@ -67,6 +75,27 @@ def benchmark_text(result: Benchmark) -> str:
     return "\n\n".join([*parts, *_limit_note(matches), _cycles(result)])
 
 
+def grade_text(grades: Sequence[Grade]) -> str:
+    """Grades that share their suite, rules, seed and number of games."""
+    first = grades[0]
+    parts = [paragraph(describe_suite(first.suite, first.rules, first.games, first.seed))]
+    parts += map(_grade, grades)
+    if any(tier.limit_share > MANY_AT_LIMIT for each in grades for tier in each.tiers.values()):
+        parts.append(LIMIT_NOTE)
+    if len(grades) > 1:
+        rows = [
+            (
+                each.agent,
+                f"{each.points:.1f}",
+                "{:.1f} to {:.1f}".format(*each.interval),
+                f"{each.look_ahead.score:.1%}" if each.look_ahead else "-",
+            )
+            for each in sorted(grades, key=lambda each: -each.points)
+        ]
+        parts.append(table(("Agent", "Points", "95% interval", "Look-ahead"), rows))
+    return "\n\n".join(parts)
+
+
 def comparison_text(result: Comparison) -> str:
     parts = [paragraph(describe_rules(result.rules))]
     for each in result.tables():
@@ -95,6 +124,31 @@ def simulation_text(result: Simulation, histogram: str = "rounds") -> str:
 
 def _title(result: Evaluation | Benchmark) -> str:
     return f"{describe_rules(result.rules)}: {describe_games(result.games, result.seed)}"
+
+
+def _grade(found: Grade) -> str:
+    parts: list[tuple[str, float, Tier | Grade]]
+    parts = [(name, tier.score, tier) for name, tier in found.tiers.items()]
+    rows = [
+        (
+            name,
+            f"{score:.1%}",
+            f"{part.worst:.1%}",
+            part.worst_opponent,
+            f"{part.limit_share:.1%}{limit_mark(part.limit_share)}",
+        )
+        for name, score, part in [*parts, ("all", found.mean, found)]
+    ]
+    lines = [str(found)]
+    if attack := found.look_ahead:
+        scored = "{:.1%} ({:.1%} to {:.1%})".format(attack.score, *attack.interval)
+        lines.append(f"The look-ahead scores {scored} against it, in {attack.games:,} games.")
+    else:
+        lines.append(f"No look-ahead: {found.not_asked}.")
+    if found.strangers_met:
+        lines.append(stranger_note("It", found.strangers_met))
+    tiers = table(("Tier", "Mean", "Worst", "Against", "At limit "), rows, range(0, 4, 3))
+    return "\n".join([*map(paragraph, lines), "", tiers])
 
 
 def _standings(result: Benchmark) -> str:

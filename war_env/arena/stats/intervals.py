@@ -1,8 +1,9 @@
-"""95% intervals: of a score from pairs of games, and of a mean across training runs."""
+"""95% intervals: of a score or a grade from pairs of games, and of a mean across training runs."""
 
 import functools
 import math
 from collections.abc import Sequence
+from statistics import NormalDist
 
 import numpy as np
 
@@ -14,8 +15,8 @@ _PRIOR_PAIRS = 2.0
 _DOUBT = 1.5  # the least power, in halves, at which `gap_coverage` is about 95% at its worst
 
 
-def score_interval(pair_counts: Sequence[int]) -> tuple[float, float]:
-    """From how many pairs had each of `PAIR_SCORES`.
+def score_interval(pair_counts: Sequence[int], z: float = _Z) -> tuple[float, float]:
+    """From how many pairs had each of `PAIR_SCORES`. `z` is the normal quantile of its ends.
 
     This is Agresti and Coull's interval, at the number of coin flips that would vary as much as
     these pairs do. So it is as narrow as the pairing allows, and keeps a width at 0% and 100%.
@@ -28,9 +29,39 @@ def score_interval(pair_counts: Sequence[int]) -> tuple[float, float]:
     # Drawn towards a coin flip's variance, which decides alone when the pairs say nothing.
     prior = _PRIOR_PAIRS / 4
     flips = pairs * (pairs * score * (1 - score) + prior) / (squares + prior)
-    centre = (flips * score + _Z**2 / 2) / (flips + _Z**2)
-    half = _Z * math.sqrt(centre * (1 - centre) / (flips + _Z**2))
+    centre = (flips * score + z**2 / 2) / (flips + z**2)
+    half = z * math.sqrt(centre * (1 - centre) / (flips + z**2))
     return max(centre - half, 0.0), min(centre + half, 1.0)
+
+
+def points_interval(
+    pair_counts: Sequence[Sequence[int]], residuals: Array, weights: Array
+) -> tuple[float, float]:
+    """Of 50 times the sum of the weighted mean score and the lowest, over several opponents.
+
+    `residuals[opponent, block]` sums how far the pairs of a block of deals lie from that score.
+
+    The points are the least of the sums that each opponent would give if it were the worst, and
+    each sum's interval is put together from the scores' own (Zou and Donner's MOVER). The least
+    of the lower ends holds as it is. The least of the upper ends is low by luck, so those are
+    widened by Bonferroni's rule, for as many opponents as may be the worst.
+    """
+    counts = np.array(pair_counts)
+    scores = counts @ PAIR_SCORES / counts.sum(1)
+    # All meet the same deals. Where the pairs say nothing, the scores are taken to move as one.
+    products = residuals @ residuals.T + _PRIOR_PAIRS / 4
+    correlations = products / np.sqrt(np.outer(products.diagonal(), products.diagonal()))
+    shares = 50 * (weights + np.eye(len(weights)))  # [the worst, opponent]
+
+    def margins(ends: Array) -> Array:
+        parts = shares * (ends - scores)
+        return np.asarray(np.sqrt((parts @ correlations * parts).sum(1)))
+
+    lows, highs = np.transpose([score_interval(each) for each in pair_counts])
+    z = NormalDist().inv_cdf(1 - 0.025 / np.count_nonzero(lows <= highs.min()))
+    highs = np.array([score_interval(each, z)[1] for each in pair_counts])
+    low, high = (shares @ scores - margins(lows)).min(), (shares @ scores + margins(highs)).min()
+    return max(float(low), 0.0), min(float(high), 100.0)
 
 
 def half_width(*samples: Array, shared_variance: float = 0) -> float:

@@ -1,0 +1,55 @@
+"""`war-env grade`."""
+
+from typing import Annotated
+
+from typer import Argument, Option
+
+from war_env.cli import options
+from war_env.cli.agent_options import Loading
+from war_env.cli.reporting import check_outputs, deliver_report, progress_bar, run_record
+
+
+def grade(
+    agents: Annotated[
+        list[str],
+        Argument(metavar="AGENT...", help="Built-in names, saved agents or module:attribute."),
+    ],
+    suite: Annotated[str, Option(metavar="VERSION", help="The suite of opponents.")] = "v1",
+    games: Annotated[int, options.count("Games against each opponent.")] = 2000,
+    game: Annotated[
+        str, Option("--game", metavar="GAME", help="arneson or three-wars.")
+    ] = "arneson",
+    rule: options.Rule = None,
+    seed: options.Seed = 0,
+    json: options.Json = None,
+    csv: options.Csv = None,
+    latex: options.Latex = None,
+    deterministic: options.Deterministic = False,
+    observation: options.Observation = None,
+    normalize: options.Normalize = None,
+    allow_other_rules: options.AllowOtherRules = False,
+    threads: options.Threads = None,
+) -> None:
+    """Give each agent points out of 100, on a frozen suite of opponents."""
+    rules = options.rules_from(game, rule)
+    agents = list(dict.fromkeys(agents))
+    loading = Loading(deterministic, observation, normalize, allow_other_rules)
+    check_outputs(json, csv, latex, inputs=[*agents, *loading.files])
+
+    from war_env.arena.evaluate import deal_count
+    from war_env.arena.grade import grade as play
+    from war_env.arena.grade import grade_table
+    from war_env.arena.reports.data import grade_data
+    from war_env.arena.reports.text import grade_text
+    from war_env.arena.suites import suite_for
+
+    deal_count(games, len(agents) * len(suite_for(suite, rules).opponents))
+    players, grades = loading.load(agents, [], rules), []
+    for number, player in enumerate(players, 1):
+        with progress_bar(f"Grading {number} of {len(players)}") as progress:
+            found = play(player, suite, games, seed, rules, num_threads=threads, progress=progress)
+        grades.append(found)
+    asked = {"suite": suite, "games": games, "seed": seed, **loading.applied_to(*players)}
+    record = run_record("grade", agents, rules, asked)
+    table = latex, grade_table(grades).to_latex
+    deliver_report(grade_text(grades), grade_data(grades, record), json, csv, table)
