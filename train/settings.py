@@ -24,6 +24,8 @@ if TYPE_CHECKING:
     from stable_baselines3.common.vec_env import VecEnv
 
 MAX_LIST = 1000
+# These say how a machine does the work, so they may differ between starts and between ranks.
+OF_THE_MACHINE = ("device", "threads", "precision", "library", "checkpoint_seconds")
 
 
 def within(default: Any, low: float, high: float | None = None) -> Any:
@@ -97,6 +99,14 @@ class Settings:
         for name in changes:
             one_of(f"a setting of {self.algo}", name, [setting.name for setting in fields(self)])
         return replace(self, **changes)
+
+    @classmethod
+    def from_record(cls, values: Mapping[str, Any]) -> Self:
+        """The settings that a run's file gives."""
+        return cls().changed(values)
+
+    def check(self) -> None:
+        """Refuse what cannot be trained, before a folder is made."""
 
     def learner(self, opponents: Sequence[Agent], seed: int) -> Learner:
         from war_env.train.learners.sb3 import SB3Learner

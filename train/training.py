@@ -1,19 +1,21 @@
 """`train`: the way in to every recipe."""
 
-import json
+import contextlib
 import os
 import warnings
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal
 
 from war_env.agents.loading import make_agents
 from war_env.envs.core import SELF, is_self
 from war_env.errors import InputError, true_or_false
-from war_env.files import PathLike, write_text
+from war_env.files import PathLike
 from war_env.train.advice import divergence_explained, warn_of_idle
 from war_env.train.generators import Progress as Progress
-from war_env.train.generators import own_generators
+from war_env.train.generators import borrowed_generators
 from war_env.train.learners.base import chosen_device, torch_tuned
+from war_env.train.metrics import OnMetrics
+from war_env.train.ranks import joined, ranks_here, share_of
 from war_env.train.runs.folder import Run
 from war_env.train.runs.memory_budget import require_room
 from war_env.train.runs.opponents import checked_marks
@@ -25,24 +27,35 @@ def train(
     settings: Settings,
     out: PathLike,
     *,
-    resume: bool = False,
+    resume: bool | Literal["auto"] = False,
     opponents: Sequence[Any] | None = None,
     init: Any = None,
     progress: Progress | None = None,
     same_opponents: bool = False,
+    on_metrics: OnMetrics | None = None,
 ) -> Run:
     """Train in the folder `out`, and leave `agent.npz` and SB3's `model.zip` there.
+
+    Under `torchrun` every rank calls this, and they share the run.
 
     Args:
         settings: a recipe's settings, such as `MuonPPOSettings(steps=1_000_000)`.
         out: a new or empty folder; with `resume`, the folder of the run to go on with.
-        resume: go on from the last checkpoint.
+        resume: go on from the last checkpoint. With "auto", start the run if there is none.
         opponents: agents to meet in place of `settings.opponents`, for those that have no name.
         init: a network to start from in place of `settings.init`, for one that has no name.
         progress: called with the steps done and a short note.
         same_opponents: refuse to resume against one that plays otherwise under the same name.
+        on_metrics: called with each row of `metrics.csv` as a dict. If it returns True or raises,
+            the run is saved and ends there.
     """
-    resume = true_or_false("resume", resume or False)
+    run, start = Run(out), None
+    resume = run.started if resume == "auto" else true_or_false("resume", resume or False)
+    for name, function in (("progress", progress), ("on_metrics", on_metrics)):
+        if function and not callable(function):
+            raise InputError(f"{name} must be a function, not {function!r:.80}")
+    share_of(settings)  # refuses what cannot be shared, without waiting for the other ranks
+    ranks = joined()
     specs = settings.opponents if opponents is None else opponents
     specs = specs if isinstance(specs, list | tuple) else [specs]
     others = [spec for spec in specs if not is_self(spec)]
@@ -62,32 +75,28 @@ def train(
     names = (agent.name for agent in agents)
     met = [SELF if is_self(spec) else next(names) for spec in specs]
     settings = settings.changed({"opponents": met})
-    run, start = Run(out), None
     # A checkpoint has outgrown its start, whose file may be gone by now.
-    if init is not None or not (resume and run.has_checkpoint):
+    if init is not None or not ranks.first(resume and run.has_checkpoint):
         settings, start = checked_start(settings, init)
-    require_room([settings])
+    require_room([share_of(settings)] * ranks_here())
     check_device(settings.device)
-    with run.claimed(settings, resume):
-        marks = checked_marks(run, agents, same_opponents)
-        warn_of_idle(settings, run.steps_taken())
+    settings.check()
+    ranks.require_alike(settings)
+    with contextlib.ExitStack() as stack:
+        if ranks.is_first:
+            stack.enter_context(run.claimed(settings, resume))
+            marks = checked_marks(run, agents, same_opponents)
+            warn_of_idle(settings, run.steps_taken())
+            device = chosen_device(settings.device)
+            run.add_to_start(device=device, opponents=marks, ranks=ranks.size)
         # Torch takes seconds to import. By now a kill leaves a run that can be resumed.
         from war_env.train.loop import Trainer
 
-        _add_to_start(run, device=chosen_device(settings.device), opponents=marks)
-        with (
-            own_generators(progress) as show,
-            torch_tuned(settings.torch_threads()),
-            divergence_explained(settings),
-        ):
-            Trainer(run, settings, agents, show, start).train()
+        outside = stack.enter_context(borrowed_generators())
+        show = outside(progress if ranks.is_first else None)
+        with torch_tuned(settings.torch_threads()), divergence_explained(settings):
+            Trainer(run, settings, agents, show, start, on_metrics and outside(on_metrics)).train()
     return run
-
-
-def _add_to_start(run: Run, **facts: Any) -> None:
-    record = run.read_record()
-    record["starts"][-1] |= facts
-    write_text(run.record, json.dumps(record, indent=2) + "\n")
 
 
 def check_device(device: str) -> None:

@@ -19,3 +19,9 @@ def memory_limit() -> int:
 
     budget = proclimits.get_memory_budget()
     return budget.limit if budget else proclimits.get_machine_memory_bytes() or sys.maxsize
+
+
+def rank_count() -> int:
+    """How many processes `torchrun`, or a launcher with its variables, has started together."""
+    size = os.getenv("WORLD_SIZE", "")
+    return max(int(size), 1) if size.isdecimal() and "RANK" in os.environ else 1

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from commands import war_env_prints
-from tiny_runs import RULES, SMALL_FLAGS, contents, tiny
+from tiny_runs import RULES, SMALL_FLAGS, contents, metrics_in, tiny
 
 from war_env import InputError, Rules, make_agent
 from war_env.cli import app
@@ -75,6 +75,23 @@ def test_resume_keeps_what_is_left_out_and_takes_more_steps():
         with pytest.raises(InputError, match=message):
             war_env_prints("train", "--out", "run", *words)
     assert contents(Path("run")) == before
+
+
+@pytest.mark.slow
+def test_the_same_line_starts_a_run_goes_on_with_it_and_leaves_it_finished(monkeypatch):
+    war_env_prints("train", "--out", "first", "--algo", "muon-ppo", *TINY)
+    line = ["train", "--out", "run", "--auto-resume", "--algo", "muon-ppo", "--init", "./first/"]
+    line += ["--opponent", "./first/", "--steps", 128, *SMALL_FLAGS, "--set", "score_points=2"]
+    line += ["--set", "critic_warmup=0"]
+    with monkeypatch.context() as patch:
+        patch.setattr("war_env.train.loop.plot_curves", lambda *_: sys.exit(0))
+        war_env_prints(*line)
+    run = Run("run")
+    assert (run.steps_taken(), run.agent.exists()) == (64, False)
+    for _ in range(2):
+        war_env_prints(*line)
+        assert [row["steps"] for row in metrics_in(run)] == [64, 128]
+    assert (len(run.read_record()["starts"]), run.agent.exists()) == (3, True)
 
 
 @pytest.mark.slow

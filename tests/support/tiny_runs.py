@@ -1,5 +1,6 @@
 """Training runs that take a moment, and ways of looking into their folders."""
 
+import csv
 import io
 import json
 import zipfile
@@ -46,6 +47,12 @@ def contents(folder):
     """Every file under a folder, but for the lock."""
     files = (file for file in folder.rglob("*") if file.is_file() and file.name != ".lock")
     return {file.relative_to(folder).as_posix(): file.read_bytes() for file in files}
+
+
+def metrics_in(run):
+    """The rows of its table, without their empty cells."""
+    rows = csv.DictReader(run.metrics.read_text("utf-8").splitlines())
+    return [{name: float(cell) for name, cell in row.items() if cell != ""} for row in rows]
 
 
 def progress_in(checkpoint):

@@ -12,14 +12,12 @@ import torch
 from models import new_network
 from stable_baselines3 import PPO
 from stable_baselines3.common.vec_env import VecEnvWrapper, VecFrameStack, VecNormalize
-from tensorboard.backend.event_processing import event_accumulator, plugin_event_accumulator
 from tiny_runs import RULES, tiny
 
 from war_env import InputError, make_agent
 from war_env.agents.network import Network
 from war_env.envs.sb3 import WarVecEnv
 from war_env.train.learners.base import torch_tuned
-from war_env.train.runs.logs import event_log
 from war_env.train.training import train
 
 pytestmark = pytest.mark.usefixtures("no_plots")
@@ -134,7 +132,7 @@ def unusual_torch():
 def test_neither_torchs_state_nor_a_callbacks_draws_change_a_seeded_run(algo, tmp_path):
     expected = weights(tiny(algo), tmp_path / "plain")
     with unusual_torch():
-        assert weights(tiny(algo), tmp_path / "unusual", progress=draw) == expected
+        assert weights(tiny(algo), tmp_path / "odd", progress=draw, on_metrics=draw) == expected
         assert torch.get_default_dtype() == torch.float64
         assert torch.get_float32_matmul_precision() == "medium"
         assert (torch.get_num_threads(), torch.is_grad_enabled()) == (3, False)
@@ -187,13 +185,3 @@ def test_a_resume_against_other_weights_of_the_same_name_gets_a_warning(tmp_path
     assert not [each for each in recwarn if "not the agent" in str(each.message)]
     with pytest.warns(UserWarning, match="'Network' is not the agent that the run in"):
         train(tiny(), tmp_path, opponents=[replace(network, activation="ReLU")], resume=True)
-
-
-def test_tensorboard_drops_what_was_logged_after_the_checkpoint(tmp_path):
-    for taken, steps in ((0, [1, 2, 3, 4]), (2, [3])):
-        with event_log(tmp_path, taken) as log:
-            for step in steps:
-                log(step, {"loss": taken})
-    scalars = event_accumulator.EventAccumulator(str(tmp_path)).Reload().Scalars("loss")
-    tensors = plugin_event_accumulator.EventAccumulator(str(tmp_path)).Reload().Tensors("loss")
-    assert [at.step for at in scalars] == [at.step for at in tensors] == [1, 2, 3]

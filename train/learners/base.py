@@ -27,6 +27,9 @@ class Learner(Protocol):
     def network(self) -> Network:
         """A frozen copy of the agent, or an error if training has diverged."""
 
+    def read_network(self, file: BinaryIO) -> Network:
+        """Read back what such a copy's `write` wrote."""
+
     def start_from(self, network: Network) -> None:
         """Take a network that fits as the policy. `muon-ppo` takes its critic too."""
 

@@ -2,6 +2,7 @@
 
 import numbers
 import warnings
+from collections import deque
 from collections.abc import Callable, Sequence
 from typing import Any, BinaryIO
 
@@ -26,6 +27,8 @@ from war_env.train.learners.base import Log, OnGame, diverged
 from war_env.train.settings import Settings
 
 OnStep = Callable[[dict[str, Any]], None]  # told the local variables of SB3's rollout
+
+_RECENT_GAMES = 100  # as for SB3's own means
 
 
 class SB3Learner:
@@ -59,13 +62,21 @@ class SB3Learner:
     def learn(self, steps: int, between_updates: Callable[[], None], log: Log) -> None:
         self.model.set_logger(Logger(None, [_LogWriter(log)]))
         self.env.watched = self.model.get_env() is not self.env
-        learn(self.model, steps, between_updates, self._compare if self.env.watched else None)
-        self.model.logger.dump(self.num_timesteps)  # the last update's metrics
+
+        def after_update() -> None:
+            self._dump_metrics()
+            between_updates()
+
+        learn(self.model, steps, after_update, self._compare if self.env.watched else None)
+        self._dump_metrics()
 
     def network(self) -> Network:
         require_finite(self.model)
         settings = self.settings
         return network_from_policy(self.model.policy, settings.rules, settings.observation)
+
+    def read_network(self, file: BinaryIO) -> Network:
+        return Network.load(file)
 
     def start_from(self, network: Network) -> None:
         policy: Any = self.model.policy
@@ -100,6 +111,12 @@ class SB3Learner:
 
     def set_random_seed(self, seed: int) -> None:
         self.model.set_random_seed(seed)
+
+    def _dump_metrics(self) -> None:
+        """SB3 itself would give an update's metrics only after the next rollout."""
+        if at_limit := self.env.at_limit:
+            self.model.logger.record("rollout/limit_share", sum(at_limit) / len(at_limit))
+        self.model.logger.dump(self.num_timesteps)
 
     def _compare(self, step: dict[str, Any]) -> None:
         """A user's wrappers may do anything, so what passes through them is watched."""
@@ -136,6 +153,7 @@ class TrainingEnv(VecEnvWrapper):
         super().__init__(self.games)
         self.on_game: OnGame | None = None
         self._limit_penalty = settings.limit_penalty
+        self.at_limit: deque[bool] = deque(maxlen=_RECENT_GAMES)
         self.watched = False
         self.last_step: tuple[Array, Array] | None = None  # its actions and observations, if so
 
@@ -152,6 +170,7 @@ class TrainingEnv(VecEnvWrapper):
             self.last_step = np.array(self._actions).ravel(), np.array(obs)
         for row in np.flatnonzero(dones):
             info = infos[row]
+            self.at_limit.append(bool(info["at_limit"]))
             if info["at_limit"] and info["result"] > 0:
                 rewards[row] -= self._limit_penalty
             if self.on_game:

@@ -16,6 +16,7 @@ from war_env.agents.heuristics.counter import Counter
 from war_env.agents.planning.search import Search
 from war_env.arena.evaluate import evaluate
 from war_env.engine.rules import GAMES, Rules
+from war_env.errors import InputError, count_of, whole_number
 
 AGENTS: dict[str, Any] = {"counter": Counter, "search": Search}
 LIMIT_WIN = 0.6  # a win by the turn limit counts for less, or the weights learn to stall
@@ -36,6 +37,8 @@ def tune(
     name: str, rules: Rules, generations: int, population: int, games: int, seed: int = 0
 ) -> Iterator[tuple[Any, float]]:
     """From the present weights on: each generation's new centre, and its elite's fitness."""
+    generations, games = count_of("generations", generations), count_of("games", games)
+    population, seed = count_of("population", population), whole_number("seed", seed, 0)
     start = AGENTS[name](name, rules).weights
     is_share = np.isin(start._fields, _SHARES)
     centre = np.array(start)
@@ -57,16 +60,18 @@ def main() -> None:
     parser = argparse.ArgumentParser(description="Tune the weights of counter or search.")
     parser.add_argument("agent", choices=AGENTS)
     parser.add_argument("--game", choices=("arneson", "three-wars"), default="arneson")
-    parser.add_argument("--generations", type=int, default=10)
-    parser.add_argument("--population", type=int, default=20)
-    parser.add_argument("--games", type=int, default=200, help="per trial and opponent")
-    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--generations", default=10)
+    parser.add_argument("--population", default=20)
+    parser.add_argument("--games", default=200, help="per trial and opponent")
+    parser.add_argument("--seed", default=0)
     args = parser.parse_args()
     rules = GAMES[args.game]
-    for weights, score in tune(
-        args.agent, rules, args.generations, args.population, args.games, args.seed
-    ):
-        print(f"{score:.3f}  {weights}", flush=True)
+    sizes = args.generations, args.population, args.games
+    try:
+        for weights, score in tune(args.agent, rules, *sizes, args.seed):
+            print(f"{score:.3f}  {weights}", flush=True)
+    except InputError as error:
+        parser.error(str(error))
 
 
 if __name__ == "__main__":

@@ -5,7 +5,6 @@ import json
 import zipfile
 from pathlib import Path
 
-from war_env.agents.network import Network
 from war_env.errors import whole_number
 from war_env.files import write_bytes
 from war_env.train.league import KEPT, League, Member
@@ -48,7 +47,7 @@ def load_checkpoint(path: Path, model: Learner, league: League | None) -> Scores
             for member in members:
                 if member.kind in KEPT:  # the others' names are the user's, and may be any of ours
                     weights = archive.read(_WEIGHTS.format(member.name))
-                    member.network = Network.load(io.BytesIO(weights))
+                    member.network = model.read_network(io.BytesIO(weights))
             league.restore(members)
         return [
             {

@@ -1,6 +1,7 @@
 """A run's folder: what is kept in it, and how it is started, guarded and reopened."""
 
 import contextlib
+import csv
 import importlib.metadata
 import json
 import os
@@ -17,15 +18,16 @@ from war_env.agents.archives import check_archive
 from war_env.errors import InputError, whole_number
 from war_env.files import PathLike, write_bytes, write_text
 from war_env.formats import CHECKPOINT, RUN, RUN_RECORD, refuse_other_kinds
+from war_env.train.ranks import RankLostError
 from war_env.train.recipes import recipe_named
-from war_env.train.runs.lock import held, require_unused
-from war_env.train.settings import Settings
+from war_env.train.runs.lock import held, require_unused, writing_to
+from war_env.train.settings import OF_THE_MACHINE, Settings
 from war_env.version import VERSION
 
 PROGRESS = "war_env/progress.json"  # inside the checkpoint
 _KEYS = {"algo": str, "settings": dict, "starts": list}
 _LIBRARIES = ("gymnasium", "numba", "numpy", "sb3-contrib", "stable-baselines3", "torch")
-_MAY_CHANGE_ON_RESUME = ("steps", "device", "threads", "precision", "library", "checkpoint_seconds")
+_MAY_CHANGE_ON_RESUME = ("steps", *OF_THE_MACHINE)
 
 
 class Run:
@@ -36,10 +38,18 @@ class Run:
         self.record = self.folder / "run.json"
         self.checkpoint = self.folder / "checkpoint.zip"
         self.scores = self.folder / "scores.json"
+        self.metrics = self.folder / "metrics.csv"
         self.curves = self.folder / "curves.png"
         self.tensorboard = self.folder / "tensorboard"
         self.model = self.folder / "model.zip"
-        self.agent = self.folder / "agent.npz"  # written last, when the run has finished
+
+    @property
+    def agent(self) -> Path:
+        """Written last, when the run has finished. A user's own module is saved as ONNX."""
+        with contextlib.suppress(InputError):
+            if self.read_record()["settings"].get("module"):
+                return self.folder / "agent.onnx"
+        return self.folder / "agent.npz"
 
     @property
     def started(self) -> bool:
@@ -61,7 +71,7 @@ class Run:
         record = self.read_record()
         if recipe is None or recipe.algo != record["algo"]:
             recipe = recipe_named(record["algo"])
-        return recipe().changed(record["settings"])
+        return recipe.from_record(record["settings"])
 
     @contextlib.contextmanager
     def claimed(self, settings: Settings, resume: bool) -> Iterator[None]:
@@ -74,7 +84,12 @@ class Run:
 
     @contextlib.contextmanager
     def _undone_on_failure(self) -> Iterator[None]:
-        """An error before the next checkpoint leaves the folder as it was. Ctrl-C is no error."""
+        """An error before the next checkpoint leaves the folder as it was.
+
+        Ctrl-C is no error, and nor is the loss of a rank: both leave a run to resume.
+        """
+
+        rewritten = self.record, self.metrics
 
         def checkpoint_version() -> object:
             found = self.has_checkpoint and self.checkpoint.stat()
@@ -82,19 +97,21 @@ class Run:
 
         def own_files() -> set[Path]:
             logs = self.tensorboard.iterdir() if self.tensorboard.is_dir() else ()
-            return {path for path in (self.record, self.tensorboard, *logs) if path.exists()}
+            return {path for path in (*rewritten, self.tensorboard, *logs) if path.exists()}
 
         before, checkpoint = own_files(), checkpoint_version()
-        record = self.record.read_bytes() if self.started else None
+        with writing_to(self.folder):
+            contents = {path: path.read_bytes() for path in rewritten if path in before}
         try:
             yield
-        except Exception:
-            if checkpoint_version() == checkpoint:
+        except Exception as error:
+            if checkpoint_version() == checkpoint and not isinstance(error, RankLostError):
                 with contextlib.suppress(OSError, InputError):
                     for path in sorted(own_files() - before, reverse=True):
                         path.rmdir() if path.is_dir() else path.unlink()
-                    if record is not None and record != self.record.read_bytes():
-                        write_bytes(self.record, record)
+                    for path, content in contents.items():
+                        if content != path.read_bytes():
+                            write_bytes(path, content)
             raise
 
     def _check(self, settings: Settings, resume: bool) -> None:
@@ -142,6 +159,11 @@ class Run:
                 raise InputError(f"it lacks {', '.join(missing)}")
         return record
 
+    def add_to_start(self, **facts: Any) -> None:
+        record = self.read_record()
+        record["starts"][-1] |= facts
+        write_text(self.record, json.dumps(record, indent=2) + "\n")
+
     def _write_record(self, settings: Settings) -> None:
         starts = self.read_record()["starts"] if self.started else []
         versions = {"python": platform.python_version(), "war-env": VERSION}
@@ -158,10 +180,10 @@ class Run:
 
 @contextlib.contextmanager
 def reading(path: Path, advice: str = "") -> Iterator[None]:
-    """What a missing or damaged JSON file raises in the block is put down to that file."""
+    """What a missing or damaged text file raises in the block is put down to that file."""
     try:
         yield
-    except (OSError, LookupError, RecursionError, TypeError, ValueError) as error:
+    except (OSError, LookupError, RecursionError, TypeError, ValueError, csv.Error) as error:
         raise InputError(f"cannot read {path}: {error}{advice}") from error
 
 

@@ -1,23 +1,32 @@
-"""A run's TensorBoard log. The stock writer's thread would hang or crash on a full disk."""
+"""A run's metrics on disk: its TensorBoard log, and the same as a table."""
 
 import contextlib
+import csv
+import io
 import os
 import time
 from collections.abc import Iterator, Mapping
+from itertools import chain
 from pathlib import Path
 
 from tensorboard.compat.proto.event_pb2 import Event, SessionLog
 from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.summary.writer.record_writer import RecordWriter
 
+from war_env.arena.reports.data import _inert
+from war_env.files import write_text
 from war_env.text import printable
 from war_env.train.learners.base import Log
+from war_env.train.runs.folder import reading
 from war_env.train.runs.lock import writing_to
 
 
 @contextlib.contextmanager
 def event_log(folder: Path, taken: int = 0) -> Iterator[Log]:
-    """TensorBoard drops what earlier starts logged beyond the `taken` steps that were kept."""
+    """TensorBoard drops what earlier starts logged beyond the `taken` steps that were kept.
+
+    The stock writer's thread would hang or crash on a full disk.
+    """
     with writing_to(folder):
         folder.mkdir(exist_ok=True)
         file = (folder / f"events.out.tfevents.{time.time():.6f}.{os.getpid()}").open("wb", 0)
@@ -38,3 +47,36 @@ def event_log(folder: Path, taken: int = 0) -> Iterator[Log]:
         for _ in range(2):  # it passes over a run's first, and older runs have none
             write(step=taken and taken + 1, session_log=SessionLog(status=SessionLog.START))
         yield log
+
+
+class MetricsTable:
+    """A CSV file with a row for each report, and a column from when a metric first appears."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._columns, self._lines = ["steps"], list[str]()
+        self._new_rows: dict[int, dict[str, float]] = {}
+
+    def keep_up_to(self, taken: int) -> None:
+        """Take the earlier starts' rows, but for those beyond the checkpoint."""
+        if taken and self._path.is_file():
+            with reading(self._path, ". Move it away to resume without it"):
+                head, *lines = self._path.read_text("utf-8-sig").splitlines()
+                self._columns = next(csv.reader([head]))
+                self._lines = [line for line in lines if int(line.partition(",")[0]) <= taken]
+
+    def add(self, steps: int, metrics: Mapping[str, float]) -> None:
+        row = self._new_rows.setdefault(steps, {"steps": steps})
+        row.update(zip(_inert(metrics), metrics.values(), strict=True))
+
+    def save(self) -> None:
+        """Earlier rows are kept as text, since a long run has many and saves often."""
+        rows = self._new_rows.values()
+        if added := [name for name in dict.fromkeys(chain(*rows)) if name not in self._columns]:
+            self._columns += added
+            self._lines = [line + "," * len(added) for line in self._lines]
+        self._lines += [",".join(str(row.get(name, "")) for name in self._columns) for row in rows]
+        self._new_rows.clear()
+        head = io.StringIO()
+        csv.writer(head, lineterminator="").writerow(self._columns)
+        write_text(self._path, "\n".join([head.getvalue(), *self._lines, ""]))

@@ -1,5 +1,6 @@
 """`war-env train`."""
 
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -27,11 +28,14 @@ def train(
     device: options.Device = None,
     set_: options.Set = None,
     resume: options.Resume = False,
+    auto_resume: Annotated[
+        bool, Option("--auto-resume", help="Go on with the run in DIR, or start it if need be.")
+    ] = False,
     init: Annotated[
         str | None, Option(metavar="AGENT", help="Start a PPO recipe from this saved network.")
     ] = None,
 ) -> None:
-    """Train an agent, and save it as DIR/agent.npz."""
+    """Train an agent, and save it in DIR. Under torchrun, the ranks share the run."""
     changes = setting_changes(
         set_,
         steps=steps,
@@ -45,10 +49,14 @@ def train(
 
     from war_env.arena.reports.wording import nearest_game
     from war_env.train import training
+    from war_env.train.ranks import WAY_ON, joined
     from war_env.train.recipes import recipe_named
     from war_env.train.warm_start import fitted, load_start
 
-    stored = resumed_settings(out, resume, algo)
+    ranks, stored = joined(), None
+    if ranks.is_first:  # another machine may not have the folder
+        stored = resumed_settings(out, resume or auto_resume, algo)
+    stored = ranks.first(stored)
     start = stored or recipe_named(algo or "ppo")()
     own_game, own_rule = nearest_game(start.rules)
     rules = options.rules_from(game or own_game, [*own_rule, *(rule or ())])
@@ -56,6 +64,14 @@ def train(
     settings = start.changed(changes | {"rules": rules})
     if first is not None:
         settings = fitted(settings, load_start(str(first), settings), fixed=changes)
-    with training_bar(settings.steps) as progress:
-        run = training.train(settings, out, resume=resume, progress=progress)
-    print(f"Saved {printable(str(run.agent))}")
+    try:
+        with training_bar(settings.steps) as progress:
+            run = training.train(
+                settings, out, resume="auto" if auto_resume else resume, progress=progress
+            )
+    except SystemExit:  # a signal, which is how torchrun ends the others when a rank has ended
+        if ranks.size > 1:
+            print(f"Rank {ranks.rank} was told to stop. {WAY_ON}", file=sys.stderr)
+        raise
+    if ranks.is_first:
+        print(f"Saved {printable(str(run.agent))}")

@@ -42,10 +42,19 @@ def test_fitness_ranks_a_strong_agent_above_a_weak_one():
 
 @pytest.mark.slow
 def test_the_program_prints_a_line_for_each_generation(monkeypatch, capsys):
-    words = "tune counter --game three-wars --generations 2 --population 2 --games 2"
+    words = "tune counter --game three-wars --generations 2 --population 2.0 --games 2e0"
     monkeypatch.setattr(sys, "argv", words.split())
     tune.main()
     expected = tune.tune("counter", Rules.three_wars(), 2, 2, 2)
     lines = capsys.readouterr().out.splitlines()
     assert lines == [f"{fitness:.3f}  {weights}" for weights, fitness in expected]
     assert len(lines) == 2
+
+
+@pytest.mark.parametrize("option", ["generations", "population", "games", "seed"])
+@pytest.mark.parametrize("value", ["-1", "1.5"])
+def test_the_program_refuses_what_is_no_count(option, value, monkeypatch, capsys):
+    monkeypatch.setattr(sys, "argv", ["tune", "counter", f"--{option}={value}"])
+    with pytest.raises(SystemExit):
+        tune.main()
+    assert f"{option} must be a whole number" in capsys.readouterr().err

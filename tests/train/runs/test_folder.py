@@ -16,7 +16,7 @@ import pytest
 import torch
 from PIL import Image
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
-from tiny_runs import contents, progress_in, tensors_in, tiny, updates_in
+from tiny_runs import contents, metrics_in, progress_in, tensors_in, tiny, updates_in
 
 from war_env import InputError, make_agent
 from war_env.agents.loading import make_agents
@@ -55,7 +55,7 @@ def die(*_):
 
 def test_the_folder_holds_the_record_the_logs_and_the_curves(finished):
     assert {name.partition("/")[0] for name in contents(finished.folder)} == {
-        *("run.json", "checkpoint.zip", "scores.json", "curves.png"),
+        *("run.json", "checkpoint.zip", "scores.json", "metrics.csv", "curves.png"),
         *("tensorboard", "model.zip", "agent.npz"),
     }
     record = json.loads(finished.record.read_text())
@@ -119,7 +119,7 @@ def test_a_killed_run_goes_on_with_its_optimiser_steps_and_league(algo, tmp_path
     assert make_agent(run.agent).rules == settings.rules
 
 
-@pytest.mark.parametrize("write", range(1, 7))
+@pytest.mark.parametrize("write", range(1, 8))
 @pytest.mark.slow
 def test_a_kill_in_the_middle_of_any_write_can_be_resumed(write, tmp_path):
     def killed():
@@ -131,6 +131,7 @@ def test_a_kill_in_the_middle_of_any_write_can_be_resumed(write, tmp_path):
     assert list(tmp_path.glob(".*.draft"))
     run = train(tiny(score_points=2), tmp_path, resume=True)
     assert [at["steps"] for at in json.loads(run.scores.read_text())["points"]] == [64, 128]
+    assert [row["steps"] for row in metrics_in(run)] == [64, 128]
     assert updates_in(run.model) == 4
     assert not list(tmp_path.glob(".*.draft"))
 
@@ -158,6 +159,18 @@ def test_more_steps_extend_a_finished_run(run):
     assert (run.steps_taken(), run.settings().steps, updates_in(run.model)) == (256, 256, 8)
     assert run.agent.read_bytes() != agent
     assert len(json.loads(run.record.read_text())["starts"]) == 2
+
+
+def test_auto_starts_a_run_or_goes_on_with_it(tmp_path):
+    seen = []
+    for steps in (64, 128):
+        folder = tmp_path / "new"
+        run = train(
+            tiny(steps=steps), folder, resume="auto", progress=lambda at, _: seen.append(at)
+        )
+    assert seen == [0, 64, 64, 128]
+    with pytest.raises(InputError, match="has seed=0, so it cannot be resumed with 1"):
+        train(tiny(seed=1), run.folder, resume="auto")
 
 
 def test_resuming_a_finished_run_learns_nothing_more(tmp_path):
@@ -192,6 +205,8 @@ def test_a_run_is_never_overwritten_or_mixed_with_another(run, changes, options,
     ("file", "text", "message"),
     [
         ("checkpoint.zip", "PK", "cannot resume from"),
+        ("metrics.csv", "steps;time/fps\n64;1,5", "cannot read .* Move it away"),
+        ("metrics.csv", "", "cannot read"),
         ("run.json", "{", "cannot read"),
         ("run.json", "[]", "cannot read"),
         pytest.param("run.json", "[" * 100_000, "cannot read", id="nested"),
@@ -273,7 +288,7 @@ def test_a_full_disk_is_one_error_and_leaves_nothing(algo, room, tmp_path):
 
 
 @pytest.mark.parametrize("name", ["agent.npz", "essay.draft"])
-@pytest.mark.parametrize("resume", [False, True])
+@pytest.mark.parametrize("resume", [False, True, "auto"])
 def test_a_folder_with_other_files_is_refused(name, resume, tmp_path):
     (tmp_path / name).write_text("mine")
     with pytest.raises(InputError, match="is not empty and holds no run"):

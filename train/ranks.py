@@ -1,0 +1,163 @@
+"""The processes that share a run under `torchrun`, and all that passes between them.
+
+Every rank holds the same weights and the same league, and plays its own share of the games.
+The first also keeps the folder. All must make the same calls in the same order, from one thread.
+"""
+
+import atexit
+import contextlib
+import functools
+import math
+import os
+import time
+from collections.abc import Iterator
+from datetime import timedelta
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
+
+from war_env.envs.core import SELF
+from war_env.errors import InputError, count_of
+from war_env.machine import rank_count
+from war_env.train.learners.base import chosen_device
+from war_env.train.recipes.muon_ppo import MuonPPOSettings
+from war_env.train.settings import OF_THE_MACHINE, Settings
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+T = TypeVar("T")
+
+PATIENCE = timedelta(minutes=10)  # for a rank that is silent. One that ends is noticed at once
+WAY_ON = "--resume goes on from the last checkpoint"
+
+
+class RankLostError(InputError):
+    """Another rank has ended, or does not answer."""
+
+
+class Ranks:
+    """Without a `group`, a process that trains alone."""
+
+    def __init__(self, group: Any = None) -> None:
+        self._group = group
+        self.rank: int = group.rank() if group else 0
+        self.size: int = group.size() if group else 1
+        self.is_first = self.rank == 0
+        self.seconds_waited = 0.0
+        self.bytes_sent = 0  # of gradients, beside which the rest is little
+
+    def first(self, value: T) -> T:
+        """The first rank's `value`."""
+        values = [value]
+        if self._group:
+            with self._exchange() as distributed:
+                distributed.broadcast_object_list(values, 0, self._group)
+        return values[0]
+
+    def gather(self, value: T) -> list[T]:
+        """Each rank's `value`, in their order."""
+        values = [value] * self.size
+        if self._group:
+            with self._exchange() as distributed:
+                distributed.all_gather_object(values, value, self._group)
+        return values
+
+    def average(self, *gradients: "Tensor") -> None:
+        """Replace these flat tensors by their means over the ranks, in one exchange."""
+        import torch
+
+        joined = torch.cat(gradients).cpu()
+        with self._exchange() as distributed:
+            distributed.all_reduce(joined, group=self._group)
+        # A ring passes each part round twice: to be summed, and to be handed out.
+        self.bytes_sent += 2 * joined.nbytes * (self.size - 1) // self.size
+        means = joined.div_(self.size).split([len(each) for each in gradients])
+        for gradient, mean in zip(gradients, means, strict=True):
+            gradient.copy_(mean)
+
+    def require_alike(self, settings: Settings) -> None:
+        first, *others = self.gather(vars(settings))
+        for rank, theirs in enumerate(others, 1):
+            for name, value in first.items():
+                if name not in OF_THE_MACHINE and theirs.get(name) != value:
+                    raise InputError(
+                        f"rank 0 has {name}={value!r} and rank {rank} has {theirs.get(name)!r}: "
+                        "give every machine the same command"
+                    )
+
+    @contextlib.contextmanager
+    def _exchange(self) -> Iterator[Any]:
+        from torch import distributed
+
+        began = time.perf_counter()
+        try:
+            yield distributed
+        except RuntimeError as error:
+            raise RankLostError(
+                f"rank {self.rank} stops, because another rank has ended or has been silent for "
+                f"{PATIENCE.seconds // 60} minutes: its output says why. {WAY_ON}"
+            ) from error
+        self.seconds_waited += time.perf_counter() - began
+
+
+class SharedLearner(Protocol):
+    def share(self, ranks: Ranks) -> None:
+        """Learn from the mean of the ranks' gradients, and count the steps of them all."""
+
+
+def joined() -> Ranks:
+    """The ranks that were started together with this process. The first call waits for them."""
+    return _joined() if rank_count() > 1 else Ranks()
+
+
+@functools.cache
+def _joined() -> Ranks:
+    from torch import distributed
+
+    try:
+        if distributed.is_initialized():  # by the user's program, perhaps for GPUs alone
+            return Ranks(distributed.new_group(backend="gloo", timeout=PATIENCE))
+        distributed.init_process_group("gloo", timeout=PATIENCE)
+    except (RuntimeError, ValueError) as error:
+        reason = str(error).partition("\n")[0][:200]
+        raise InputError(
+            f"the {rank_count()} ranks cannot meet: {reason}. Check the address that torchrun "
+            "was given, and name the network interface in GLOO_SOCKET_IFNAME"
+        ) from error
+    atexit.register(distributed.destroy_process_group)
+    return Ranks(distributed.group.WORLD)
+
+
+def ranks_here() -> int:
+    """Those on this machine."""
+    return count_of("LOCAL_WORLD_SIZE", os.getenv("LOCAL_WORLD_SIZE", 1)) if rank_count() > 1 else 1
+
+
+def share_of(settings: Settings) -> Settings:
+    """This rank's part of the envs and of each minibatch. Together they make the same update."""
+    if (ranks := rank_count()) == 1:
+        return settings
+    if not isinstance(settings, MuonPPOSettings):
+        raise InputError(
+            f"{settings.algo} cannot share a run between {ranks} ranks: "
+            "use --algo muon-ppo, or start it without torchrun"
+        )
+    if settings.num_envs < (least := ranks * (4 if SELF in settings.opponents else 1)):
+        raise InputError(
+            f"num_envs={settings.num_envs} is too few to divide between {ranks} ranks: "
+            f"use {least} or more"
+        )
+    seats = 2 if SELF in settings.opponents else 1
+    envs = seats * math.ceil(settings.num_envs / seats / ranks)
+    minibatches = max(round(settings.num_envs * settings.n_steps / settings.batch_size), 1)
+    batch = max(math.ceil(envs * settings.n_steps / minibatches), settings.n_steps)
+    return settings.changed({"num_envs": envs, "batch_size": batch, "device": _device(settings)})
+
+
+def _device(settings: Settings) -> str:
+    """A machine's ranks take its GPUs in turn."""
+    if chosen_device(settings.device) != "cuda":
+        return settings.device
+    import torch
+
+    place = count_of("LOCAL_RANK", os.getenv("LOCAL_RANK", 0), 0)
+    return f"cuda:{place % torch.cuda.device_count()}" if torch.cuda.is_available() else "cuda"
