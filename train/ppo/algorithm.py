@@ -1,21 +1,22 @@
 """PPO, over the networks, optimisers and rollout collector that it is handed.
 
-It departs from CleanRL's `ppo.py` in four ways:
+It departs from CleanRL's `ppo.py` in three ways:
 
-- A minibatch is whole rollouts of some envs. So nothing is gathered, and the critic's one
-  forward pass gives both the advantages and its own gradient.
-- The actor and the critic share nothing, so each can learn on a thread of its own.
+- A minibatch is whole rollouts of some envs, so nothing is gathered and a state can be carried.
 - With a `learn_share` below 1, the gradient comes from an importance sample of each minibatch.
 - Each loss's gradient by the network's outputs is written out, and `backward` takes it from there.
+
+The update of the built-in network is here, and that of a user's module in `module/update.py`.
 """
 
 import itertools
 import math
+from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import Executor
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -50,24 +51,22 @@ class Collector(Protocol):
         """Play `n_steps` more steps in every env."""
 
 
+class Schedule(NamedTuple):
+    """Of one update."""
+
+    lr_scale: float
+    ent_coef: float
+    minibatches: list[slice]  # of the envs, for all epochs
+
+
 @dataclass
-class PPO:
+class PPO(ABC):
     settings: MuonPPOSettings
-    actor: Model
-    critic: Model
-    actor_optimizer: Optimizer
-    critic_optimizer: Optimizer
     collector: Collector
     rng: np.random.Generator
-    metrics: Metrics = field(default_factory=Metrics)
+    metrics: Metrics = field(default_factory=Metrics, init=False)
 
-    def iterate(
-        self,
-        global_step: int,
-        total_timesteps: int,
-        pool: Executor | None = None,
-        freeze_actor: bool = False,
-    ) -> None:
+    def iterate(self, global_step: int, total_timesteps: int, pool: Executor | None = None) -> None:
         """Collect one rollout and learn from it. `pool` has one thread, to work beside this one."""
         settings, progress = self.settings, global_step / total_timesteps
         lr_scale = 1 - (1 - settings.last_rate) * progress
@@ -78,23 +77,44 @@ class PPO:
             raise diverged(global_step)
         self.metrics = Metrics()
         self.metrics.add_games(rollout)
-        minibatches = self.minibatches(rollout, update_epochs=settings.n_epochs)
+        self.update(rollout, Schedule(lr_scale, ent_coef, self.minibatches(rollout)), pool)
 
-        critic_steps = self.update_critic(minibatches, lr_scale, self.rng.spawn(1)[0])
-        if pool:
-            critic_steps = _run_ahead(critic_steps, pool)
-        for minibatch in () if freeze_actor else minibatches:
-            self.update_actor(minibatch, critic_steps, lr_scale, ent_coef)
-        deque(critic_steps, maxlen=0)  # let the critic finish
-
-    def minibatches(self, rollout: Rollout, update_epochs: int) -> list[Rollout]:
+    def minibatches(self, rollout: Rollout) -> list[slice]:
         num_minibatches = max(round(rollout.actions.size / self.settings.batch_size), 1)
         edges = np.unique(np.linspace(0, len(rollout.actions), num_minibatches + 1, dtype=int))
-        parts = [rollout.of(slice(*ends)) for ends in itertools.pairwise(edges)]
-        return [parts[at] for _ in range(update_epochs) for at in self.rng.permutation(len(parts))]
+        envs, epochs = [slice(*ends) for ends in itertools.pairwise(edges)], self.settings.n_epochs
+        return [envs[at] for _ in range(epochs) for at in self.rng.permutation(len(envs))]
+
+    @abstractmethod
+    def update(self, rollout: Rollout, schedule: Schedule, pool: Executor | None) -> None:
+        """Step each optimiser once for each minibatch."""
+
+
+@dataclass
+class TwoNetworkPPO(PPO):
+    """The actor and the critic share nothing, so each can learn on a thread of its own.
+
+    The critic's one forward pass gives both the advantages and its own gradient.
+    """
+
+    actor: Model
+    critic: Model
+    actor_optimizer: Optimizer
+    critic_optimizer: Optimizer
+    freeze_actor: bool = False
+
+    def update(self, rollout: Rollout, schedule: Schedule, pool: Executor | None) -> None:
+        lr_scale, ent_coef, minibatches = schedule
+        critic_rng = self.rng.spawn(1)[0]
+        critic_steps = self.update_critic(map(rollout.of, minibatches), lr_scale, critic_rng)
+        if pool:
+            critic_steps = _run_ahead(critic_steps, pool)
+        for envs in () if self.freeze_actor else minibatches:
+            self.update_actor(rollout.of(envs), critic_steps, lr_scale, ent_coef)
+        deque(critic_steps, maxlen=0)  # let the critic finish
 
     def update_critic(
-        self, minibatches: list[Rollout], lr_scale: float, rng: np.random.Generator
+        self, minibatches: Iterable[Rollout], lr_scale: float, rng: np.random.Generator
     ) -> Iterator[Array]:
         """Yields each minibatch's advantages before it learns from them."""
         settings = self.settings
@@ -114,9 +134,8 @@ class PPO:
                 rows, weights = importance_sample(np.abs(advantages), settings.learn_share, rng)
                 self.critic.backward(-advantages[None, rows] * weights, rows)
             self.metrics.add_values(values.ravel(), advantages)
-            self.metrics.add_norm(
-                "critic", self.critic_optimizer.step(lr_scale * settings.critic_pace)
-            )
+            norm = self.critic_optimizer.step(lr_scale * settings.critic_pace)
+            self.metrics.add_norm("critic", norm)
 
     def update_actor(
         self, minibatch: Rollout, critic_steps: Iterator[Array], lr_scale: float, ent_coef: float

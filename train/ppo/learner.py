@@ -1,9 +1,10 @@
 """`muon-ppo` as a `Learner`: PPO with its parts, and their export to SB3's zip."""
 
 import warnings
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from typing import BinaryIO
+from concurrent.futures import Executor, ThreadPoolExecutor
+from typing import Any, BinaryIO, Self
 
 import numpy as np
 import torch
@@ -15,21 +16,87 @@ from war_env.envs.sb3 import WarVecEnv
 from war_env.errors import InputError
 from war_env.train.learners.base import Log, OnGame, diverged, torch_tuned, tune_thread
 from war_env.train.learners.sb3 import linear_layers, new_model
-from war_env.train.ppo.algorithm import PPO
+from war_env.train.ppo.algorithm import PPO, TwoNetworkPPO
 from war_env.train.ppo.matmul import Products
 from war_env.train.ppo.mlp import MLP, flattened
 from war_env.train.ppo.optimizer import MuonAdam
-from war_env.train.ppo.rollout import CompiledCollector
+from war_env.train.ppo.rollout import CompiledCollector, Envs
 from war_env.train.ppo.sparse_matmul import SparseProducts
 from war_env.train.ppo.state import read_states, write_states
 from war_env.train.recipes.muon_ppo import MuonPPOSettings
 
 
-class MuonLearner:
-    """The agent that it gives is the running average of the actor's weights."""
+class PPOLearner(ABC):
+    """What every network's learner does alike. Its agent is the running average of the weights."""
+
+    ppo: PPO
+    collector: Envs
+    optimizers: Sequence[MuonAdam[Any]]
 
     def __init__(self, settings: MuonPPOSettings, opponents: Sequence[Agent], seed: int) -> None:
         self.settings, self.num_timesteps = settings, 0
+        self._build(seed)
+        self.seat(opponents, None, lambda *_: None)
+
+    @abstractmethod
+    def _build(self, seed: int) -> None:
+        """Make the models, with `optimizers`, `collector` and `ppo`."""
+
+    def learn(self, steps: int, between_updates: Callable[[], None], log: Log) -> None:
+        settings = self.settings
+        rollout_size, threads = settings.num_envs * settings.n_steps, settings.torch_threads()
+        self.collector.reset(lambda: int(self.ppo.rng.integers(2**62)))
+        second_thread = ThreadPoolExecutor(1, initializer=tune_thread, initargs=(threads,))
+        with torch_tuned(threads), second_thread:
+            pool = second_thread if self._takes_two_threads() else None
+            while self.num_timesteps < steps:
+                between_updates()
+                iteration = self.num_timesteps // rollout_size
+                self._iterate(iteration, steps, pool)
+                for optimizer in self.optimizers:
+                    optimizer.update_average(iteration)
+                self.num_timesteps += rollout_size
+                if not self._is_finite():
+                    raise diverged(self.num_timesteps)
+                log(self.num_timesteps, self.ppo.metrics.means())
+
+    def seat(
+        self, opponents: Sequence[Agent], weights: Sequence[float] | None, on_game: OnGame
+    ) -> None:
+        self.collector.seat(opponents, weights, on_game)
+
+    def exploiter(self, target: Agent, seed: int) -> Self:
+        rival = type(self)(self.settings.for_exploiter(), [target], seed)
+        for own, theirs in zip(self.optimizers, rival.optimizers, strict=True):
+            theirs.start_from(own.average)
+        return rival
+
+    def set_random_seed(self, seed: int) -> None:
+        self.ppo.rng = np.random.default_rng(seed)
+
+    def set_parameters(self, path: str) -> None:
+        for optimizer, state in zip(self.optimizers, read_states(path), strict=True):
+            optimizer.load_state(state)
+        if not self._is_finite():
+            raise ValueError("its weights are not finite")
+
+    def _takes_two_threads(self) -> bool:
+        return self.settings.threads > 1
+
+    def _iterate(self, iteration: int, steps: int, pool: Executor | None) -> None:
+        self.ppo.iterate(self.num_timesteps, steps, pool)
+
+    def _is_finite(self) -> bool:
+        return all(each.model.weights.isfinite().all() for each in self.optimizers)
+
+
+class MuonLearner(PPOLearner):
+    """Of the built-in network."""
+
+    ppo: TwoNetworkPPO
+
+    def _build(self, seed: int) -> None:
+        settings = self.settings
         # SB3's model gives the first weights, and is the form in which the average is saved.
         env = WarVecEnv(settings.num_envs, "random", settings.rules, settings.observation)
         with warnings.catch_warnings(action="ignore"):  # they are about SB3's own minibatches
@@ -50,33 +117,12 @@ class MuonLearner:
             MLP(layers, products, settings.rules.action_count)
             for layers in linear_layers(self.model.policy)
         ]
-        self.optimizers = MuonAdam(actor, settings), MuonAdam(critic, settings)
-        self.collector = CompiledCollector(settings, lambda: actor.arrays(actor.weights))
-        self.seat(opponents, None, lambda *_: None)
+        self.optimizers = optimizers = MuonAdam(actor, settings), MuonAdam(critic, settings)
+        self.collector = collector = CompiledCollector(
+            settings, lambda: actor.arrays(actor.weights)
+        )
         rng = np.random.default_rng(seed)
-        self.ppo = PPO(settings, actor, critic, *self.optimizers, self.collector, rng)
-
-    def learn(self, steps: int, between_updates: Callable[[], None], log: Log) -> None:
-        settings = self.settings
-        rollout_size, threads = settings.num_envs * settings.n_steps, settings.torch_threads()
-        self.collector.reset(lambda: int(self.ppo.rng.integers(2**62)))
-        second_thread = ThreadPoolExecutor(1, initializer=tune_thread, initargs=(threads,))
-        with torch_tuned(threads), second_thread:
-            # Torch's MPS backend is not safe from two threads.
-            shares = settings.threads > 1 and self.model.device.type != "mps"
-            pool = second_thread if shares else None
-            while self.num_timesteps < steps:
-                between_updates()
-                iteration = self.num_timesteps // rollout_size
-                # A new critic's advantages are noise, which would only damage a trained actor.
-                freeze_actor = bool(settings.init) and iteration < settings.critic_warmup
-                self.ppo.iterate(self.num_timesteps, steps, pool, freeze_actor)
-                for optimizer in self.optimizers:
-                    optimizer.update_average(iteration)
-                self.num_timesteps += rollout_size
-                if not self._is_finite():
-                    raise diverged(self.num_timesteps)
-                log(self.num_timesteps, self.ppo.metrics.means())
+        self.ppo = TwoNetworkPPO(settings, collector, rng, actor, critic, *optimizers)
 
     def network(self) -> Network:
         settings = self.settings
@@ -94,20 +140,6 @@ class MuonLearner:
             if part:
                 optimizer.start_from(flattened(part.dense))
 
-    def seat(
-        self, opponents: Sequence[Agent], weights: Sequence[float] | None, on_game: OnGame
-    ) -> None:
-        self.collector.seat(opponents, weights, on_game)
-
-    def exploiter(self, target: Agent, seed: int) -> "MuonLearner":
-        rival = MuonLearner(self.settings.for_exploiter(), [target], seed)
-        for own, theirs in zip(self.optimizers, rival.optimizers, strict=True):
-            theirs.start_from(own.average)
-        return rival
-
-    def set_random_seed(self, seed: int) -> None:
-        self.ppo.rng = np.random.default_rng(seed)
-
     def save(self, file: BinaryIO) -> None:
         for own, layers in zip(self.optimizers, linear_layers(self.model.policy), strict=True):
             for layer, (weights, biases) in zip(layers, own.model.split(own.average), strict=True):
@@ -116,11 +148,11 @@ class MuonLearner:
         self.model.save(file)  # type: ignore[arg-type]
         write_states(file, *(optimizer.state() for optimizer in self.optimizers))
 
-    def set_parameters(self, path: str) -> None:
-        for optimizer, state in zip(self.optimizers, read_states(path), strict=True):
-            optimizer.load_state(state)
-        if not self._is_finite():
-            raise ValueError("its weights are not finite")
+    def _takes_two_threads(self) -> bool:
+        # Torch's MPS backend is not safe from two threads.
+        return super()._takes_two_threads() and self.model.device.type != "mps"
 
-    def _is_finite(self) -> bool:
-        return all(model.weights.isfinite().all() for model in (self.actor, self.critic))
+    def _iterate(self, iteration: int, steps: int, pool: Executor | None) -> None:
+        # A new critic's advantages are noise, which would only damage a trained actor.
+        self.ppo.freeze_actor = bool(self.settings.init) and iteration < self.settings.critic_warmup
+        super()._iterate(iteration, steps, pool)

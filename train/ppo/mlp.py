@@ -25,6 +25,8 @@ class MLP:
         self.weights = torch.cat(parts).detach().to(products.device)
         self.gradient = torch.zeros_like(self.weights)
         self.layers, self.gradients = self.split(self.weights), self.split(self.gradient)
+        pairs = zip(self.layers[:-1], self.gradients, strict=False)
+        self.hidden = [(weights, gradient) for (weights, _), (gradient, _) in pairs]
         self._inputs: list[Tensor] = []
         size = self.shapes[0][0]  # this matrix turns a rollout's differences into observations
         summing = np.pad(summed(np.eye(size), slots), ((0, -size % WIDTH), (0, 0)))

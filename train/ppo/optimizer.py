@@ -1,11 +1,11 @@
 """Muon for the hidden matrices and Adam for the rest, with a running average of the weights."""
 
 import threading
+from typing import Generic, Protocol, TypeVar
 
 import torch
 from torch import Tensor
 
-from war_env.train.ppo.mlp import MLP
 from war_env.train.ppo.state import State
 from war_env.train.recipes.muon_ppo import MuonPPOSettings
 
@@ -15,8 +15,19 @@ _NEWTON_SCHULZ, _NEWTON_SCHULZ_STEPS = (3.4445, -4.7750, 2.0315), 4  # Keller Jo
 _ONE_AT_A_TIME = threading.Lock()
 
 
-class MuonAdam:
-    def __init__(self, model: MLP, settings: MuonPPOSettings) -> None:
+class Flat(Protocol):
+    """A model whose weights and raw gradient are one array each, with the hidden matrices first."""
+
+    weights: Tensor
+    gradient: Tensor
+    hidden: list[tuple[Tensor, Tensor]]  # each matrix and its gradient, as views [inputs, outputs]
+
+
+Model = TypeVar("Model", bound=Flat)
+
+
+class MuonAdam(Generic[Model]):
+    def __init__(self, model: Model, settings: MuonPPOSettings) -> None:
         self.model, self.settings, self.steps = model, settings, 0
         self.average = model.weights.clone()
         self.momentum, self.squares = model.weights.new_zeros(2, len(model.weights))
@@ -32,7 +43,7 @@ class MuonAdam:
 
     def _adam(self, lr: float) -> None:
         model = self.model
-        rest = slice(sum(inputs * outputs for inputs, outputs in model.shapes[:-1]), None)
+        rest = slice(sum(weights.numel() for weights, _ in model.hidden), None)
         squares = self.squares[rest].lerp_(model.gradient[rest].square(), 1 - _ADAM_DECAY)
         spread = (squares / (1 - _ADAM_DECAY**self.steps)).sqrt_().add_(_ADAM_EPSILON)
         rate = lr / (1 - _MOMENTUM**self.steps)
@@ -41,7 +52,7 @@ class MuonAdam:
     def _muon(self, lr: float) -> None:
         model, decay = self.model, 1 - lr * self.settings.weight_decay
         model.gradient.lerp_(self.momentum, _MOMENTUM)  # Nesterov's look ahead
-        for (weights, _), (direction, _) in zip(model.layers[:-1], model.gradients, strict=False):
+        for weights, direction in model.hidden:
             inputs, outputs = weights.shape
             rate = lr * max(outputs / inputs, 1) ** 0.5
             weights.mul_(decay).sub_(orthogonalized(direction), alpha=rate)

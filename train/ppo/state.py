@@ -25,19 +25,18 @@ class State(NamedTuple):
     squares: Array
 
 
-def write_states(file: BinaryIO, actor: State, critic: State) -> None:
+def write_states(file: BinaryIO, *states: State) -> None:
     with (
         zipfile.ZipFile(file, "a") as archive,
         archive.open(_MEMBER, "w", force_zip64=True) as member,
     ):
-        np.savez(member, actor[1:], critic[1:], steps=[actor.steps, critic.steps])
+        np.savez(member, *(each[1:] for each in states), steps=[each.steps for each in states])
 
 
-def read_states(path: PathLike) -> tuple[State, State]:
-    """The actor's and the critic's."""
+def read_states(path: PathLike) -> tuple[State, ...]:
+    """The actor's and the critic's, or a module's one."""
     with zipfile.ZipFile(path) as archive, np.load(archive.open(_MEMBER)) as saved:
-        actor_steps, critic_steps = map(int, saved["steps"])
-        return State(actor_steps, *saved["arr_0"]), State(critic_steps, *saved["arr_1"])
+        return tuple(State(int(n), *saved[f"arr_{at}"]) for at, n in enumerate(saved["steps"]))
 
 
 def unflattened(flat: Array, sizes: Sequence[int]) -> tuple[Layer, ...]:

@@ -18,11 +18,11 @@ _WEIGHT = 64  # with its gradient, the optimiser's state, and the copies that ar
 _LOSSES, _ORDER = 256, 16  # by SB3, and by muon-ppo
 
 
-def require_room(runs: Sequence[Settings]) -> None:
+def require_room(runs: Sequence[Settings], fewer: str = "--workers") -> None:
     """Refuse runs that this machine cannot hold at once."""
     needed = sum(map(memory_needed, runs))
     if needed > (there := memory_limit()):
-        advice = "fewer --workers, or " if len(runs) > 1 else ""
+        advice = f"fewer {fewer}, or " if len(runs) > 1 else ""
         raise InputError(
             f"training would need about {needed / 2**30:,.1f} GiB of memory, and may have "
             f"{there / 2**30:,.1f} here: use {advice}{_cure(max(runs, key=memory_needed))}"

@@ -8,7 +8,13 @@ import torch
 from tiny_learners import collected, new_learner, taught
 from tiny_runs import tiny
 
-from war_env.train.ppo.algorithm import PPO, gae, importance_sample, normalized, policy_gradient
+from war_env.train.ppo.algorithm import (
+    TwoNetworkPPO,
+    gae,
+    importance_sample,
+    normalized,
+    policy_gradient,
+)
 from war_env.train.ppo.rollout import Rollout
 from war_env.train.ppo.sparse_matmul import SparseProducts
 from war_env.train.recipes.muon_ppo import MuonPPOSettings
@@ -21,7 +27,7 @@ def gradients_of_one_update(learner, rollout, **changes):
         SimpleNamespace(collect=lambda *_: rollout),
     )
     models, settings = (learner.actor, learner.critic), learner.settings.changed(changes)
-    PPO(settings, *models, still, still, replay, learner.ppo.rng).iterate(0, 1)
+    TwoNetworkPPO(settings, replay, learner.ppo.rng, *models, still, still).iterate(0, 1)
     return torch.hstack([model.gradient for model in models])
 
 
@@ -61,9 +67,9 @@ def test_ppo_learns_with_other_models_from_another_agents_actions(freeze_actor, 
     actor, critic = Autograd(2), Autograd(1)
     before, settings = actor.forward(states), MuonPPOSettings(learn_share=learn_share)
     collector, rng = SimpleNamespace(collect=collect), np.random.default_rng(0)
-    ppo = PPO(settings, actor, critic, actor, critic, collector, rng)
+    ppo = TwoNetworkPPO(settings, collector, rng, actor, critic, actor, critic, freeze_actor)
     for step in range(30):
-        ppo.iterate(step, 30, freeze_actor=freeze_actor)
+        ppo.iterate(step, 30)
     np.testing.assert_allclose(critic.forward(states), 0.5, atol=0.15)
     if freeze_actor:
         np.testing.assert_array_equal(actor.forward(states), before)

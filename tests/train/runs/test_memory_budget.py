@@ -8,14 +8,14 @@ import numpy as np
 import pytest
 
 from war_env import InputError
-from war_env.train.ppo.algorithm import PPO
+from war_env.train.ppo.algorithm import TwoNetworkPPO
 from war_env.train.ppo.rollout import Rollout
 from war_env.train.recipes import make_settings
 from war_env.train.runs import memory_budget
 from war_env.train.runs.memory_budget import memory_needed, require_room
 
 
-class Idle(PPO):
+class Idle(TwoNetworkPPO):
     """Goes through an update's minibatches, and learns nothing."""
 
     def update_critic(self, minibatches, *_):
@@ -30,16 +30,17 @@ def test_more_epochs_take_next_to_no_memory(threads):
     one = make_settings("muon-ppo", {"num_envs": 16, "batch_size": 16, "threads": threads})
     many, rollout = one.changed({"n_epochs": 200}), Rollout.empty(one)
     collector = SimpleNamespace(collect=lambda *_: rollout)
-    ppo = Idle(many, None, None, None, None, collector, np.random.default_rng(0))
+    ppo = Idle(many, collector, np.random.default_rng(0), None, None, None, None)
     with ThreadPoolExecutor(1) as pool:
-        ppo.minibatches(rollout, 1)  # NumPy imports more on its first use
+        ppo.minibatches(rollout)  # NumPy imports more on its first use
         tracemalloc.start()
         try:
             ppo.iterate(0, 1, pool if threads > 1 else None)
             _, peak = tracemalloc.get_traced_memory()
         finally:
             tracemalloc.stop()
-    assert peak < 2**16 + memory_needed(many) - memory_needed(one) < 2**17
+    assert peak < 2**20, "a view of each of the 3,200 minibatches would take 4 MiB"
+    assert memory_needed(many) - memory_needed(one) < 2**20
 
 
 def test_a_containers_limit_refuses_a_run_and_names_the_cure(monkeypatch):
