@@ -68,6 +68,14 @@ class ModelAgent(ObservingAgent):
         self.keeps_rows |= inputs.frames > 1
         self.bytes_per_game += 16 * inputs.size(self.rules) * self.keeps_rows  # four copies
 
+    def require_plain_input(self) -> None:
+        """Refuse to be exported without what is done to its observations."""
+        if self.normalize is not None:
+            raise InputError(
+                f"agent {self.name!r} cannot be exported with its normalize=: make that a part of "
+                "the network, or export it without and give it to the exported agent"
+            )
+
     def _doubt(self, obs: Array) -> str | None:
         return super()._doubt(obs) or (self.training and self.training.doubt(obs, self.rules))
 

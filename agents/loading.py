@@ -14,6 +14,8 @@ import numpy as np
 
 from war_env.agents.adapters import models
 from war_env.agents.adapters.importing import import_attribute, instance_of
+from war_env.agents.adapters.onnx.agent import OnnxAgent
+from war_env.agents.adapters.onnx.model import OnnxPolicy
 from war_env.agents.adapters.sb3.live import policy_of
 from war_env.agents.adapters.torch import Logits
 from war_env.agents.archives import opened_agent
@@ -25,7 +27,7 @@ from war_env.agents.heuristics.simple import DESCRIPTIONS, SIMPLE, SimpleHeurist
 from war_env.agents.network import Critic, Network, NetworkAgent
 from war_env.agents.planning.planner import Planner
 from war_env.agents.planning.search import Search
-from war_env.agents.saved_files import saved_at
+from war_env.agents.saved_files import Saved, saved_at
 from war_env.agents.specs import AgentOptions, AgentSpec, NormalizeSpec, Opponents
 from war_env.agents.tabular.agent import HistoryTable, TableAgent
 from war_env.engine.observation.spec import kind_named
@@ -72,9 +74,9 @@ def make_agent(
     """Make an agent from any of the kinds in docs/agents.md, or remake one with other options.
 
     Args:
-        spec: a built-in name, a path to a saved agent or an SB3 zip, "module:attribute", a
-            callable, a function under `@heuristic` or `@planner`, an object with `predict`, or
-            an agent.
+        spec: a built-in name, a path to a saved agent, an ONNX file or an SB3 zip,
+            "module:attribute", a callable, a function under `@heuristic` or `@planner`, an object
+            with `predict`, or an agent.
         rules: the rules to play under. By default a trained agent's own, and else `Rules()`.
         seed: seeds `predict`. In an env or an evaluation the game's seed decides instead.
         observation: its kind, for an agent that does not declare its spaces.
@@ -123,6 +125,9 @@ def policy(
     **options: Unpack[AgentOptions],
 ) -> Agent:
     """An agent from a torch module or a function: `obs[n, size]` to `logits[n, hand_size]`.
+
+    It may return `(logits, value)`. With a method `initial_state(n)` it is recurrent, and takes
+    one turn as `(obs, state)` to `(logits, value, state)` or `(logits, state)`.
 
     With `probabilities` it gives those, as after a softmax, and not logits. With `masked`, empty
     slots get no probability. The other options are `make_agent`'s.
@@ -177,7 +182,7 @@ def _find(spec: Any, rules: Rules) -> Any:
         return _champion(NEWEST_CHAMPION if spec == "champion" else spec, rules.wars_to_win is None)
     if saved := saved_at(spec):
         return saved
-    if Path(spec).suffix in (".npz", ".zip") or not isinstance(spec, str):
+    if Path(spec).suffix in (".npz", ".onnx", ".zip") or not isinstance(spec, str):
         raise InputError(f"no such agent file: {spec}")
     if ":" in spec:
         return _find(import_attribute(spec), rules)
@@ -200,13 +205,15 @@ def _champion(name: str, whole_deck: bool) -> Network:
 
 def _build(origin: Origin, name: str, rules: Rules | None) -> Agent:
     source, observation, allow_other_rules = origin
-    if isinstance(source, Network | HistoryTable):
+    if isinstance(source, Saved):
         rules = rules or source.rules or Rules()
         if source.rules and not allow_other_rules:
             advice = "Pass allow_other_rules (--allow-other-rules) to play it anyway"
             _refuse_other_rules(name, source.rules, rules, advice)
         if isinstance(source, HistoryTable):
             return TableAgent(name, rules, source)
+        if isinstance(source, OnnxPolicy):
+            return OnnxAgent(name, rules, source, observation)
         agent = NetworkAgent(name, rules, source)
         agent.training = models.training_of(agent)
         return agent

@@ -7,6 +7,7 @@ from typing import Any, Protocol, TypeAlias, TypedDict
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from war_env.agents.adapters.onnx.model import OnnxPolicy
 from war_env.agents.base import Agent
 from war_env.agents.network import Network
 from war_env.agents.planning.worlds import Knowledge
@@ -46,7 +47,7 @@ class Normalizes(Protocol):
 
 Player: TypeAlias = BatchPolicy | ViewPolicy | PlanningPolicy | Predicts
 AgentSpec: TypeAlias = (
-    str | os.PathLike[str] | Agent | Network | HistoryTable | Player | type[Player]
+    str | os.PathLike[str] | Agent | Network | HistoryTable | OnnxPolicy | Player | type[Player]
 )
 Opponents: TypeAlias = AgentSpec | Sequence[AgentSpec]
 NormalizeSpec: TypeAlias = str | os.PathLike[str] | Normalizes | Callable[[Any], Any] | bool

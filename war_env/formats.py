@@ -23,6 +23,7 @@ class Format(NamedTuple):
 
 
 AGENT = Format("a saved network", 1)
+ONNX_AGENT = Format("an ONNX agent", 1)  # the record in its metadata
 SOLUTION = Format("a solution or a best response", 1)
 RUN = Format("a run", 1)  # its run.json and scores.json
 SWEEP = Format("a sweep", 1)
@@ -65,6 +66,7 @@ _BY_START = {
     _PAGE: "a benchmark's page",
     rb"\x89PNG|GIF8[79]a": "a picture",
     rb".{,32}brain\.Event:": "a TensorBoard log",
+    rb"\x08[\x03-\x1f][\x12\x1a\x22\x28\x32\x3a\x42]": ONNX_AGENT.name,  # its first two fields
     rb"\x80.{,32}stable_baselines3\.common\.vec_env\.vec_normalize": STATISTICS,
 }
 _KEPT_IN = {

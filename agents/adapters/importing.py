@@ -15,10 +15,10 @@ from war_env.agents.generators import kept_generators
 from war_env.errors import InputError
 
 
-def import_attribute(spec: str) -> Any:
+def import_attribute(spec: str, what: str = "agent") -> Any:
     """The module may be a dotted name or a path to a .py file."""
     module, _, attribute = spec.rpartition(":")
-    with _users_code(spec):
+    with _users_code(spec, what):
         return operator.attrgetter(attribute)(_import(module))
 
 
@@ -28,13 +28,13 @@ def instance_of(agent_class: type) -> Any:
 
 
 @contextlib.contextmanager
-def _users_code(name: str) -> Iterator[None]:
+def _users_code(name: str, what: str = "agent") -> Iterator[None]:
     """Such code often calls SB3's `load`, which reseeds the global generators."""
     try:
         with kept_generators():
             yield
     except Exception as error:
-        raise InputError(f"cannot load agent {name!r}: {type(error).__name__}: {error}") from error
+        raise InputError(f"cannot load {what} {name!r}: {type(error).__name__}: {error}") from error
 
 
 def _import(module: str) -> ModuleType:

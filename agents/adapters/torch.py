@@ -3,7 +3,6 @@
 import contextlib
 import functools
 import sys
-import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from types import FunctionType, MethodType, ModuleType
@@ -11,15 +10,24 @@ from typing import Any
 
 import numpy as np
 
-from war_env.agents.base import PolicyAgent, PolicyInput
-from war_env.agents.base.sampling import are_probabilities
-from war_env.agents.inputs import ModelAgent
+from war_env.agents.adapters.forward_pass import (
+    ForwardPassAgent,
+    Outputs,
+    State,
+    detached,
+    outputs_of,
+)
+from war_env.agents.adapters.recurrent import StateLayout, is_recurrent
+from war_env.agents.base import PolicyInput, ValueMeaning
+from war_env.agents.generators import kept_generators
+from war_env.engine.batch import ONLY_ROW
+from war_env.engine.game import Game
 from war_env.engine.observation.spec import observation_kind
 from war_env.engine.rules import Rules
 from war_env.engine.state import Array
+from war_env.files import PathLike
 
 _DEPTH = 3  # how many names and attributes are followed from a function to its modules
-_ROUNDING = 0.01  # of a row's sum, in half precision
 
 
 @dataclass(frozen=True)
@@ -31,66 +39,92 @@ class Logits:
     probabilities: bool | None = None  # whether it gives those in place of logits, if declared
 
     def likely_observation(self, rules: Rules) -> str:
-        """The kind that fits the first linear layer, and failing that the fuller one."""
-        layers = (layer for module in _torch_parts(self.function)[0] for layer in module.modules())
-        widths = (vars(each)["in_features"] for each in layers if "in_features" in vars(each))
-        return observation_kind(next(widths, 0), rules) or "memory"
+        """The kind that fits the first linear or recurrent layer, and failing that the default."""
+        layers = [layer for module in _torch_parts(self.function)[0] for layer in module.modules()]
+        for name in ("in_features", "input_size"):
+            widths = (getattr(each, name) for each in layers if hasattr(each, name))
+            if kind := observation_kind(next(widths, 0), rules):
+                return kind
+        return "memory"
 
 
-class LogitsAgent(PolicyAgent, ModelAgent):
-    """It plays the network itself, which may still be learning, and samples by the game's seed."""
+class LogitsAgent(ForwardPassAgent):
+    """It plays the network itself, which may still be learning."""
 
     runs_user_code = True
+    _layout: StateLayout | None = None
+    _how_to_declare = (
+        "Pass probabilities=True to war_env.policy, or probabilities=False if they are logits"
+    )
 
     def __init__(self, name: str, rules: Rules, observation: str, logits: Logits) -> None:
         super().__init__(name, rules, observation)
-        self.function, self.masked = logits.function, logits.masked
-        self._ends_in_softmax = logits.probabilities
+        self.function: Any = logits.function
+        self.masked, self._ends_in_softmax = logits.masked, logits.probabilities
         self._takes_tensors: bool | None = None
+        if is_recurrent(self.function):
+            try:
+                with _no_grad():
+                    self._layout = StateLayout.of(self.function)
+            except Exception as error:
+                raise self.blamed_for(error) from error
+            self.carry_state(self.initial_state())
 
-    def distribution(self, batch: PolicyInput, state: Any) -> tuple[Array, Any]:
-        logits = self._logits(_as_rows(self._call(batch.obs), batch.masks.shape))
-        if self.masked:
-            logits = np.where(batch.masks, logits, -np.inf)
-        highest = logits.max(1, keepdims=True)
-        if not np.isfinite(highest).all():
-            raise ValueError(
-                "expected finite logits, or -inf for some of a row's slots, "
-                f"not {logits[np.isfinite(highest).argmin()]}"
-            )
-        exps = np.exp(logits - highest)
-        return exps / exps.sum(1, keepdims=True), state
+    @functools.cached_property
+    def critic(self) -> ValueMeaning | None:  # type: ignore[override]
+        """It takes a call to tell, and each call sets this."""
+        with kept_generators():
+            self.choose(Game(self.rules, 0).records, ONLY_ROW, 0, None)
+        return self.critic
 
-    def _logits(self, rows: Array) -> Array:
-        if self._ends_in_softmax:
-            if not are_probabilities(rows, _ROUNDING):
-                wrong = next(row for row in rows if not are_probabilities(row[None], _ROUNDING))
-                raise ValueError(f"probabilities=True needs rows that add up to 1, not {wrong}")
-            with np.errstate(divide="ignore"):
-                # A softmax can round to 0 on every card that the mask leaves.
-                return np.log(rows + 1e-300 * self.masked)
-        if self._ends_in_softmax is None and len(rows):  # its first answer alone is looked at
-            if rows.shape[1] > 1 and are_probabilities(rows, _ROUNDING):
-                warnings.warn(
-                    f"agent {self.name!r} gives rows that look like probabilities, and they are "
-                    "played as logits, which is nearly at random. Pass probabilities=True to "
-                    "war_env.policy, or probabilities=False if they are logits",
-                    stacklevel=2,
-                )
-            self._ends_in_softmax = False
-        return rows
+    def initial_state(self) -> State:
+        """Asked for anew each turn, since it may be learnt."""
+        parts = self._layout.flat(self.function.initial_state(1)) if self._layout else ()
+        return tuple(np.array(detached(part)) for part in parts)
 
-    def _call(self, obs: Array) -> object:
+    def forward(self, batch: PolicyInput, state: State) -> Outputs:
+        outputs = outputs_of(self._call(batch.obs, state), self.keeps_rows)
+        self.critic = None if outputs.value is None else ValueMeaning()
+        if not self._layout:
+            return outputs
+        after = tuple(np.array(detached(part)) for part in self._layout.flat(outputs.state))
+        if any(len(part) != len(batch.draws) for part in after):
+            raise ValueError(f"expected a state for {len(batch.draws)} games")
+        return outputs._replace(state=after)
+
+    def to_onnx(self, path: PathLike) -> None:
         torch = sys.modules.get("torch")
+        if not (torch and isinstance(self.function, torch.nn.Module)):
+            return super().to_onnx(path)
+        from war_env.agents.adapters.onnx.export import export_module
+
+        self.require_plain_input()
+        return export_module(
+            self.function,
+            self.rules,
+            self.observation,
+            masked=self.masked,
+            probabilities=bool(self._ends_in_softmax),
+            deterministic=self.deterministic,
+        ).save(path)
+
+    def _call(self, obs: Array, state: State = ()) -> object:
+        torch, layout = sys.modules.get("torch"), self._layout
         if torch is None:
-            return self.function(obs)
+            return self.function(obs, *([layout.nested(state)] if layout else []))
         modules, tensors, names_torch = _torch_parts(self.function)
         weights = (*(each for module in modules for each in module.parameters()), *tensors)
         like = next((each for each in weights if each.is_floating_point()), torch.zeros(0).float())
 
+        def tensor(values: Array, kind: Any) -> Any:
+            return torch.tensor(values, dtype=kind, device=like.device)
+
         def call(with_tensor: bool) -> object:
-            values = torch.tensor(obs, dtype=like.dtype, device=like.device) if with_tensor else obs
-            answer = self.function(values)
+            given = [tensor(obs, like.dtype) if with_tensor else obs]
+            if layout:
+                kinds = (part.dtype for part in layout.turned(layout.example))
+                given.append(layout.nested(map(tensor, state, kinds) if with_tensor else state))
+            answer = self.function(*given)
             self._takes_tensors = with_tensor
             return answer
 
@@ -111,33 +145,16 @@ class LogitsAgent(PolicyAgent, ModelAgent):
 
 
 class ValueFunction(LogitsAgent):
-    """A user's critic, which is called as their policy would be."""
+    """A user's critic, which is called as their policy would be. It may give logits too."""
 
-    def values(self, batch: PolicyInput) -> Array:
-        values: Array = self._run(self._checked_values, batch, None)[0]
-        return values
-
-    def _checked_values(self, batch: PolicyInput, state: Any) -> tuple[Array, Any]:
-        values, count = np.asarray(_detached(self._call(batch.obs)), np.float64), len(batch.obs)
-        if values.shape not in ((count,), (count, 1)):
-            raise ValueError(f"expected {count} values, one for each row, not shape {values.shape}")
-        return np.asarray_chkfinite(values.ravel()), state
+    def forward(self, batch: PolicyInput, state: State) -> Outputs:
+        answer = self._call(batch.obs)
+        return outputs_of(answer, False) if isinstance(answer, tuple) else Outputs(None, answer)
 
 
-def _detached(answer: Any) -> Any:
-    return answer.detach().cpu().double().numpy() if hasattr(answer, "detach") else answer
-
-
-def _as_rows(answer: Any, shape: tuple[int, ...]) -> Array:
-    answer = _detached(answer)
-    found = f"a {type(answer).__name__}"
-    if not isinstance(answer, tuple):
-        with contextlib.suppress(TypeError, ValueError):
-            logits = np.asarray(answer, np.float64)
-            if logits.shape == shape:
-                return logits
-            found = f"{found} of shape {logits.shape}"
-    raise ValueError(f"expected logits of shape {shape}, one for each hand slot, not {found}")
+def _no_grad() -> Any:
+    torch = sys.modules.get("torch")
+    return torch.no_grad() if torch else contextlib.nullcontext()
 
 
 def _torch_parts(function: object) -> tuple[list[Any], list[Any], bool]:

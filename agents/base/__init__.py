@@ -3,6 +3,7 @@
 # mypy: implicit-reexport
 # ruff: noqa: F401
 
+from war_env.agents.base.actor_critic import ActorCriticAgent, ValueMeaning
 from war_env.agents.base.contract import ASKED, Agent, Answer, Origin, require_probabilities
 from war_env.agents.base.observing import Given, ObservingAgent, PolicyAgent, PolicyInput, RuleAgent
 from war_env.agents.base.sampling import by_card, pick, pick_actions

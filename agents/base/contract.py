@@ -11,6 +11,7 @@ from war_env.agents.tabular.history_keys import Histories
 from war_env.engine.rules import Rules
 from war_env.engine.state import Array
 from war_env.errors import AgentError, InputError
+from war_env.files import PathLike
 
 if TYPE_CHECKING:
     from torch.nn import Module
@@ -89,11 +90,20 @@ class Agent(ABC):
         actions, carry = self.choose(games, rows, seat, carry)
         return Answer(np.eye(self.rules.action_count)[actions], carry)
 
-    def value(self, observation: ArrayLike) -> Array:
+    def value(
+        self, observation: ArrayLike, state: Any = None, episode_start: ArrayLike | None = None
+    ) -> Array:
         """Its critic's discounted reward to come, for one observation or a batch."""
         raise InputError(
             f"agent {self.name!r} has no critic, so it gives no value. champion-v1 has one, and so "
             "has what muon-ppo saves: war-env train --algo muon-ppo --init AGENT adds one"
+        )
+
+    def to_onnx(self, path: PathLike) -> None:
+        """Write it as an ONNX file, with its rules, its observation and its critic."""
+        raise InputError(
+            f"agent {self.name!r} cannot be exported: only a saved network can, such as a run, a "
+            "champion or a Stable-Baselines3 zip, or a torch module in war_env.policy"
         )
 
     def blamed_for(self, error: Exception) -> AgentError:

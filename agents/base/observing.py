@@ -177,7 +177,7 @@ class ObservingAgent(Agent):
 
     def _on_games(
         self, respond: Method, games: Array, rows: Array, seat: int, carry: Any
-    ) -> tuple[Array, Any]:
+    ) -> tuple[Any, Any]:
         """Its response to what its seat sees in these games, and the carry."""
         fresh = self.observe(games, rows, seat)
         if not self.keeps_rows:

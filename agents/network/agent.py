@@ -3,22 +3,23 @@
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from war_env.agents.base import Answer, PolicyAgent, PolicyInput
+from war_env.agents.base import ActorCriticAgent, PolicyInput
 from war_env.agents.inputs import OBSERVATION, Inputs, ModelAgent, Normalizer, misfit
 from war_env.agents.network.forward import CompiledMLP
-from war_env.agents.network.saved import Network, fitting_observation
-from war_env.agents.tabular.history_keys import Histories
+from war_env.agents.network.saved import Critic, Network, fitting_observation
 from war_env.engine.rules import Rules
 from war_env.engine.state import Array
 from war_env.errors import InputError, require_extra
+from war_env.files import PathLike
 
 if TYPE_CHECKING:
     from torch.nn import Module
 
 
-class NetworkAgent(PolicyAgent, ModelAgent):
+class NetworkAgent(ActorCriticAgent, ModelAgent):
+    critic: Critic | None
+
     def __init__(self, name: str, rules: Rules, network: Network) -> None:
         size, count = network.input_size, network.action_count
         inputs = network.inputs or Inputs(fitting_observation(name, size, count, rules))
@@ -35,36 +36,36 @@ class NetworkAgent(PolicyAgent, ModelAgent):
         self.critic = critic = network.critic
         self._critic_mlp = critic and CompiledMLP(critic.dense, "ReLU", "value", count)
 
-    def value(self, observation: ArrayLike) -> Array:
-        if not self.critic:
-            return super().value(observation)
-        batch, batch_shape = self.read(observation)
-        return self.values(batch).reshape(batch_shape)
-
-    def values(self, batch: PolicyInput) -> Array:
-        """`value`, for a batch that needs no check."""
-        mlp = cast(CompiledMLP, self._critic_mlp)
-        values: Array = self._run(lambda batch, _: (mlp.values(batch.obs), None), batch, None)[0]
-        return values
-
-    def ask(
-        self,
-        games: Array,
-        rows: Array,
-        seat: int,
-        carry: Any = None,
-        histories: Histories | None = None,
-    ) -> Answer:
-        answer = super().ask(games, rows, seat, carry)
-        values = self.values(self.observe(games, rows, seat)) if self.critic else None
-        return answer._replace(values=values)
+    def _values(self, batch: PolicyInput, state: Any) -> tuple[Array, Any]:
+        return cast(CompiledMLP, self._critic_mlp).values(batch.obs), None
 
     def to_torch(self) -> "Module":
         """A trainable copy, from the env's observations to logits."""
+        return self._as_module(self.network)
+
+    def to_onnx(self, path: PathLike) -> None:
+        module = self.to_torch()
+        from war_env.agents.adapters.onnx.export import export_module
+        from war_env.agents.network.torch_module import WithValue
+
+        if self.critic:
+            module = WithValue(
+                module, self._as_module(Network(self.critic.dense, "ReLU", "greedy"))
+            )
+        export_module(
+            module,
+            self.rules,
+            self.observation,
+            critic=self.critic,
+            greedy=self.network.head == "greedy",
+            deterministic=self.deterministic,
+        ).save(path)
+
+    def _as_module(self, network: Network) -> "Module":
         require_extra("train", "torch")
         from torch.nn import Identity
 
-        from war_env.agents.network.torch_module import Scaling, TorchNetwork
+        from war_env.agents.network.torch_module import RecurrentNetwork, Scaling, TorchNetwork
 
         front: Module = Identity()
         scale = self.normalize
@@ -75,7 +76,8 @@ class NetworkAgent(PolicyAgent, ModelAgent):
             )
         if scale and (known := scale.of(OBSERVATION)):
             front = Scaling(known.mean, np.sqrt(known.var + scale.epsilon), scale.limit)
-        return TorchNetwork(self.network, self.rules.hand_size, self.observation_size, front)
+        form = RecurrentNetwork if network.lstm else TorchNetwork
+        return form(network, self.rules.hand_size, self.observation_size, front)
 
     def distribution(self, batch: PolicyInput, state: Any) -> tuple[Array, Any]:
         values = batch.obs

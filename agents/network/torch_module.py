@@ -1,4 +1,4 @@
-"""A saved network as a torch module. Only `to_torch` imports this."""
+"""A saved network as a torch module. Only `to_torch` and `to_onnx` import this."""
 
 import numpy as np
 import torch
@@ -17,6 +17,9 @@ class TorchNetwork(nn.Module):
     With LSTM layers, it takes one turn as `(obs, state)` and returns `(logits, state)`.
     """
 
+    __constants__ = ("_ranks",)
+    _ranks = RANK_COUNT  # TorchScript reads no global
+
     def __init__(self, network: Network, hand_size: int, size: int, front: nn.Module) -> None:
         super().__init__()
         self.is_greedy = network.head == "greedy"
@@ -32,17 +35,45 @@ class TorchNetwork(nn.Module):
             self.layers.append(_filled(linear, weights.T, biases))
 
     def forward(self, obs: Tensor, state: State | None = None) -> Tensor | tuple[Tensor, State]:
-        values, after = self.front(obs[..., : self._size]), []
-        for index, cell in enumerate(self.lstm):
-            after.append(cell(values, state and (state[0][index], state[1][index])))
-            values = after[-1][0]
+        values, hidden, cells = self.front(obs[..., : self._size]), [], []
+        for index, layer in enumerate(self.lstm):
+            before = None if state is None else (state[0][index], state[1][index])
+            values, cell = layer(values, before)
+            hidden.append(values)
+            cells.append(cell)
         logits: Tensor = self.layers(values)
-        if self._masked_values:
-            logits = logits.masked_fill(obs[..., : self._masked_values : RANK_COUNT] < 0.5, -1e8)
-        if not after:
+        if self._masked_values > 0:
+            logits = logits.masked_fill(obs[..., : self._masked_values : self._ranks] < 0.5, -1e8)
+        if len(hidden) == 0:
             return logits
-        hidden, cells = zip(*after, strict=True)
         return logits, (torch.stack(hidden), torch.stack(cells))
+
+
+class RecurrentNetwork(TorchNetwork):
+    """One with LSTM layers, which says so as `war_env.policy` expects."""
+
+    @torch.jit.export
+    def initial_state(self, games: int) -> State:
+        zeros = []
+        for layer in self.lstm:
+            zeros.append(layer.weight_hh.new_zeros(games, layer.hidden_size))
+        return torch.stack(zeros), torch.stack(zeros)
+
+
+class WithValue(nn.Module):
+    """A policy and its critic as one module, in the form that `war_env.policy` takes."""
+
+    def __init__(self, policy: nn.Module, critic: nn.Module) -> None:
+        super().__init__()
+        self.policy, self.critic = policy, critic
+
+    @property
+    def initial_state(self) -> object:
+        return getattr(self.policy, "initial_state", None)
+
+    def forward(self, obs: Tensor, *state: State) -> tuple[object, ...]:
+        logits, *after = self.policy(obs, *state) if state else [self.policy(obs)]
+        return logits, self.critic(obs), *after
 
 
 class Scaling(nn.Module):

@@ -5,6 +5,7 @@ from war_env.cli.reporting import show
 _OWN_AGENTS = {
     "DIR/agent.npz": "an agent saved by war-env train, or its folder",
     "model.zip": "a Stable-Baselines3 model",
+    "agent.onnx": "an ONNX policy, from any framework",
     "module:attribute": "a function or a model in your own code",
 }
 

@@ -2,11 +2,13 @@
 
 import functools
 import pickle
+import warnings
 
 import numpy as np
 import pytest
 import torch
 from models import new_network
+from own_modules import answers_of, assert_answers_alike
 from playing import global_generators, positions, run_python
 from torch import nn
 
@@ -97,7 +99,7 @@ def test_empty_slots_lose_their_probability_only_if_asked():
     [
         (lambda obs: obs[:, :4], r"shape \(2, 3\).*shape \(2, 4\)"),
         (lambda obs: obs[0, :3], r"shape \(2, 3\).*shape \(3,\)"),
-        (lambda obs: (obs[:, :3], obs[:, 0]), r"shape \(2, 3\).*tuple"),
+        (lambda obs: (obs[:, :3], obs[:, 0], obs), r"tuple of 3.*initial_state\(n\)"),
         (lambda obs: None, r"shape \(2, 3\).*NoneType"),
         (lambda obs: torch.tensor([[0, 0, 0], [0, np.nan, 0]]), "finite logits.*nan"),
         (lambda obs: np.full((2, 3), -np.inf), "finite logits"),
@@ -157,6 +159,16 @@ def test_a_recurrent_copy_carries_its_state():
         expected = agent.probabilities(obs, ours)
         np.testing.assert_allclose(logits.softmax(1).detach(), expected, atol=1e-5)
         ours = agent.predict(obs, ours)[1]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("head", "recurrent"), [("masked", False), ("softmax", True)])
+def test_the_copy_can_be_scripted_saved_and_played(head, recurrent, tmp_path):
+    agent = make_agent(new_network(observation="table", head=head, recurrent=recurrent))
+    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+        torch.jit.script(agent.to_torch()).save(tmp_path / "agent.pt")
+        again = policy(torch.jit.load(tmp_path / "agent.pt"), observation="table")
+    assert_answers_alike(answers_of(again), answers_of(agent))
 
 
 @pytest.mark.parametrize("masked", [False, True])

@@ -1,0 +1,219 @@
+"""Writing a torch module as an ONNX policy. Only an export imports this."""
+
+import contextlib
+import copy
+import functools
+import io
+import logging
+import re
+import warnings
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from war_env.agents.adapters.forward_pass import checked_logits, checked_values, outputs_of, softmax
+from war_env.agents.adapters.onnx.graph import STARTS
+from war_env.agents.adapters.onnx.model import OnnxPolicy
+from war_env.agents.adapters.recurrent import StateLayout, is_recurrent
+from war_env.agents.base import ValueMeaning
+from war_env.agents.base.actor_critic import HasValueMeaning
+from war_env.agents.generators import kept_generators
+from war_env.engine.game import Game
+from war_env.engine.observation.encode import RANK_COUNT
+from war_env.engine.rules import Rules
+from war_env.engine.state import Array
+from war_env.errors import InputError, require_extra
+
+_OPSET = 18
+_TRACED_ROWS = 7  # the check uses other numbers, to find a graph that kept this one
+_CHECKED_ROWS, _CHECKED_TURNS = (1, 61), 4
+_ROUNDING = 1e-3  # far above what float32 makes of the same sums in another order
+
+
+def export_module(
+    module: nn.Module,
+    rules: Rules,
+    observation: str,
+    *,
+    masked: bool = False,
+    probabilities: bool = False,
+    critic: HasValueMeaning | None = None,
+    greedy: bool = False,
+    deterministic: bool = False,
+) -> OnnxPolicy:
+    """A module that `war_env.policy` takes, checked against its graph. It is left as it was.
+
+    Args:
+        masked: give empty slots no probability.
+        probabilities: it gives those, and the graph is to give their logarithms.
+        critic: the reward and discount that its value stands for, if it gives one.
+        greedy: its logits are action values.
+        deterministic: its agent is to take the likeliest action.
+    """
+    require_extra("onnx", "onnx", "onnxruntime", "onnxscript")
+    obs = _observations(rules, observation)
+    with kept_generators(), _quietly():
+        with _blamed("it fails on a batch of observations"):
+            turn = _Turn(_plain_copy(module), rules, masked, probabilities)
+            example, outputs = turn.example(obs[:_TRACED_ROWS])
+        how = (critic or ValueMeaning()) if "value" in outputs else None, greedy, deterministic
+
+        def exported(by: Any) -> OnnxPolicy:
+            model = OnnxPolicy.recording(by(turn, example, outputs), rules, observation, *how)
+            _check(model, turn, obs)
+            return model
+
+        # Tracing takes a tenth of a second and torch.export several, but only that follows
+        # such Python as `len(obs)`, and refuses a branch that a graph cannot hold.
+        with contextlib.suppress(Exception):
+            return exported(_traced)
+        with _blamed("ONNX cannot hold it"):
+            return exported(_captured)
+
+
+class _Turn(nn.Module):
+    """The graph: `obs[, episode_start, *state] -> logits[, value][, *state]`, with games first."""
+
+    def __init__(self, module: nn.Module, rules: Rules, masked: bool, probabilities: bool) -> None:
+        super().__init__()
+        self.module, self.probabilities, self.slots = module, probabilities, rules.action_count
+        self.masked_values = RANK_COUNT * rules.hand_size * masked
+        self.layout = StateLayout.of(module) if is_recurrent(module) else None
+        first = self.layout.flat(self.layout.example) if self.layout else []
+        self.first = [part.detach().cpu().clone() for part in first]
+        self.eval()
+
+    def example(self, obs: Array) -> tuple[dict[str, Tensor], list[str]]:
+        """The inputs of a first turn and the names of the outputs, once those are checked."""
+        inputs = {"obs": torch.tensor(obs)}
+        state = {f"state_{index}": part[[0] * len(obs)] for index, part in enumerate(self.first)}
+        given = [self.layout.nested(part.clone() for part in state.values())] if self.layout else []
+        with torch.no_grad():
+            found = outputs_of(self.module(inputs["obs"].clone(), *given), bool(self.layout))
+        softmax(checked_logits(found.logits, (len(obs), self.slots)))
+        outputs = ["logits"]
+        if found.value is not None:
+            checked_values(found.value, len(obs))
+            outputs.append("value")
+        if self.layout:
+            self.layout.flat(found.state)
+            inputs |= {STARTS: torch.arange(len(obs)) % 2 == 0, **state}
+        return inputs, outputs + [f"next_{name}" for name in state]
+
+    def forward(self, *inputs: Tensor) -> tuple[Tensor, ...]:
+        obs, given = inputs[0], []
+        if self.layout:
+            parts = zip(self.first, inputs[2:], strict=True)
+            starts = (inputs[1].reshape(-1, *[1] * (first.dim() - 1)) for first in self.first)
+            given = [self.layout.nested(torch.where(next(starts), *part) for part in parts)]
+        logits, value, state = outputs_of(self.module(obs.clone(), *given), bool(self.layout))
+        if self.probabilities:
+            logits = logits.clamp(min=1e-37).log()
+        if self.masked_values:
+            logits = logits.masked_fill(obs[:, : self.masked_values : RANK_COUNT] < 0.5, -1e8)
+        values = [] if value is None else [value.reshape(-1)]
+        return logits, *values, *(self.layout.turned(state) if self.layout else ())
+
+
+def _traced(turn: _Turn, inputs: dict[str, Tensor], outputs: list[str]) -> bytes:
+    file = io.BytesIO()
+    with warnings.catch_warnings(record=True) as doubts:
+        warnings.filterwarnings("always", category=torch.jit.TracerWarning, module=r"(?!torch\.)")
+        torch.onnx.export(
+            turn,
+            tuple(inputs.values()),
+            file,  # type: ignore[arg-type]
+            input_names=list(inputs),
+            output_names=outputs,
+            dynamic_axes={name: {0: "games"} for name in (*inputs, *outputs)},
+            opset_version=_OPSET,
+            dynamo=False,
+        )
+    if doubts:
+        raise ValueError(doubts[0].message)
+    return file.getvalue()
+
+
+def _captured(turn: _Turn, inputs: dict[str, Tensor], outputs: list[str]) -> bytes:
+    program = torch.onnx.export(
+        turn,
+        tuple(inputs.values()),
+        input_names=list(inputs),
+        output_names=outputs,
+        dynamic_shapes=(tuple({0: torch.export.Dim.DYNAMIC} for _ in inputs),),
+        opset_version=_OPSET,
+        dynamo=True,
+        verbose=False,
+    )
+    assert program, "this exporter returns one"
+    model = program.model_proto
+    for part in (model.graph, *model.graph.node):
+        del part.metadata_props[:]  # they quote the user's source and its paths
+    return bytes(model.SerializeToString())
+
+
+def _check(model: OnnxPolicy, turn: _Turn, obs: Array) -> None:
+    for count in _CHECKED_ROWS:
+        state = [part.repeat(count, 0) for part in model.graph.zero_state()]
+        for step in range(_CHECKED_TURNS):
+            rows, starts = obs[step::_CHECKED_TURNS][:count], np.full(count, step == 0)
+            with torch.no_grad():
+                own = turn(*map(torch.tensor, [rows, starts, *state] if state else [rows]))
+            logits, value, after = model.graph.run(rows, np.empty(0), starts, state)
+            state = list(after or ())
+            found = softmax(logits), *([] if value is None else [value]), *state
+            wanted = softmax(own[0].numpy()), *(part.numpy() for part in own[1:])
+            for exported, original in zip(found, wanted, strict=True):
+                if not np.allclose(exported, original, _ROUNDING, _ROUNDING):
+                    raise ValueError(
+                        "its graph answers otherwise than it does. In eval mode, forward must "
+                        "give finite numbers, draw no random ones, and keep nothing but its state"
+                    )
+
+
+@functools.cache
+def _observations(rules: Rules, observation: str) -> Array:
+    """From some games of random play."""
+    rng, game, seen = np.random.default_rng(0), Game(rules, 0), list[Array]()
+    while len(seen) < max(_CHECKED_ROWS) * _CHECKED_TURNS:
+        game = Game(rules, len(seen)) if game.over else game
+        seen.append(game.observe(0, observation))
+        if not game.over:
+            game.step(*rng.integers(rules.action_count, size=2).tolist())
+    return np.array(seen)
+
+
+def _plain_copy(module: nn.Module) -> nn.Module:
+    """On the CPU and in float32."""
+    held = (value for part in module.modules() for value in vars(part).values())
+    # Such as attention weights kept from the last batch, which torch refuses to copy.
+    results = {id(each): each.detach() for each in held if getattr(each, "grad_fn", None)}
+    return copy.deepcopy(module, results).to("cpu", torch.float32)
+
+
+@contextlib.contextmanager
+def _blamed(fault: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        cause: BaseException = error
+        while type(cause).__module__.startswith("torch.onnx") and cause.__cause__:
+            cause = cause.__cause__  # the exporter's own words are a page of general advice
+        words = re.split(r"\n\s*\n", str(cause).strip())[0]
+        raise InputError(
+            f"the module cannot be exported, because {fault}: {type(cause).__name__}: {words:.600}"
+        ) from error
+
+
+@contextlib.contextmanager
+def _quietly() -> Iterator[None]:
+    """The exporters warn, log, and print the graph that they could not finish."""
+    with warnings.catch_warnings(), contextlib.ExitStack() as restore:
+        warnings.simplefilter("ignore")
+        restore.callback(logging.disable, logging.root.manager.disable)
+        logging.disable()
+        restore.enter_context(contextlib.redirect_stderr(io.StringIO()))
+        yield
