@@ -25,6 +25,7 @@ class Format(NamedTuple):
 AGENT = Format("a saved network", 1)
 ONNX_AGENT = Format("an ONNX agent", 1)  # the record in its metadata
 SOLUTION = Format("a solution or a best response", 1)
+MODULE_WEIGHTS = Format("a module's weights", 1)  # inside its run's zips
 RUN = Format("a run", 1)  # its run.json and scores.json
 SWEEP = Format("a sweep", 1)
 REPORT = Format("a report", 1)
