@@ -34,7 +34,7 @@ from war_env.arena.reports.wording import stranger_note
 from war_env.arena.stats.estimates import ONE_RUN, Interval, Sample, differences, estimate
 from war_env.arena.stats.estimates import Estimate as Estimate
 from war_env.arena.suites import suite_for
-from war_env.engine.rules import Rules, RulesLike
+from war_env.engine.rules import Rules, RulesLike, resolve_rules
 from war_env.engine.state import Array
 from war_env.errors import InputError
 from war_env.formats import SWEEP_FOLDER, refuse_other_kinds
@@ -216,9 +216,10 @@ def compare(
     if not isinstance(methods, Mapping) or not methods:
         raise InputError(f"methods must map names to lists of agents, not {methods!r:.80}")
     specs, swept = method_runs(methods.items())
-    schedule = Schedule(swept if rules is None else rules, games, seed, num_threads, progress)
-    rules, games = schedule.rules, 2 * schedule.deals
+    rules = resolve_rules(swept if rules is None else rules)
     frozen = None if suite is None else suite_for(suite, rules)
+    schedule = Schedule(rules, games, seed, num_threads, progress)
+    games = 2 * schedule.deals
     if frozen:
         if opponents is not SIMPLE:
             raise InputError("a suite has its own opponents: give the suite or opponents, not both")

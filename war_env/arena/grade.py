@@ -19,7 +19,7 @@ from war_env.arena.reports.tables import Row, Table, Tabular, percent, points_te
 from war_env.arena.reports.wording import describe_suite, stranger_note
 from war_env.arena.stats.intervals import points_interval
 from war_env.arena.suites import Suite, suite_for
-from war_env.engine.rules import Rules, RulesLike
+from war_env.engine.rules import Rules, RulesLike, resolve_rules
 from war_env.errors import AgentError
 from war_env.text import printable
 
@@ -153,9 +153,9 @@ def grade(
         if progress:
             progress(played, in_suite + in_attack)
 
+    frozen = suite_for(suite, rules := resolve_rules(rules))
     schedule = Schedule(rules, games, seed, num_threads, lambda played, _: report(played))
-    rules, seed, games = schedule.rules, schedule.seed, 2 * schedule.deals
-    frozen = suite_for(suite, rules)
+    seed, games = schedule.seed, 2 * schedule.deals
     schedule.plan(len(frozen.opponents))
     in_suite = games * len(frozen.opponents)
     in_attack = 2 * math.ceil(schedule.deals / _LOOK_AHEAD_SHARE)

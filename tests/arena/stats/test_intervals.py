@@ -5,14 +5,23 @@ import pytest
 
 from war_env import Rules, evaluate
 from war_env.arena.stats.coverage import (
+    GRADES,
     MODELS,
     coverage,
     gap_coverage,
     match_coverage,
     model_coverage,
+    model_deals,
     pair_chances,
+    points_coverage,
 )
-from war_env.arena.stats.intervals import half_width, score_interval, student_quantile
+from war_env.arena.stats.intervals import (
+    half_width,
+    points_interval,
+    score_interval,
+    student_quantile,
+)
+from war_env.arena.suites import SUITES
 
 EVEN = ["even", "even, 20% draws", "even, half the pairs alike", "even, half the pairs split"]
 
@@ -38,6 +47,24 @@ def test_lopsided_matchups_are_covered_93_percent_or_more(games, alike):
 def test_real_matches_are_covered(agent, games, most):
     match = evaluate(agent, "random", games, rules=Rules.three_wars(), per_game=True)
     assert 0.93 <= match_coverage(match.results, 100) <= most
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("model", "shared", "most"),
+    [("one worst at 50%, the rest 95%", 0, 0.98), ("all even", 0, 1), ("all 95%", 0.9, 1)],
+)
+def test_points_are_covered_although_the_worst_is_picked(model, shared, most):
+    assert 0.92 <= points_coverage(model_deals(GRADES[model], shared, 20_000), 200, 600) <= most
+
+
+@pytest.mark.parametrize("model", ["one worst at 50%, the rest 95%", "five worst, 1 point apart"])
+def test_points_are_known_to_a_point_and_a_half_from_2000_games(model):
+    pairs, weights = model_deals(GRADES[model], 0, 1000), SUITES["v1"].weights
+    scores, tallies = pairs.mean(1) / 4, [np.bincount(row, minlength=5).tolist() for row in pairs]
+    low, high = points_interval(tallies, pairs / 4 - scores[:, None], weights)
+    points = 50 * (weights @ scores + scores.min())
+    assert points - 1.5 < low < points - 1 < points + 1 < high < points + 1.5
 
 
 def test_coverage_counts_misses():

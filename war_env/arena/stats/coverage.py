@@ -6,7 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from war_env.arena.evaluate import evaluate
-from war_env.arena.stats.intervals import PAIR_SCORES, half_width, score_interval
+from war_env.arena.stats.intervals import PAIR_SCORES, half_width, points_interval, score_interval
+from war_env.arena.suites import SUITES
 from war_env.engine.rules import GAMES
 from war_env.engine.state import Array
 
@@ -42,6 +43,15 @@ MODELS = {
     "99%": pair_chances(0.99),
     "99.9%": pair_chances(0.999),
 }
+# The true scores against a suite's opponents. The last stands for all that are left.
+GRADES = {
+    "one worst at 50%, the rest 95%": (0.5, 0.95),
+    "three worst at 30%, the rest 80%": (0.3, 0.3, 0.3, 0.8),
+    "five worst, 1 point apart": (0.4, 0.41, 0.42, 0.43, 0.44, 0.9),
+    "all even": (0.5,),
+    "all 95%": (0.95,),
+    "all 1%": (0.01,),
+}
 MATCHES = (
     ("saver", "saver", "three-wars"),
     ("random", "random", "three-wars"),
@@ -71,6 +81,28 @@ def match_coverage(results: Array, games: int) -> float:
     trials = pairs[: len(pairs) - len(pairs) % (games // 2)].reshape(-1, games // 2)
     tallies = np.stack([(trials == kind).sum(1) for kind in range(len(PAIR_SCORES))], 1)
     return coverage(tallies, float(pairs.mean() / 4))
+
+
+def model_deals(scores: Sequence[float], shared: float, deals: int = 100_000) -> Array:
+    """Indices of `PAIR_SCORES` by [opponent, deal]. In a share of deals, all have the same luck."""
+    rng, opponents = np.random.default_rng(0), len(SUITES["v1"].opponents)
+    draws = np.where(rng.random(deals) < shared, rng.random(deals), rng.random((opponents, deals)))
+    padded = np.pad(scores, (0, opponents - len(scores)), "edge")
+    ends = np.array([pair_chances(score).cumsum()[:-1] for score in padded])
+    return np.asarray((draws[:, :, None] >= ends[:, None]).sum(2, np.int8))
+
+
+def points_coverage(pairs: Array, games: int, trials: int = 2000) -> float:
+    """Grade on deals drawn from `pairs[opponent, deal]`, whose own points are the truth."""
+    rng, weights = np.random.default_rng(games), SUITES["v1"].weights
+    scores = pairs.mean(1) / 4
+    truth, held = 50 * (weights @ scores + scores.min()), 0
+    for _ in range(trials):
+        drawn = pairs[:, rng.integers(pairs.shape[1], size=games // 2)]
+        tallies = [np.bincount(row, minlength=len(PAIR_SCORES)).tolist() for row in drawn]
+        low, high = points_interval(tallies, (drawn - drawn.mean(1, keepdims=True)) / 4, weights)
+        held += low <= truth <= high
+    return float(held / trials)
 
 
 def gap_coverage(runs: tuple[int, int], spread: float, trials: int = 4000) -> float:
