@@ -18,13 +18,17 @@ SHOWS = {
     "cleanrl_self_play.py": r"self-play against random: ([7-9]\d|100)\.\d%",
     "minari_dataset.py": r"100 episodes, (\d+) steps, of the \1 rows recorded",
     "monte_carlo_planner.py": r"monte_carlo against saver: ([6-9]\d|100)\.\d%",
+    "optuna_search.py": r"best mean score: [\d.]+% with {'muon_rate': 0\.\d+, 'ent_coef'",
     "own_policy.py": r"(poacher against \w+: [\d.]+% .*\n){6}",
     "pettingzoo_self_play.py": r"In a war: .* highest ([6-9]\d|100)%",
     "random_rollout.py": r"result ([+-]\d), return \1",
     "register_variant.py": r"Discrete\(5\).*face_down=1.*wars_to_win=3.*\n64 games",
     "sb3_ppo.py": r"against random: ([7-9]\d|100)\.\d%",
 }
-STEPS = {"cleanrl_self_play.py": ["150000"]}  # 100,000 already score 80% to 90%
+STEPS = {
+    "cleanrl_self_play.py": ["150000"],  # 100,000 already score 80% to 90%
+    "optuna_search.py": ["1", "2"],
+}
 
 
 @pytest.mark.slow
@@ -34,7 +38,7 @@ def test_an_example_runs(example, tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(sys, "argv", [example, *STEPS.get(example, ())])
     with mock.patch.dict(os.environ), mock.patch.dict(gymnasium.registry):
         os.environ.pop("MINARI_DATASETS_PATH", None)
-        made = runpy.run_path(EXAMPLES / example, run_name="__main__")
+        made = runpy.run_path(str(EXAMPLES / example), run_name="__main__")
     assert re.search(SHOWS[example], capsys.readouterr().out)
     if example == "minari_dataset.py":
         assert_its_env_pays_as_its_episodes_do(made["dataset"])

@@ -177,6 +177,7 @@ def test_a_folder_whose_name_is_not_utf8_is_trained_in_played_and_reported(tmp_p
     war_env_prints("train", "--out", name, "--steps", 64, "--opponent", "saver", *SMALL_FLAGS)
     war_env_prints("train", "--out", "rival", "--steps", 64, "--opponent", name, *SMALL_FLAGS)
     assert kind_of(next(Path(name, "tensorboard").iterdir())) == "a TensorBoard log"
+    assert kind_of(Path("rival/metrics.csv")) == "a run's metrics"
     files = [f"{name}/report.{kind}" for kind in ("json", "csv", "latex", "html")]
     flags = [word for file in files for word in ("--" + file.rpartition(".")[2], file)]
     assert r"caf\udce9" in war_env_prints("benchmark", name, "saver", *short, *flags)

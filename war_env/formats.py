@@ -26,7 +26,7 @@ AGENT = Format("a saved network", 1)
 ONNX_AGENT = Format("an ONNX agent", 1)  # the record in its metadata
 SOLUTION = Format("a solution or a best response", 1)
 MODULE_WEIGHTS = Format("a module's weights", 1)  # inside its run's zips
-RUN = Format("a run", 1)  # its run.json and scores.json
+RUN = Format("a run", 1)  # its run.json, scores.json and metrics.csv
 SWEEP = Format("a sweep", 1)
 REPORT = Format("a report", 1)
 RECORDING = Format("a recording", 1)
@@ -39,6 +39,7 @@ TORCH_FILE = "a torch file"
 STATISTICS = "a VecNormalize file"
 RUN_RECORD = "a run's record"
 RUN_SCORES = "a run's scores"
+RUN_METRICS = "a run's metrics"
 SWEEP_SUMMARY = "a sweep's summary"
 RUN_FOLDER = "a run's folder"
 SWEEP_FOLDER = "a sweep's folder"
@@ -59,6 +60,7 @@ _PAGE = rb"\s*<!(?i:doctype html)>.*default-src 'none'; style-src 'unsafe-inline
 _BY_START = {
     _JSON + rb'"algo"': RUN_RECORD,
     _JSON + rb'"points"': RUN_SCORES,
+    rb"steps,(ranks|rollout|score|time|train)/": RUN_METRICS,
     _JSON + rb'"kind": "sweep"': SWEEP_SUMMARY,
     _JSON + rb'"kind"': "a JSON report",
     rb"(method,run,)?agent,opponent,score,": "a CSV report",
@@ -71,7 +73,7 @@ _BY_START = {
     rb"\x80.{,32}stable_baselines3\.common\.vec_env\.vec_normalize": STATISTICS,
 }
 _KEPT_IN = {
-    **dict.fromkeys((RUN_RECORD, RUN_SCORES, CHECKPOINT), RUN_FOLDER),
+    **dict.fromkeys((RUN_RECORD, RUN_SCORES, RUN_METRICS, CHECKPOINT), RUN_FOLDER),
     SWEEP_SUMMARY: SWEEP_FOLDER,
 }
 
