@@ -85,7 +85,7 @@ def main() -> None:
     parser.add_argument("parts", nargs="*", help=f"of {', '.join(PARTS)}; default: all")
     parser.add_argument("--games", type=int, default=2000)
     parser.add_argument("--steps", type=int, help="the demo's")
-    parser.add_argument("--trials", type=int, default=2000, help="for each share covered")
+    parser.add_argument("--trials", type=int, default=4000, help="for each share covered")
     options = parser.parse_args()
     if unknown := set(options.parts) - set(PARTS):
         parser.error(f"no such part: {', '.join(unknown)}")

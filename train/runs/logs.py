@@ -13,7 +13,7 @@ from tensorboard.compat.proto.event_pb2 import Event, SessionLog
 from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.summary.writer.record_writer import RecordWriter
 
-from war_env.arena.reports.data import _inert
+from war_env.arena.reports.data import inert
 from war_env.files import write_text
 from war_env.text import printable
 from war_env.train.learners.base import Log
@@ -67,7 +67,7 @@ class MetricsTable:
 
     def add(self, steps: int, metrics: Mapping[str, float]) -> None:
         row = self._new_rows.setdefault(steps, {"steps": steps})
-        row.update(zip(_inert(metrics), metrics.values(), strict=True))
+        row.update(zip(inert(metrics), metrics.values(), strict=True))
 
     def save(self) -> None:
         """Earlier rows are kept as text, since a long run has many and saves often."""

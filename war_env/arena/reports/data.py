@@ -142,7 +142,7 @@ def to_csv(data: Data) -> str:
         applied = {name: row.pop(name) for name in _APPLIED if name in row}
         rows.append(row | applied | (_graded(data, matchup) if data.get("suite") else {}))
     page = io.StringIO()
-    csv.writer(page).writerows([rows[0].keys(), *(_inert(row.values()) for row in rows)])
+    csv.writer(page).writerows([rows[0].keys(), *(inert(row.values()) for row in rows)])
     return page.getvalue()
 
 
@@ -173,7 +173,7 @@ def _graded(data: Data, matchup: Data) -> Data:
     return {"suite": data["suite"], **points, "strangers_met": " ".join(own["strangers_met"])}
 
 
-def _inert(cells: Iterable[Any]) -> list[Any]:
+def inert(cells: Iterable[Any]) -> list[Any]:
     """An apostrophe makes a spreadsheet read what follows as text."""
     return [
         _FORMULA_START.sub(r"\1'", printable(cell)) if isinstance(cell, str) else cell

@@ -12,6 +12,7 @@ from war_env.engine.state import Array
 PAIR_SCORES = (0.0, 0.25, 0.5, 0.75, 1.0)
 _Z = 1.959963984540054
 _PRIOR_PAIRS = 2.0
+_UPPER_MISSES = 0.0225  # of the 2.5%, a tenth is set aside for overlooking the worst opponent
 _DOUBT = 1.5  # the least power, in halves, at which `gap_coverage` is about 95% at its worst
 
 
@@ -58,7 +59,7 @@ def points_interval(
         return np.asarray(np.sqrt((parts @ correlations * parts).sum(1)))
 
     lows, highs = np.transpose([score_interval(each) for each in pair_counts])
-    z = NormalDist().inv_cdf(1 - 0.025 / np.count_nonzero(lows <= highs.min()))
+    z = NormalDist().inv_cdf(1 - _UPPER_MISSES / np.count_nonzero(lows <= highs.min()))
     highs = np.array([score_interval(each, z)[1] for each in pair_counts])
     low, high = (shares @ scores - margins(lows)).min(), (shares @ scores + margins(highs)).min()
     return max(float(low), 0.0), min(float(high), 100.0)
