@@ -1,5 +1,6 @@
 """A scene in words. All is in the past tense, which reads alike after "You" and after a name."""
 
+from war_env.drawing.names import short_names
 from war_env.engine.scene import Cards, Scene
 from war_env.errors import InputError
 from war_env.text import counted, printable
@@ -25,17 +26,14 @@ def card_label(card: str, symbols: bool) -> str:
 
 
 def shown_names(names: Names, width: int, symbols: bool = True) -> Names:
-    """Names that are safe to show, fit `width` and differ. A long path keeps its end."""
-
-    def fitted(name: str, suffix: str = "") -> str:
-        name = printable(name) + suffix
-        if not symbols:
-            name = name.encode("ascii", "backslashreplace").decode()
-        return name if len(name) <= width else "..." + name[3 - width :]
-
-    if fitted(names[0]) == fitted(names[1]):
-        return fitted(names[0], " (0)"), fitted(names[1], " (1)")
-    return fitted(names[0]), fitted(names[1])
+    """Names that are safe to show, fit `width` and differ."""
+    first, second = map(printable, names)
+    if not symbols:
+        first, second = (n.encode("ascii", "backslashreplace").decode() for n in (first, second))
+    if first == second:
+        first, second = f"{first} (0)", f"{second} (1)"
+    first, second = short_names((first, second), width, "...")
+    return first, second
 
 
 def goal(scene: Scene) -> str:
