@@ -131,12 +131,22 @@ def test_no_csv_cell_is_a_formula(awkward, delimiter):
 
 def test_the_page_is_self_contained_and_names_add_no_markup(awkward):
     page = Page(benchmark_page(awkward, "war-env benchmark '<b>'"))
-    harmless = Page(benchmark_page(named("abcdefghij"), "war-env benchmark"))
+    harmless = Page(benchmark_page(named("abcdefghij"), "war-env benchmark b"))
     assert (page.tags, page.attributes) == (harmless.tags, harmless.attributes)
     assert not {"script", "link", "img"} & set(page.tags)
     assert not {"src", "href"} & page.attributes
     assert set(AWKWARD[:4]) <= set(page.texts)
     assert "\u202e" not in "".join(page.texts)
+
+
+def test_the_page_stars_a_worst_matchup_that_the_limit_scored_and_explains_it(plain):
+    texts = " ".join("".join(Page(benchmark_page(plain)).texts).split())
+    worst = [plain.matchups[each.name, each.worst_opponent] for each in plain.standings]
+    stars = ["*" * (match.limit_share > 0.1) for match in worst]
+    assert set(stars) == {"", "*"}
+    for match, star in zip(worst, stars, strict=True):
+        assert f"{match.score:.1%}{star} against {match.opponent}" in texts
+    assert "At limit is the share of an agent's games that reached the limit of 1,000" in texts
 
 
 def test_the_page_draws_ratings_to_scale(plain):

@@ -2,12 +2,14 @@
 
 import itertools
 import math
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 
 from war_env.arena.benchmark import Benchmark
 from war_env.arena.evaluate import MANY_AT_LIMIT
 from war_env.arena.reports.wording import LIMIT_NOTE, describe_cycle, describe_rules
+from war_env.drawing.names import short_names
 from war_env.drawing.templates import render
 from war_env.text import counted
 from war_env.version import VERSION
@@ -15,27 +17,52 @@ from war_env.version import VERSION
 # Orange and blue stay apart for colour-blind readers, and all are light enough for black text.
 _LOSING, _EVEN, _WINNING, _LONG = (240, 150, 70), (247, 247, 247), (95, 165, 220), (170, 150, 210)
 _MOST_TICKS = 7
+_WIDTHS = 18, 13  # of a name in a row, and at the head of a column
 
 
 def benchmark_page(result: Benchmark, command: str | None = None) -> str:
     """`command`, if given, is shown as the way to repeat the run."""
-    ticks = _ticks([end for standing in result.standings for end in standing.rating_interval])
     longest = max(match.mean_turns for match in result.matchups.values())
-    return render(
-        Path(__file__).with_name("benchmark.html"),
+    return _page(
+        "benchmark.html",
+        result,
+        list(result.ratings),
+        _ticks([end for standing in result.standings for end in standing.rating_interval]),
+        command,
+        title=f"Benchmark: {describe_rules(result.rules)}",
         result=result,
-        title=describe_rules(result.rules),
-        games=counted(result.games, "game"),
-        rules=asdict(result.rules),
         cycles=[describe_cycle(cycle) for cycle in result.cycles],
+        length_colour=lambda turns: _tint(_LONG, turns / longest),
+    )
+
+
+def _page(
+    template: str,
+    run: Benchmark,
+    names: Sequence[str],
+    ticks: range,
+    command: str | None,
+    /,
+    **values: object,
+) -> str:
+    """`names` are the agents, best first, and `ticks` the scale on which they are drawn."""
+    short, narrow = (dict(zip(names, short_names(names, width), strict=True)) for width in _WIDTHS)
+    return render(
+        Path(__file__).with_name(template),
+        games=counted(run.games, "game"),
+        seed=run.seed,
+        rules=asdict(run.rules),
         command=command,
         version=VERSION,
+        names=names,
+        short=short,
+        narrow=narrow,
         many_at_limit=MANY_AT_LIMIT,
         limit_note=LIMIT_NOTE,
         ticks=ticks,
-        along=lambda rating: f"{(rating - ticks[0]) / (ticks[-1] - ticks[0]):.2%}",
+        along=lambda value: f"{(value - ticks[0]) / (ticks[-1] - ticks[0]):.2%}",
         score_colour=lambda score: _tint(_WINNING if score > 0.5 else _LOSING, abs(2 * score - 1)),
-        length_colour=lambda turns: _tint(_LONG, turns / longest),
+        **values,
     )
 
 

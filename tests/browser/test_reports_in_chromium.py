@@ -1,0 +1,47 @@
+"""The benchmark's page and the grade's, at each width and with long names."""
+
+import pytest
+
+from war_env import SIMPLE, benchmark
+from war_env.arena.reports.pages import benchmark_page
+
+SIZES = ["desktop", "phone", "small"]
+NAMES = [
+    *(f"runs/long-experiment-name/seed-{seed}" for seed in (1, 2)),
+    *(f"runs/{rate}/{'very-long-folder/' * 4}agent.npz" for rate in ("slow", "fast")),
+    "W" * 70,
+    "saver",
+]
+# Whether both ends of each of an element's lines are on the screen, and not covered.
+IN_VIEW = """(all) => all.every((node) => [...node.getClientRects()].every((box) =>
+    [box.left + 1, box.right - 1].every((x) =>
+        node.contains(document.elementFromPoint(x, (box.top + box.bottom) / 2)))))"""
+
+
+@pytest.fixture(scope="module")
+def result():
+    return benchmark(dict(zip(NAMES, SIMPLE, strict=True)), 100)
+
+
+def assert_names_stay_in_view(page, table):
+    """With the table scrolled to its far corner, its last row and column still have their names."""
+    box = page.locator(f".scroll:has({table})")
+    box.evaluate("(box) => { box.scrollIntoView(); box.scrollTo(1e5, 1e5); }")
+    last = "tbody tr:last-child"
+    for part in (f"{last} th", "thead th:last-child bdi", f"{last} td:last-child"):
+        assert box.locator(part).count() == 1
+        assert box.locator(part).evaluate_all(IN_VIEW), part
+
+
+@pytest.mark.parametrize("size", SIZES)
+def test_the_benchmark_fits_and_keeps_its_names_in_view(opened, assert_fits, result, size):
+    page = opened(benchmark_page(result, "war-env benchmark " + " ".join(NAMES)), size)
+    assert_fits(page, "#ratings :is(th, td, circle, text), .scroll, pre", "benchmark")
+    dots = [dot.bounding_box()["x"] for dot in page.locator("circle").all()]
+    assert dots == sorted(dots, reverse=True)
+    assert dots[0] - dots[-1] > 100
+    assert page.locator("#ratings th bdi").all_inner_texts() == list(result.ratings)
+    for table in ("#scores", "#lengths"):
+        for edge in ("thead", "tbody"):
+            assert len(set(page.locator(f"{table} {edge} bdi").all_inner_texts())) == len(NAMES)
+        assert_names_stay_in_view(page, table)
