@@ -1,55 +1,17 @@
-"""The replay page in headless Chromium. `make browser-test` runs these.
+"""The replay page."""
 
-With SCREENSHOTS set to a folder, the layout tests leave their pictures there.
-"""
-
-import os
 import re
-import shutil
-from pathlib import Path
 
+import numpy as np
 import pytest
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect
 
 from war_env import Rules, make_agent, replay
 from war_env.drawing.account import card_label, cards_owned, result_account, turn_account
+from war_env.drawing.names import short_names
 
-DESKTOP, PHONE, SMALL_PHONE = (1200, 860), (390, 844), (320, 568)
-OFFLINE = [
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-quic",
-    "--disable-sync",
-    "--host-resolver-rules=MAP * ~NOTFOUND",
-]
-
-
-@pytest.fixture(scope="module")
-def browser():
-    program = shutil.which(os.environ.get("CHROMIUM", "chromium"))
-    assert program, "install Chromium, or set CHROMIUM to its path"
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=OFFLINE)
-
-
-@pytest.fixture
-def opened(browser, tmp_path):
-    """Opens a replay, and fails the test if its page raises, complains or asks for anything."""
-    page, faults, file = browser.new_page(), [], tmp_path / "replay.html"
-    page.on("pageerror", faults.append)
-    page.on("console", faults.append)
-    page.on("dialog", lambda dialog: (faults.append(dialog), dialog.dismiss()))
-    page.on("request", lambda request: request.url == file.as_uri() or faults.append(request))
-
-    def open_page(html, size=DESKTOP):
-        file.write_text(html, "utf-8")
-        page.set_viewport_size(dict(zip(("width", "height"), size, strict=True)))
-        page.goto(file.as_uri())
-        return page
-
-    yield open_page
-    page.close()
-    assert faults == []
+GOLD = "rgb(248, 196, 64)"
+LONG = [f"runs/long-experiment-name/seed-{seed}" for seed in (1, 2, 3)]
 
 
 @pytest.fixture(scope="module")
@@ -58,8 +20,18 @@ def game():
     return replay("champion-v0", "saver", index=1, coach="steady")
 
 
+@pytest.fixture(scope="module")
+def reviewed():
+    """With long names, and a coach that has a critic."""
+    specs = zip(("counter", "champion-v1", "champion-v1"), LONG, strict=True)
+    agent, opponent, coach = (make_agent(spec, name=name) for spec, name in specs)
+    return replay(agent, opponent, index=3, coach=coach, reveal=True)
+
+
 def turn_of(page):
-    return int(re.match(r"Turn ([\d,]+)", page.inner_text("#clock"))[1].replace(",", ""))
+    """The scene that is shown. Its clock gives the turn that is being chosen."""
+    clock = page.inner_text("#clock")
+    return int(re.sub(r"\D", "", clock)) - clock.startswith("Turn")
 
 
 def seek(page, turn):
@@ -87,7 +59,7 @@ def test_the_table_is_the_scenes(opened, game):
                 assert shown == [card and card_label(card, True) for card in cards]
             assert page.inner_text(f"#pile-{side}") == str(scene.pile_sizes[seat])
             assert page.inner_text(f"#cards-{side}").split()[0] == str(cards_owned(scene, seat))
-        assert page.inner_text("#told").startswith(" ".join(turn_account(scene, game.names)))
+        assert " ".join(turn_account(scene, game.names)) in page.inner_text("#told")
         assert ("WAR" in page.inner_text("#sign")) == (scene.at_war and not scene.ending)
     assert result_account(scene, game.names) in page.inner_text("#told")
     assert ("WON" if game.result > 0 else "LOST") in page.inner_text("#sign")
@@ -120,17 +92,48 @@ def test_the_keys_move_from_any_focus(opened, game):
             assert turn_of(page) == turn, (focus, key)
 
 
+def test_every_key_has_a_button_that_does_the_same(opened, game):
+    page, middle = opened(game.to_html(), "phone"), sorted(game.disagreements)[5]
+    keys = {
+        **{"First turn": "Home", "Ten turns back": "PageUp", "Previous turn": "ArrowLeft"},
+        **{"Next turn": "ArrowRight", "Ten turns on": "PageDown", "End of the game": "End"},
+        **{"Previous war": "Shift+W", "Next war": "w"},
+        **{"Previous mark": "Shift+C", "Next mark": "c"},
+    }
+    for label, key in keys.items():
+        seek(page, middle)
+        page.keyboard.press(key)
+        by_key = turn_of(page)
+        seek(page, middle)
+        page.get_by_role("button", name=label).click()
+        assert turn_of(page) == by_key != middle, label
+
+
 def test_every_control_is_reached_by_tab_and_worked_by_enter(opened, game):
     page, reached = opened(game.to_html()), []
-    for _ in range(7):
+    controls = page.locator("#scrubber, #controls [id]").evaluate_all("all => all.map(n => n.id)")
+    for _ in range(len(controls) + 1):
         page.keyboard.press("Tab")
         reached.append(page.evaluate("document.activeElement.id"))
-    assert reached == ["scrubber", "back", "play", "forward", "war", "speed", ""]
+    assert reached == [*controls, ""]
     assert len(game.disagreements) == 10
-    for mark in sorted(game.disagreements):
+    for mark in game.disagreements:
         page.keyboard.press("Enter")
         assert turn_of(page) == mark
         page.keyboard.press("Tab")
+
+
+@pytest.mark.parametrize("pressed", ["#forward", "#marks button", "#speed"])
+def test_space_plays_and_pauses_whatever_was_pressed_last(opened, game, pressed):
+    page = opened("<p>")
+    page.clock.install(time=0)
+    page.clock.pause_at(1000)
+    control = opened(game.to_html()).locator(pressed).first
+    control.focus() if pressed == "#speed" else control.click()
+    turn = turn_of(page)
+    for label in ("Pause", "Play"):
+        page.keyboard.press("Space")
+        assert (turn_of(page), page.inner_text("#play")) == (turn, label)
 
 
 def test_play_runs_to_the_end_and_pause_holds(opened, game):
@@ -161,8 +164,6 @@ def test_the_chart_is_the_scrubber(opened, game):
     seek(page, 0)
     page.click("#war")
     assert turn_of(page) == war_starts(game)[0]
-    page.locator("#pins button").last.click()
-    assert turn_of(page) == max(game.disagreements)
 
 
 @pytest.mark.parametrize("reveal", [False, True])
@@ -177,23 +178,122 @@ def test_names_stay_text(opened):
     names = "</script><img src=x>", "<!--<script>{1}$&", '" onclick="alert(1)'
     agent, opponent, coach = (make_agent("random", name=name) for name in names)
     page = opened(replay(agent, opponent, coach=coach).to_html())
+    short = short_names(names, 16)
     seek(page, 1)
     assert page.title() == page.inner_text("h1") == f"{names[0]} against {names[1]}"
-    assert page.inner_text("#told").startswith(f"{names[0]} played")
-    assert f", {names[1]} played" in page.inner_text("#told")
-    assert page.inner_text("#coach") == names[2]
+    assert page.inner_text("#told").startswith(f"Last turn: {short[0]} played")
+    assert f", {short[1]} played" in page.inner_text("#told")
+    assert page.inner_text("#coach") == short[2]
+    assert page.locator("dd > bdi").all_inner_texts() == list(names)
     assert page.locator("img, [onclick]").count() == 0
 
 
 def test_a_notebook_gets_the_same_page_in_a_frame(opened, game):
     frame = opened(game._repr_html_()).frame_locator("iframe")
     frame.locator("#forward").click()
-    assert frame.locator("#clock").inner_text() == "Turn 1 of 1,000"
+    assert frame.locator("#clock").inner_text() == "Turn 2"
 
 
-@pytest.mark.parametrize("size", [DESKTOP, PHONE, SMALL_PHONE], ids=["desktop", "phone", "small"])
-@pytest.mark.parametrize("kind", ["usual", "crowded", "classic"])
-def test_nothing_spills_at_any_width(opened, size, kind):
+def test_a_reader_is_told_which_game_it_is(opened):
+    game = replay("lowest", "saver", 50, 7, Rules.three_wars(face_down=2), index=21)
+    page = opened(game.to_html(), "phone")
+    assert game.result == -1
+    title = "Three wars (face_down=2), seed 7, game 21."
+    assert page.inner_text("header p") == f"The agent lost in {game.turns} turns. {title}"
+    assert page.inner_text("#plate-0").startswith("Agent, seat 1\nlowest")
+    assert page.inner_text("#plate-1").startswith("Opponent, seat 0\nsaver")
+    assert page.inner_text("#limit") == "(limit 300)"
+    assert "wars_to_win=3" in page.inner_text("#about")
+    assert page.inner_text("#command") == (
+        "war-env watch --game three-wars --rule face_down=2 --seed 7 --index 21 --games 50 "
+        "--html replay.html lowest saver"
+    )
+    page.click("#end")
+    assert page.inner_text("#sign").split() == ["agent", "LOST"]
+    assert page.locator("#sign").evaluate("(sign) => getComputedStyle(sign).color") == GOLD
+
+
+def test_the_address_keeps_the_turn(opened, game):
+    page = opened(game.to_html())
+    address = page.url
+
+    def linked():
+        return page.evaluate("location.hash")
+
+    page.keyboard.press("PageDown")
+    assert (linked(), page.inner_text("#clock")) == ("#turn=11", "Turn 11")
+    page.click("#forward")
+    page.reload()
+    assert (linked(), page.inner_text("#clock")) == ("#turn=12", "Turn 12")
+    page.locator("#scrubber").click()
+    assert linked() == f"#turn={turn_of(page) + 1}" != "#turn=12"
+    page.click("#end")
+    assert linked() == "#turn=end"
+    for ending, turn in {"5": 4, "end": game.turns, "0": 0, "99999": game.turns, "x": 0}.items():
+        page.goto(f"{address}#turn={ending}")
+        expect(page.locator("#scrubber")).to_have_value(str(turn))
+
+
+def test_each_pin_and_mark_opens_its_own_turn_and_shows_the_table(opened, reviewed):
+    page, rows = opened(reviewed.to_html(), "small"), sorted(reviewed.disagreements)
+    width = page.locator("#track").bounding_box()["width"]
+    assert min(np.diff(rows)) * width / reviewed.turns < 20  # or no two pins would overlap
+    for rank, row in enumerate(reviewed.disagreements):
+        for group in ("#pins", "#marks"):
+            seek(page, reviewed.turns)
+            button = page.locator(f"{group} button").nth(rank)
+            assert button.inner_text().split()[0] == str(rank + 1)
+            button.evaluate("(node) => node.scrollIntoView({ inline: 'center' })")
+            box = button.locator(".rank").bounding_box()
+            page.mouse.click(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
+            assert page.inner_text("#clock") == f"Turn {row + 1}"
+            table = page.locator("#table").bounding_box()
+            assert -1 < table["y"] <= page.viewport_size["height"] - table["height"]
+        assert re.search(rf"Turn {row + 1}\b", button.inner_text())
+        assert page.inner_text("#choosing") == f"Choosing for turn {row + 1}"
+        assert button.inner_text().endswith(f"{reviewed.costs[row]:.3f}")
+        assert f"costs {reviewed.costs[row]:.3f}" in page.inner_text("#told")
+
+
+def test_a_phone_shows_the_table_and_the_marks_together(opened, reviewed):
+    page = opened(reviewed.to_html(), "phone")
+    table, marks = (page.locator(part).bounding_box() for part in ("#table", "#marks"))
+    assert marks["y"] + marks["height"] - table["y"] < page.viewport_size["height"]
+
+
+def test_the_coachs_value_is_charted(opened, reviewed, game):
+    page = opened(reviewed.to_html())
+    points = page.get_attribute("#value-line", "d").split()
+    drawn = [-float(point.split(",")[1]) for point in points]
+    assert drawn == pytest.approx(reviewed.coach_values.clip(-1, 1), abs=0.001)
+    seek(page, 40)
+    shown = float(page.inner_text("#value").replace("\N{MINUS SIGN}", "-"))
+    assert shown == pytest.approx(reviewed.coach_values[40], abs=0.006)
+    assert opened(game.to_html()).locator("#value-chart").count() == 0
+
+
+def test_long_names_stay_distinct_and_every_caption_fits_one_box(opened, reviewed):
+    page = opened(reviewed.to_html(), "phone")
+    seek(page, 1)
+    for part, seeds in (
+        (".plate bdi", "21"),
+        ("#told bdi", "12"),
+        ("h1 bdi", "12"),
+        ("#coach", "3"),
+    ):
+        ends = [name[-6:] for name in page.locator(part).all_inner_texts()]
+        assert ends[: len(seeds)] == [f"seed-{seed}" for seed in seeds]
+    heights = page.evaluate("""() => frames.map((_, at) => {
+        show(at);
+        return [byId("captions").offsetHeight, byId("told").scrollHeight];
+    })""")
+    (box,) = {box for box, _ in heights}
+    assert max(text for _, text in heights) < box
+
+
+@pytest.mark.parametrize("size", ["desktop", "phone", "small"])
+@pytest.mark.parametrize("kind", ["usual", "long-names", "crowded", "classic"])
+def test_nothing_spills_at_any_width(opened, assert_fits, reviewed, size, kind):
     if kind == "usual":
         shown = replay("saver", "champion-v0", index=2, coach="champion-v0", reveal=True)
     elif kind == "crowded":
@@ -201,12 +301,9 @@ def test_nothing_spills_at_any_width(opened, size, kind):
         agent = make_agent("random", rules, name="runs/" + "W" * 80)
         shown = replay(agent, "random", rules=rules, coach="saver", reveal=True)
     else:
-        shown = replay("random", "random", rules=Rules.classic())
+        shown = replay("random", "random", rules=Rules.classic()) if kind == "classic" else reviewed
     page = opened(shown.to_html(), size)
     seek(page, max(shown.scenes, key=lambda scene: len(scene.laid[0])).turns)
-    if folder := os.environ.get("SCREENSHOTS"):
-        page.screenshot(path=Path(folder, f"{kind}-{size[0]}.png"), full_page=True)
-    assert page.evaluate("document.documentElement.scrollWidth") <= size[0]
-    for part in page.locator(".card, .plate, .took, button, select").all():
-        box = part.bounding_box()
-        assert 0 <= box["x"] <= box["x"] + box["width"] <= size[0]
+    assert_fits(
+        page, ".card, .plate, .took, :is(#controls, #pins) button, select", f"replay-{kind}"
+    )

@@ -1,4 +1,6 @@
+import html
 import re
+import shlex
 import subprocess
 import sys
 
@@ -86,6 +88,21 @@ def test_the_page_is_the_replays(tmp_path):
     )
     assert (tmp_path / "a.html").read_text("utf-8") == game.to_html()
     assert f"Wrote {game.turns} turns to a.html" in text
+
+
+@pytest.mark.slow
+def test_the_command_in_a_page_makes_that_page(tmp_path):
+    save_agent("-my agent.npz")
+    flags = shlex.split("--seed 4 --index 3 --games 8 --reveal --deterministic --allow-other-rules")
+    flags += ["--coach", "champion-v1", "--observation", "memory", *SHORT]
+    watch("--html", "a.html", *flags, "--", "-my agent.npz", "random")
+    page = (tmp_path / "a.html").read_text("utf-8")
+    marked_up = re.search(r'<pre id="command">(.*)</pre>', page)[1]
+    program, command, *arguments = shlex.split(html.unescape(re.sub("<.*?>", "", marked_up)))
+    assert (program, command) == ("war-env", "watch")
+    assert set(flags) <= set(arguments)
+    watch(*arguments)
+    assert (tmp_path / "replay.html").read_text("utf-8") == page
 
 
 @pytest.mark.parametrize("flag", ["--gif", "--html"])

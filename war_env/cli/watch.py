@@ -37,7 +37,7 @@ def watch(
     ] = None,
     coach: Annotated[
         str | None,
-        Option(metavar="AGENT", help="In the page, mark where this agent most disagrees."),
+        Option(metavar="AGENT", help="In the page, review the choices as this agent sees them."),
     ] = None,
 ) -> None:
     """Show one game turn by turn, as text, as a GIF or as a page.
@@ -52,7 +52,7 @@ def watch(
     loading = Loading(deterministic, observation, normalize, allow_other_rules)
     check_outputs(gif, html, inputs=[agent, *others, *loading.files])
 
-    from war_env.arena.replay import replay
+    from war_env.arena.replay import replay, watch_command
     from war_env.drawing.account import result_account, shown_names
     from war_env.drawing.picture.gif import write_gif
     from war_env.drawing.terminal import Terminal
@@ -71,7 +71,9 @@ def watch(
             terminal.show(turn)
         return
     if html:
-        write_text(html, played.to_html())
+        specs, applied = (agent, opponent, coach), loading.applied_to(player)
+        command = watch_command(specs, rules, seed, index, games, reveal, applied)
+        write_text(html, played.to_html(command))
     if gif:
         with atomic_write(gif) as file:
             write_gif(file, played.scenes, played.names)

@@ -4,10 +4,10 @@ const byId = (id) => document.getElementById(id);
 const game = JSON.parse(byId("game").textContent);
 const frames = game.frames;
 const last = frames.length - 1;
-const marks = [...game.marks].sort((a, b) => a - b);
+const marks = game.marks.map((mark) => mark.row).sort((a, b) => a - b);
 const wars = [...frames.keys()].filter((at) => frames[at].pot && !frames[at - 1].pot);
 const SUITS = { C: ["♣", "clubs"], D: ["♦", "diamonds"], H: ["♥", "hearts"], S: ["♠", "spades"] };
-const TURN_MS = 1000, WAR_MS = 2200, MOST_DOTS = 7;
+const TURN_MS = 1000, WAR_MS = 2200, MOST_DOTS = 5, PIN_PX = 26;
 let turn = 0;
 let timer = null;
 
@@ -19,8 +19,11 @@ function make(tag, classes, ...children) {
 }
 
 const put = (id, ...children) => byId(id).replaceChildren(...children);
-const counted = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
+const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 const cardsIn = (text) => (text ? text.split(" ") : []);
+const signed = (value, digits) => `${value < 0 ? "−" : "+"}${Math.abs(value).toFixed(digits)}`;
+const markAt = (at) => game.marks.find((mark) => mark.row === at);
+const within = (at) => Math.max(0, Math.min(last, at));
 const along = (at) => `${(100 * at) / last}%`;
 const rankOf = (card) => card.slice(0, -1);
 const pipOf = (card) => SUITS[card.at(-1)][0] + "\ufe0e"; // as type, not as an emoji
@@ -46,7 +49,9 @@ function showSide(frame, side) {
   pile.classList.toggle("back", size > 0);
   pile.setAttribute("aria-label", `Pile of ${counted(size, "card")}`);
   const slots = [...Array(game.handSize).keys()];
-  put(`hand-${side}`, ...slots.map((slot) => placed(hand[slot], slot === frame.plays?.[side] ? "next" : "")));
+  const advised = side ? undefined : markAt(turn)?.advised;
+  const stress = (slot) => (slot === frame.plays?.[side] ? "next" : slot === advised ? "taken coach" : "");
+  put(`hand-${side}`, ...slots.map((slot) => placed(hand[slot], stress(slot))));
   const rim = (position) => (frame.takers.length ? `taken side-${frame.takers[Math.min(position, 1)]}` : "");
   put(`laid-${side}`, ...cardsIn(frame.laid[side]).map((card, position) => placed(card, rim(position))));
   put(`took-${side}`, ...(frame.taken[side] ? [`${side ? "↑" : "↓"} took ${frame.taken[side]}`] : []));
@@ -59,11 +64,12 @@ function showSide(frame, side) {
 }
 
 function showSign(frame) {
-  const [classes, word, below] = frame.result
-    ? [`side-${frame.winner}`, ["WON", "LOST"][frame.winner] ?? "DRAW", "game over"]
-    : frame.pot ? ["pot", "WAR", `pot ${frame.pot}`] : [""];
+  const ending = [["side-0", "agent", make("b", "", "WON")], ["side-0 lost", "agent", make("b", "", "LOST")]];
+  const [classes, ...words] = frame.result
+    ? ending[frame.winner] ?? ["", make("b", "", "DRAW"), "game over"]
+    : frame.pot ? ["pot", make("b", "", "WAR"), `pot ${frame.pot}`] : [""];
   byId("sign").className = classes;
-  put("sign", ...(word ? [make("b", "", word), below] : []));
+  put("sign", ...words);
 }
 
 function bar(share, classes) {
@@ -74,7 +80,7 @@ function bar(share, classes) {
 
 // A row for each card held, and a column for the player and for its coach.
 function choiceTable(frame, side) {
-  const columns = [[game.names[side], `side-${side}`, frame.chances[side]]];
+  const columns = [[["agent", "opponent"][side], `side-${side}`, frame.chances[side]]];
   if (side === 0 && frame.advice) columns.push(["coach", "coach", frame.advice]);
   const heads = columns.map(([name, classes]) => make("th", "", make("bdi", classes, name)));
   const rows = cardsIn(frame.hands[side]).map((card, slot) => make("tr", "",
@@ -84,34 +90,71 @@ function choiceTable(frame, side) {
   return make("table", "", make("tr", "", make("td"), ...heads), ...rows);
 }
 
+// What led to this position, and then the coach's remark on it or the result.
+function caption(at) {
+  const frame = frames[at], mark = markAt(at);
+  const told = withNames(`${at ? "Last turn: " : ""}${frame.told} `);
+  if (!mark) return [...told, make("strong", `side-${frame.winner}`, ...withNames(frame.result ?? ""))];
+  const hand = cardsIn(frame.hands[0]).map((card) => rankOf(card) + pipOf(card));
+  const played = hand[frame.plays[0]];
+  const rest = mark.cost === null ? ` to ${played}` : `: ${played} costs ${mark.cost.toFixed(3)}`;
+  return [...told, make("strong", "coach", `The coach prefers ${hand[mark.advised]}${rest}.`)];
+}
+
+// Unseen copies of the longest captions hold their box open, so that the controls stay put.
+function reserveCaptions() {
+  const shown = (text = "") => text.replace(/\{(\d)\}/g, (_, side) => game.names[side]).length;
+  const lengths = frames.map((frame) => shown(frame.told));
+  const longest = [...frames.keys()].sort((a, b) => lengths[b] - lengths[a]).slice(0, 20);
+  byId("captions").append(...[...longest, ...marks, last].map((at) => make("p", "", ...caption(at))));
+}
+
 function show(wanted) {
-  turn = Math.max(0, Math.min(last, wanted));
+  turn = within(wanted);
   const frame = frames[turn];
   put("clock", frame.clock);
   for (const side of [0, 1]) showSide(frame, side);
   showSign(frame);
-  put("told", ...withNames(frame.told), " ", make("strong", "", ...withNames(frame.result ?? "")));
+  put("told", ...caption(turn));
   if (game.handSize) {
     put("choosing", frame.plays ? `Choosing for turn ${(turn + 1).toLocaleString("en")}` : "The game is over");
     put("choices", ...(frame.plays ?? []).map((_, side) => choiceTable(frame, side)));
   }
   if (game.aces) put("aces-held", game.aces[turn]);
+  if (game.values) put("value", signed(game.values[turn], 2));
   byId("scrubber").value = turn;
   byId("scrubber").setAttribute("aria-valuetext", `${frame.clock}, cards ${frame.cards.join(" to ")}`);
   byId("cursor").style.left = along(turn);
   // Not `disabled`, which would drop the keyboard's focus.
-  const spent = { back: turn === 0, forward: turn === last, war: !wars.some((at) => at > turn) };
-  for (const id in spent) byId(id).setAttribute("aria-disabled", spent[id]);
-  document.querySelectorAll("#marks button").forEach((button, index) =>
-    button.setAttribute("aria-current", marks[index] === turn));
+  for (const [id, target] of Object.entries(MOVES)) byId(id)?.setAttribute("aria-disabled", within(target()) === turn);
+  document.querySelectorAll("[data-row]").forEach((button) =>
+    button.setAttribute("aria-current", Number(button.dataset.row) === turn));
+}
+
+// Browsers ration these calls, so one follows each whole gesture and not each turn of a drag.
+function writeAddress() {
+  const hash = `#turn=${turn === last ? "end" : turn + 1}`;
+  const hasAddress = location.protocol !== "about:"; // a notebook's frame has none
+  if (hasAddress && hash !== (location.hash || "#turn=1")) history.replaceState(null, "", hash);
+}
+
+function readAddress() {
+  const wanted = /^#turn=(\d+|end)$/.exec(location.hash)?.[1] ?? 1;
+  go(wanted === "end" ? last : wanted - 1);
 }
 
 function setPlaying(playing) {
   clearTimeout(timer);
   const pause = (frames[turn].pot || frames[turn - 1]?.pot ? WAR_MS : TURN_MS) / byId("speed").value;
-  timer = playing ? setTimeout(() => { show(turn + 1); setPlaying(turn < last); }, pause) : null;
+  timer = playing ? setTimeout(playOn, pause) : null;
   put("play", playing ? "Pause" : "Play");
   byId("told").setAttribute("aria-live", playing ? "off" : "polite");
+}
+
+function playOn() {
+  show(turn + 1);
+  setPlaying(turn < last);
+  if (turn === last || turn % byId("speed").value === 0) writeAddress();
 }
 
 function playOrPause() {
@@ -124,7 +167,10 @@ function go(wanted) {
   show(wanted);
 }
 
-const jump = (stops, back) => go((back ? stops.findLast((at) => at < turn) : stops.find((at) => at > turn)) ?? turn);
+function showTable() {
+  const table = byId("table"), { top, bottom } = table.getBoundingClientRect();
+  if (top < 0 || bottom > innerHeight) table.scrollIntoView();
+}
 
 // Each side's cards grow from its own edge, and the pot is what shows between them.
 function drawChart() {
@@ -137,49 +183,91 @@ function drawChart() {
   draw("held-1", `M0,0 ${line((frame) => frame.cards[1] + (frame.pot ? 0 : deck / 100))} ${last},0`);
   draw("half", `M0,${deck / 2} H${last}`);
   if (game.aces) draw("aces", `M${line((_, at) => deck * (0.94 - (0.88 * game.aces[at]) / game.suits))}`);
+  if (!game.values) return;
+  const values = line((_, at) => -Math.max(-1, Math.min(1, game.values[at])));
+  byId("even").parentNode.setAttribute("viewBox", `0 -1.06 ${last} 2.12`);
+  draw("value-area", `M0,0 ${values} ${last},0`);
+  draw("value-line", `M${values}`);
+  draw("even", `M0,0 H${last}`);
 }
 
-function addMark(at) {
-  const frame = frames[at], hand = cardsIn(frame.hands[0]);
-  const played = hand[frame.plays[0]];
-  const others = hand.map((card, slot) => (rankOf(card) === rankOf(played) ? -1 : frame.advice[slot]));
-  const advised = hand[others.indexOf(Math.max(...others))];
-  const title = `Turn ${(at + 1).toLocaleString("en")}${frame.pot ? ", war" : ""}`;
-  const button = make("button", "", make("span", "", title), chip(played), "instead of", chip(advised, "coach"));
-  const pin = Object.assign(make("button", "", "▼"), { tabIndex: -1, title });
-  pin.style.left = along(at);
+function addMark(mark, index) {
+  const frame = frames[mark.row], hand = cardsIn(frame.hands[0]);
+  const title = `${frame.clock}${frame.pot ? ", war" : ""}`;
+  const weight = mark.cost === null ? `${Math.round(100 * mark.gap)}%` : mark.cost.toFixed(3);
+  const cards = make("span", "", chip(hand[frame.plays[0]]), " → ", chip(hand[mark.advised], "coach"));
+  const button = make("button", "", make("i", "rank", index + 1), make("span", "", title), cards, make("b", "", weight));
+  const pin = Object.assign(make("button", "", make("i", "rank", index + 1)), { tabIndex: -1, title });
   pin.setAttribute("aria-label", title);
-  button.onclick = pin.onclick = () => go(at);
+  button.dataset.row = pin.dataset.row = mark.row;
+  button.onclick = pin.onclick = () => { go(mark.row); showTable(); };
   byId("marks").append(button);
   byId("pins").append(pin);
 }
 
-const KEYS = {
-  arrowleft: () => go(turn - 1),
-  arrowright: () => go(turn + 1),
-  pageup: () => go(turn - 10),
-  pagedown: () => go(turn + 10),
-  home: () => go(0),
-  end: () => go(last),
-  " ": playOrPause,
-  w: (event) => jump(wars, event.shiftKey),
-  c: (event) => jump(marks, event.shiftKey),
+// Pins that would overlap move apart, and a stem leads from each to its turn.
+function spreadPins() {
+  const { clientWidth: width, clientHeight: height } = byId("pins");
+  const wanted = marks.map((at) => (width * at) / last);
+  const pushed = (places) => {
+    let free = PIN_PX / 2;
+    const onward = places.map((x) => (free = Math.max(x, free) + PIN_PX) - PIN_PX);
+    return onward.map((x, index) => Math.min(x, width - PIN_PX * (places.length - index - 0.5)));
+  };
+  const mirrored = (places) => places.map((x) => width - x).reverse();
+  const right = pushed(wanted), left = mirrored(pushed(mirrored(wanted)));
+  const stems = marks.map((at, index) => {
+    const x = (left[index] + right[index]) / 2;
+    document.querySelector(`#pins [data-row="${at}"]`).style.left = `${x}px`;
+    return `M${x},${height - 14} v4 L${wanted[index]},${height}`;
+  });
+  byId("stems").setAttribute("d", stems.join(" "));
+}
+
+// The turn that each button leads to. Its key is the one that the button names.
+const before = (stops) => stops.findLast((at) => at < turn) ?? turn;
+const after = (stops) => stops.find((at) => at > turn) ?? turn;
+const MOVES = {
+  start: () => 0,
+  "back-10": () => turn - 10,
+  back: () => turn - 1,
+  forward: () => turn + 1,
+  "forward-10": () => turn + 10,
+  end: () => last,
+  "war-before": () => before(wars),
+  war: () => after(wars),
+  "mark-before": () => before(marks),
+  mark: () => after(marks),
 };
-document.addEventListener("keydown", (event) => {
-  const act = KEYS[event.key.toLowerCase()];
-  const presses = event.key === " " && event.target.matches("button, select");
-  if (!act || presses || event.ctrlKey || event.altKey || event.metaKey) return;
-  event.preventDefault();
-  act(event);
-});
-byId("back").onclick = KEYS.arrowleft;
-byId("forward").onclick = KEYS.arrowright;
+for (const [id, target] of Object.entries(MOVES)) {
+  byId(id)?.addEventListener("click", () => {
+    go(target());
+    if (id.startsWith("mark")) showTable();
+  });
+}
 byId("play").onclick = playOrPause;
-byId("war").onclick = () => jump(wars);
 byId("scrubber").oninput = (event) => go(Number(event.target.value));
 
-put("outcome", ...withNames(frames[last].result), ` ${counted(last, "turn")}.`);
+function onKey(event) {
+  const letter = `${event.shiftKey ? "Shift+" : ""}${event.key.toUpperCase()}`;
+  const key = event.key === " " ? "Space" : event.key.length === 1 ? letter : event.key;
+  const button = [...document.querySelectorAll("[aria-keyshortcuts]")].find((each) => each.getAttribute("aria-keyshortcuts") === key);
+  if (!button || event.ctrlKey || event.altKey || event.metaKey) return;
+  event.preventDefault(); // on the way up too, or Space would press the button that has the focus
+  if (event.type === "keyup") writeAddress();
+  else if (!(event.repeat && key === "Space")) button.click();
+}
+document.addEventListener("keydown", onKey);
+document.addEventListener("keyup", onKey);
+document.addEventListener("click", (event) => event.isTrusted && writeAddress());
+document.addEventListener("change", writeAddress);
+addEventListener("hashchange", readAddress);
+
+const verdict = ["won", "lost"][frames[last].winner] ?? "drew";
+put("outcome", "The ", make("b", "side-0", "agent"), ` ${verdict} in ${counted(last, "turn")}.`);
 byId("choices")?.style.setProperty("--rows", (game.handSize + 1) * frames[0].plays.length);
 drawChart();
-marks.forEach(addMark);
-show(0);
+reserveCaptions();
+game.marks.forEach(addMark);
+if (marks.length) new ResizeObserver(spreadPins).observe(byId("pins"));
+readAddress();

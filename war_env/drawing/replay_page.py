@@ -1,22 +1,33 @@
 """A game as one page that loads nothing. Its script only shows what is worded here."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import NamedTuple
 
 from war_env.drawing import account
 from war_env.drawing.account import Names
+from war_env.drawing.names import short_names
 from war_env.drawing.picture import paint
 from war_env.drawing.templates import render
 from war_env.engine.cards import RANKS
 from war_env.engine.scene import Cards, Scene
 from war_env.engine.state import Array
 from war_env.formats import REPLAY_PAGE
-from war_env.text import printable
+from war_env.text import counted
 from war_env.version import VERSION
 
-_NAME_WIDTH = 24
+_NAME_WIDTH, _HEADING_WIDTH = 16, 29
 _COLOURS = ("FELT", "SHADE", "RAIL", "MINT", "PAPER", "INK", "RED", "BLUE", "GOLD", "SKY")
+
+
+class Mark(NamedTuple):
+    """A choice that the coach would have made otherwise."""
+
+    row: int  # the scene in which it was made
+    advised: int  # the coach's slot
+    gap: float  # in the coach's probabilities, between that rank and the one played
+    cost: float | None = None  # in its critic's value
 
 
 class Commentary(NamedTuple):
@@ -26,21 +37,41 @@ class Commentary(NamedTuple):
     probs: Mapping[int, Array | None]
     coach: str | None
     advice: Array | None
-    marks: Sequence[int]  # the scenes in which the coach most disagrees
+    values: Array | None  # the coach's, for each scene
+    marks: Sequence[Mark]  # worst first
     top_cards: Iterable[int] | None  # for each scene, the aces of its own seat
 
 
-def replay_page(scenes: Sequence[Scene], names: Names, commentary: Commentary) -> str:
+class Source(NamedTuple):
+    """Which game this is, for a reader who has only the page."""
+
+    title: str  # of its rules
+    seed: int
+    game: int
+    command: str
+    objects: Sequence[str] = ()  # the names in `command` that stand for Python objects
+
+
+def replay_page(
+    scenes: Sequence[Scene], names: Names, commentary: Commentary, source: Source
+) -> str:
     """In the page's data each pair is (near, far): the scenes' own seat comes first."""
     account.require_drawable(len(scenes) - 1, "a page")
-    first, shown = scenes[0], account.shown_names(names, _NAME_WIDTH)
+    first, values = scenes[0], commentary.values
     seats, top_rank = (first.seat, 1 - first.seat), RANKS[first.rules.ranks - 1]
+    full_names = [names[seat] for seat in seats]
+    players = full_names if names[0] != names[1] else [f"{names[at]} ({at})" for at in seats]
+    shown, headings = (
+        short_names([*players, commentary.coach or players[0]], width)
+        for width in (_NAME_WIDTH, _HEADING_WIDTH)
+    )
     game = {
         "format": REPLAY_PAGE.version,
         "version": VERSION,
-        "names": [shown[seat] for seat in seats],
-        "coach": commentary.coach and account.shown_names((commentary.coach, ""), _NAME_WIDTH)[0],
-        "marks": list(commentary.marks),
+        "names": shown[:2],
+        "coach": commentary.coach and shown[2],
+        "marks": [mark._asdict() for mark in commentary.marks],
+        "values": None if values is None else [round(value, 3) for value in values.tolist()],
         "deck": first.rules.deck_size,
         "suits": first.rules.suits,
         "handSize": first.rules.hand_size,
@@ -51,7 +82,11 @@ def replay_page(scenes: Sequence[Scene], names: Names, commentary: Commentary) -
     return render(
         Path(__file__).with_suffix(".html"),
         game=game,
-        full_names=[printable(names[seat]) for seat in seats],
+        source=source,
+        seats=seats,
+        rules=asdict(first.rules),
+        headings=headings,
+        full_names=[*full_names, commentary.coach],
         goal=account.goal(first),
         aces="aces" if top_rank == "A" else f"cards of rank {top_rank}",
         colours={name.lower(): bytes(getattr(paint, name)).hex() for name in _COLOURS},
@@ -64,7 +99,7 @@ def _frame(scene: Scene) -> dict[str, object]:
     names = ("{1}", "{0}") if scene.seat else ("{0}", "{1}")
     takers = (account.taker_of(scene, position) for position in (0, 1))
     frame: dict[str, object] = {
-        "clock": account.clock(scene),
+        "clock": _clock(scene),
         "hands": [_spelt(scene.hands[seat]) for seat in seats],
         "laid": [_spelt(scene.laid[seat]) for seat in seats],
         "piles": [scene.pile_sizes[seat] for seat in seats],
@@ -81,6 +116,13 @@ def _frame(scene: Scene) -> dict[str, object]:
         frame["result"] = result
         frame["winner"] = None if scene.winner is None else seats.index(scene.winner)
     return frame
+
+
+def _clock(scene: Scene) -> str:
+    """The turn that is being chosen, by which the marks and the address go too."""
+    if scene.ending is None:
+        return f"Turn {scene.turns + 1:,}"
+    return f"Over after {counted(scene.turns, 'turn')}"
 
 
 def _choices(scene: Scene, commentary: Commentary) -> dict[str, object]:

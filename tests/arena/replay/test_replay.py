@@ -230,6 +230,12 @@ def test_without_reveal_the_page_holds_nothing_of_the_other_side():
         assert {bool(frame["chances"][1]) for frame in data["frames"][:-1]} == {sides == 2}
 
 
+def test_the_page_warns_of_a_name_that_its_command_may_not_load():
+    warning = "An agent that was a Python object"
+    assert warning in replay("saver", sampler, 2, rules=RULES).to_html()
+    assert warning not in replay("saver", "random", 2, rules=RULES).to_html()
+
+
 def test_the_aces_of_the_two_seats_add_up():
     rules = Rules(pickup="taker_first", max_turns=200)
     pair = [replay("saver", "saver", rules=rules, index=index, reveal=True) for index in (0, 1)]

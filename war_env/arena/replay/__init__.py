@@ -2,10 +2,11 @@
 
 import functools
 import html
+import os
 import threading
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -14,22 +15,24 @@ from war_env.agents.base import Agent
 from war_env.agents.loading import make_agent
 from war_env.arena.evaluate import Schedule
 from war_env.arena.match import CHUNK, MoveLog, deal_chunk, match_stream, play_chunk
+from war_env.arena.replay.coaching import Critique, find_marks
 from war_env.arena.replay.positions import History
-from war_env.drawing.account import MAX_DRAWN_TURNS
-from war_env.drawing.replay_page import Commentary, replay_page
+from war_env.arena.reports.command import command_line
+from war_env.arena.reports.wording import describe_rules
+from war_env.drawing.account import MAX_DRAWN_TURNS, require_drawable
+from war_env.drawing.replay_page import Commentary, Mark, Source, replay_page
 from war_env.engine.cards import RANKS
 from war_env.engine.game import Game
 from war_env.engine.observation.decode import action_masks
 from war_env.engine.observation.spec import MEMORY
-from war_env.engine.rules import RulesLike
+from war_env.engine.rules import Rules, RulesLike
 from war_env.engine.scene import Scene
 from war_env.engine.state import PLAYING, Array
 from war_env.errors import InputError, true_or_false, whole_number
 
 MAX_REPLAY_TURNS = 1_000_000
 
-_MARKS = 10
-_SLIGHT = 0.05  # a coach that prefers another card by less than this does not disagree
+_PAGE = "replay.html"
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,8 @@ class Replay:
     coach: str | None = None
     coach_probabilities: Array | None = field(default=None, repr=False, compare=False)
     observation: str = field(default=MEMORY.name, repr=False)  # or the agent's, if that has more
+    _source: Source | None = field(default=None, repr=False, compare=False)
+    _critique: Critique | None = field(default=None, repr=False, compare=False)
 
     @property
     def result(self) -> int:
@@ -72,25 +77,28 @@ class Replay:
     def actions(self) -> Array:
         return self._history.moves[:, self.seat].astype(np.int64)
 
+    @functools.cached_property
+    def coach_values(self) -> Array | None:
+        """For each scene, the result that the coach's critic expects, from -1 to +1."""
+        return self._critique.values() if self._critique else None
+
     @property
     def disagreements(self) -> list[int]:
-        """The rows in which the coach most prefers another rank to the one played, worst first."""
-        if self.coach_probabilities is None:
-            return []
-        found = []
-        for scene, slot, advice in zip(
-            self.scenes, self.actions, self.coach_probabilities, strict=False
-        ):
-            ranks = [RANKS.index(card[:-1]) for card in scene.hands[self.seat] if card]
-            wanted = np.bincount(ranks, advice[: len(ranks)])
-            if (gap := round(wanted.max() - wanted[ranks[slot]], 2)) >= _SLIGHT:
-                # Of equal gaps, first those in a war, then those between distant ranks.
-                found.append((gap, scene.at_war, abs(wanted.argmax() - ranks[slot]), -scene.turns))
-        return [-earliness for *_, earliness in sorted(found, reverse=True)[:_MARKS]]
+        """The rows that the coach marks, worst first."""
+        return [mark.row for mark in self._marks]
 
-    def to_html(self) -> str:
-        """One page that loads nothing. It holds what the agent cannot know only with `reveal`."""
-        history = self._history
+    @property
+    def costs(self) -> dict[int, float]:
+        """What the choice in each of those rows cost, if the coach has a critic."""
+        return {mark.row: mark.cost for mark in self._marks if mark.cost is not None}
+
+    def to_html(self, command: str | None = None) -> str:
+        """One page that loads nothing. It holds what the agent cannot know only with `reveal`.
+
+        `command` replaces the command line that the page gives as the way to make it.
+        """
+        history, source = self._history, cast(Source, self._source)
+        require_drawable(self.turns, "a page")
         probs = {self.seat: self.probabilities}
         if history.reveal:
             probs[1 - self.seat] = self.opponent_probabilities
@@ -100,16 +108,25 @@ class Replay:
             probs=probs,
             coach=self.coach,
             advice=self.coach_probabilities,
-            marks=self.disagreements,
+            values=self.coach_values,
+            marks=self._marks,
             top_cards=top_cards if history.reveal else None,
         )
-        return replay_page(history, self.names, commentary)
+        if command:
+            source = source._replace(command=command, objects=())
+        return replay_page(history, self.names, commentary, source)
 
     def _repr_html_(self) -> str | None:
         if self.turns > MAX_DRAWN_TURNS:
             return None
-        page, style = html.escape(self.to_html()), "width: 100%; height: 860px; border: 0"
+        page, style = html.escape(self.to_html()), "width: 100%; height: 900px; border: 0"
         return f'<iframe sandbox="allow-scripts" style="{style}" srcdoc="{page}"></iframe>'
+
+    @functools.cached_property
+    def _marks(self) -> list[Mark]:
+        if self.coach_probabilities is None:
+            return []
+        return find_marks(self.scenes, self.actions, self.coach_probabilities, self._critique)
 
     @property
     def _history(self) -> History:
@@ -138,7 +155,8 @@ def replay(
     reveal = true_or_false("reveal", reveal or False)
     schedule = Schedule(rules, games, seed, threads=1, progress=None)
     rules, deals, stream = schedule.rules, schedule.deals, match_stream(schedule.seed)
-    deal, seat = divmod(whole_number("index", index, 0), 2)
+    index, specs = whole_number("index", index, 0), (agent, opponent, coach)
+    deal, seat = divmod(index, 2)
     if deal >= deals:
         raise InputError(
             f"index {index} is past the last of {2 * deals} games: "
@@ -149,6 +167,13 @@ def replay(
     agent, opponent = schedule.pair(agent, opponent, deterministic, allow_other_rules)
     if coach is not None:
         coach = make_agent(coach, rules, allow_other_rules=allow_other_rules)
+
+    names = [each and each.name for each in (agent, opponent, coach)]
+    allowed = true_or_false("allow_other_rules", allow_other_rules or False)
+    options = {"deterministic": bool(agent.deterministic), "allow_other_rules": allowed}
+    command = watch_command(names, rules, schedule.seed, index, 2 * deals, reveal, options)
+    given = zip(names, specs, strict=True)
+    objects = [name for name, spec in given if name and not isinstance(spec, str | os.PathLike)]
 
     with threadpool_limits(1, "blas"):  # as in a match, so that sums are rounded alike
         moves = _moves(agent, opponent, stream, deal, deals, seat)
@@ -163,7 +188,24 @@ def replay(
             coach and coach.name,
             coach and history.probabilities_of(coach, seat),
             (MEMORY if MEMORY.begins_with(kind) else kind).name,
+            Source(describe_rules(rules), schedule.seed, index, command, objects),
+            coach and Critique.by(coach, history),
         )
+
+
+def watch_command(
+    specs: Sequence[Any],
+    rules: Rules,
+    seed: int,
+    index: int,
+    games: int,
+    reveal: bool,
+    loading: Mapping[str, Any],
+) -> str:
+    """The command that writes a game's page. `specs` are the agent, its opponent and any coach."""
+    agent, opponent, coach = specs
+    options = {"seed": seed, "index": index, "games": games, "reveal": reveal, "coach": coach}
+    return command_line("watch", [agent, opponent], rules, {**options, **loading, "html": _PAGE})
 
 
 def _shown_probabilities(history: History, agent: Agent, seat: int) -> Array | None:

@@ -114,10 +114,10 @@ class _Table:
         scene = self.scene
         if scene.ending is not None and scene.winner is None:
             colour, ink, word, below = PAPER, INK, "DRAW", "game over"
+        elif scene.winner == scene.seat:
+            colour, ink, word, below = GOLD, INK, "WON", "game over"
         elif scene.winner is not None:
-            side = self._side(scene.winner)
-            colour, ink = _SEAT_COLOURS[side], INK
-            word, below = "LOST" if side else "WON", "game over"
+            colour, ink, word, below = RAIL, GOLD, "LOST", "game over"
         elif scene.at_war:
             colour, ink, word, below = RED, PAPER, "WAR", f"pot {account.pot_size(scene)}"
         else:
