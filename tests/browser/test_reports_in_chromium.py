@@ -1,9 +1,11 @@
 """The benchmark's page and the grade's, at each width and with long names."""
 
+from dataclasses import replace
+
 import pytest
 
-from war_env import SIMPLE, benchmark
-from war_env.arena.reports.pages import benchmark_page
+from war_env import SIMPLE, benchmark, grade
+from war_env.arena.reports.pages import benchmark_page, grade_page
 
 SIZES = ["desktop", "phone", "small"]
 NAMES = [
@@ -21,6 +23,17 @@ IN_VIEW = """(all) => all.every((node) => [...node.getClientRects()].every((box)
 @pytest.fixture(scope="module")
 def result():
     return benchmark(dict(zip(NAMES, SIMPLE, strict=True)), 100)
+
+
+@pytest.fixture(scope="module")
+def grades():
+    found = [grade(agent, games=4, rules="three-wars") for agent in ("lowest", "saver")]
+    first, *rest = (replace(found[at % 2], agent=name) for at, name in enumerate(NAMES))
+    reason = f"agent {first.agent!r} carries a state from turn to turn"
+    return [
+        replace(first, look_ahead=None, not_asked=reason, strangers_met=("sheds-pairs",)),
+        *rest,
+    ]
 
 
 def assert_names_stay_in_view(page, table):
@@ -45,3 +58,13 @@ def test_the_benchmark_fits_and_keeps_its_names_in_view(opened, assert_fits, res
         for edge in ("thead", "tbody"):
             assert len(set(page.locator(f"{table} {edge} bdi").all_inner_texts())) == len(NAMES)
         assert_names_stay_in_view(page, table)
+
+
+@pytest.mark.parametrize("size", SIZES)
+def test_the_grade_fits_and_keeps_its_names_in_view(opened, assert_fits, grades, size):
+    page = opened(grade_page(grades, "war-env grade " + " ".join(NAMES)), size)
+    assert_fits(page, "#points :is(th, td, circle, text), .scroll, pre", "grade")
+    assert set(page.locator("#points th bdi").all_inner_texts()) == set(NAMES)
+    for tier in grades[0].tiers:
+        assert len(set(page.locator(f"#{tier} thead bdi").all_inner_texts())) == len(NAMES)
+        assert_names_stay_in_view(page, f"#{tier}")

@@ -1,4 +1,4 @@
-"""A benchmark as one HTML page that needs no script and no network."""
+"""A benchmark or some grades as one HTML page that needs no script and no network."""
 
 import itertools
 import math
@@ -8,9 +8,11 @@ from pathlib import Path
 
 from war_env.arena.benchmark import Benchmark
 from war_env.arena.evaluate import MANY_AT_LIMIT
-from war_env.arena.reports.wording import LIMIT_NOTE, describe_cycle, describe_rules
+from war_env.arena.grade import Grade
+from war_env.arena.reports.wording import LIMIT_NOTE, describe_cycle, describe_rules, stranger_note
 from war_env.drawing.names import short_names
 from war_env.drawing.templates import render
+from war_env.errors import InputError
 from war_env.text import counted
 from war_env.version import VERSION
 
@@ -36,9 +38,26 @@ def benchmark_page(result: Benchmark, command: str | None = None) -> str:
     )
 
 
+def grade_page(grades: Sequence[Grade], command: str | None = None) -> str:
+    """Grades that share their suite, rules, seed and number of games, best first."""
+    if len({(each.suite, each.rules, each.seed, each.games) for each in grades}) != 1:
+        raise InputError("a page takes one or more grades of the same suite, rules, seed and games")
+    ranked = sorted(grades, key=lambda each: -each.points)
+    return _page(
+        "grade.html",
+        ranked[0],
+        [each.agent for each in ranked],
+        range(0, 101, 25),
+        command,
+        title=f"Grade on suite {ranked[0].suite}: {describe_rules(ranked[0].rules)}",
+        grades=ranked,
+        stranger_note=stranger_note,
+    )
+
+
 def _page(
     template: str,
-    run: Benchmark,
+    run: Benchmark | Grade,
     names: Sequence[str],
     ticks: range,
     command: str | None,
