@@ -4,7 +4,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from war_env import Rules, look_ahead, make_agent, replay
+from war_env import AgentError, Rules, look_ahead, make_agent, policy, replay
 from war_env.agents.network import Critic, Network
 from war_env.arena.replay.coaching import Critique
 from war_env.arena.replay.positions import History
@@ -17,9 +17,9 @@ RULES = Rules.three_wars(max_turns=40)
 def coach(rules, value=0.0, reward="lead", gamma=1.0):
     """It plays its highest card, and its critic gives every position the same value."""
     size = observation_size(rules)
-    policy = np.zeros((size, 3), "f4"), np.array([0, 0, 30], "f4")
+    actor = np.zeros((size, 3), "f4"), np.array([0, 0, 30], "f4")
     critic = Critic(((np.zeros((size, 1), "f4"), np.full(1, value, "f4")),), reward, gamma)
-    return make_agent(replace(Network((policy,), "ReLU", "softmax"), critic=critic), rules)
+    return make_agent(replace(Network((actor,), "ReLU", "softmax"), critic=critic), rules)
 
 
 def champion():
@@ -51,8 +51,8 @@ def test_a_cost_is_the_difference_of_the_two_cards_values(seat):
     history = History(dealt, np.zeros((1, 2), np.int8), seat, reveal=False)
     critique = Critique.by(coach(rules, 0.5, gamma=0.9), history)
     # The 7 wins a card and the 2 loses one. Each moves the margin by 2 of the 6 cards.
-    assert critique.costs({0: 2}) == pytest.approx([4 / 6])
-    assert critique.costs({0: 1}) == pytest.approx([0])
+    assert critique.costs({0: 2}, 8) == pytest.approx({0: 4 / 6})
+    assert critique.costs({0: 1}, 8) == pytest.approx({0: 0})
 
 
 def test_cards_that_the_seat_cannot_know_change_no_cost_and_no_value():
@@ -62,7 +62,7 @@ def test_cards_that_the_seat_cannot_know_change_no_cost_and_no_value():
     for game in games:  # the seat's own random draws are among what it knows
         game.records["seats"]["key"][0, 0] = dealt.records["seats"]["key"][0, 0]
     critiques = [Critique.by(champion(), History(game, moves, 0, reveal=True)) for game in games]
-    (cost,) = {critique.costs({0: 2})[0] for critique in critiques}
+    (cost,) = {critique.costs({0: 2}, 64)[0] for critique in critiques}
     assert cost != 0
     assert len({critique.values()[0] for critique in critiques}) == 1
 
@@ -76,7 +76,7 @@ def test_the_marks_are_the_costliest_disagreements():
         by_rank = np.array([advice[: len(ranks)][ranks == rank].sum() for rank in ranks])
         if round(by_rank.max() - by_rank[-1], 2) >= 0.05:
             advised[scene.turns] = np.where(by_rank == by_rank.max(), advice, 0).argmax()
-    costs = dict(zip(advised, Critique.by(champion(), game.scenes).costs(advised), strict=True))
+    costs = Critique.by(champion(), game.scenes).costs(advised, 1024)
     worst = [row for row in sorted(costs, key=costs.get, reverse=True) if costs[row] >= 0.001]
     assert len(worst) > 5
     assert game.disagreements == list(game.costs) == worst[:10]
@@ -101,3 +101,47 @@ def test_a_coach_that_plans_is_judged_by_its_critic():
     )
     assert planning.coach_values == pytest.approx(plain.coach_values)
     assert planning.costs
+    by_function = look_ahead("saver", RULES, critic=lambda obs: obs[:, 0])
+    assert replay("highest", "saver", rules=RULES, coach=by_function).coach_values is None
+
+
+def test_a_users_function_with_a_value_coaches_as_the_network_does():
+    def function(obs):
+        return np.tile([0.0, 0, 30], (len(obs), 1)), np.full(len(obs), 0.25)
+
+    rules = Rules(max_turns=4)
+    own, saved = (
+        replay("lowest", "saver", rules=rules, coach=each)
+        for each in (policy(function, rules), coach(rules, 0.25, gamma=0.998))
+    )
+    assert own.coach_values == pytest.approx(saved.coach_values)
+    assert own.costs == pytest.approx(saved.costs)
+    assert own.costs
+
+
+def test_a_value_that_is_no_number_is_blamed_on_the_coach():
+    broken = policy(lambda obs: (obs[:, :3], np.full(len(obs), np.nan)), RULES, name="broken")
+    with pytest.raises(AgentError, match="'broken'"):
+        replay("lowest", "saver", rules=RULES, coach=broken).to_html()
+
+
+@pytest.mark.slow
+def test_a_recurrent_coach_charts_its_value_and_prices_nothing():
+    import torch
+
+    class Counting(torch.nn.Module):
+        def initial_state(self, games):
+            return torch.zeros(games, 1)
+
+        def forward(self, obs, state):
+            return torch.tensor([0.0, 0, 30]).expand(len(obs), 3), state[:, 0] / 100, state + 1
+
+    game, level = (
+        replay("lowest", "saver", rules=RULES, coach=each)
+        for each in (policy(Counting(), RULES), coach(RULES))
+    )
+    assert (game.coach_values - level.coach_values)[:-1] == pytest.approx(
+        np.arange(game.turns) / 100, abs=1e-6
+    )
+    assert (game.costs, len(game.disagreements)) == ({}, 10)
+    assert "Sharpest disagreements" in game.to_html()

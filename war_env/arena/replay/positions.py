@@ -7,7 +7,7 @@ from typing import overload
 
 import numpy as np
 
-from war_env.agents.base import Agent, by_card
+from war_env.agents.base import Agent, Answer, by_card
 from war_env.agents.generators import seeded_globals
 from war_env.agents.loading import make_agent
 from war_env.engine.game import Game
@@ -41,16 +41,23 @@ class History(Sequence[Scene]):
         """What the agent would play in this seat before each turn, by [turn, slot]."""
         if agent.gives_probabilities:  # its policy, even where it was set to take the likeliest
             agent = make_agent(agent, deterministic=False)
+        found = []
+        for games, answer in self.answers_of(agent, seat):
+            masks = np.arange(answer.probs.shape[1]) < games["table"]["held"][:, seat, None]
+            found.append(by_card(answer.probs, masks).astype(np.float32))
+        return np.concatenate(found)
+
+    def answers_of(self, agent: Agent, seat: int) -> Iterator[tuple[Array, Answer]]:
+        """The games as they stood before some turns, and its answer, from first to last."""
         before = (game.records.copy() for game in itertools.islice(self.positions(), len(self) - 1))
         at_once = _BATCH if agent.gives_probabilities and not getattr(agent, "keeps_rows", 1) else 1
-        found, carry = [], None
+        carry = None
         with seeded_globals(0, agent):
             while batch := list(itertools.islice(before, at_once)):
                 games = np.concatenate(batch)
-                probs, carry, _ = agent.ask(games, np.arange(len(games)), seat, carry)
-                masks = np.arange(probs.shape[1]) < games["table"]["held"][:, seat, None]
-                found.append(by_card(probs, masks).astype(np.float32))
-        return np.concatenate(found)
+                answer = agent.ask(games, np.arange(len(games)), seat, carry)
+                carry = answer.carry
+                yield games, answer
 
     def __len__(self) -> int:
         return len(self.moves) + 1
