@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import shlex
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -114,15 +113,6 @@ def run_record(
     command: str, agents: Sequence[str], rules: Rules, options: Mapping[str, Any]
 ) -> dict[str, Any]:
     """The options that decide a result, and the command line that gives it again."""
-    from war_env.arena.reports.wording import nearest_game
+    from war_env.arena.reports.command import command_line
 
-    game, changes = nearest_game(rules)
-    words = ["war-env", command]
-    for name, value in {"game": game, "rule": changes, **options}.items():
-        flag = "--" + name.replace("_", "-")
-        for each in value if isinstance(value, list) else [value]:
-            if each is not None and each is not False:
-                words += [flag] if each is True else [flag, str(each)]
-    if any(agent.startswith("-") for agent in agents):
-        words.append("--")
-    return {**options, "command": shlex.join([*words, *agents])}
+    return {**options, "command": command_line(command, agents, rules, options)}
