@@ -36,12 +36,10 @@ class Critique(NamedTuple):
     def by(cls, coach: Agent, history: History) -> "Critique | None":
         """None for a coach without a critic. One that plans lends the network that it plans by."""
         network = getattr(getattr(coach, "method", None), "critic", coach)
-        has_policy = isinstance(network, ActorCriticAgent) and not isinstance(
-            network, ValueFunction
-        )
-        if has_policy and (critic := network.critic):
-            return cls(history, network, ValueMeaning(critic.reward, critic.gamma))
-        return None
+        if not isinstance(network, ActorCriticAgent) or isinstance(network, ValueFunction):
+            return None
+        critic = network.critic
+        return cls(history, network, ValueMeaning(critic.reward, critic.gamma)) if critic else None
 
     def values(self) -> Array:
         """For each scene, the reward so far and the critic's value of the rest."""
