@@ -141,7 +141,8 @@ def checked_logits(answer: Any, shape: tuple[int, ...]) -> Array:
 
 
 def checked_values(answer: Any, count: int) -> Array:
-    values = _checked(answer, [(count,), (count, 1)], f"{count} values, one for each row").ravel()
+    shapes = [(count,), (count, 1), *[()] * (count == 1)]  # as `squeeze()` leaves one game's
+    values = _checked(answer, shapes, f"{count} values, one for each row").ravel()
     if not np.isfinite(values).all():
         raise ValueError("its values contain infs or NaNs")
     return values

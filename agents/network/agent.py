@@ -44,6 +44,8 @@ class NetworkAgent(ActorCriticAgent, ModelAgent):
         return self._as_module(self.network)
 
     def to_onnx(self, path: PathLike) -> None:
+        if self.training and self.training.misfit:
+            raise InputError(f"agent {self.name!r} cannot be exported: {self.training.misfit}")
         module = self.to_torch()
         from war_env.agents.adapters.onnx.export import export_module
         from war_env.agents.network.torch_module import WithValue

@@ -54,10 +54,9 @@ class RecurrentNetwork(TorchNetwork):
 
     @torch.jit.export
     def initial_state(self, games: int) -> State:
-        zeros = []
-        for layer in self.lstm:
-            zeros.append(layer.weight_hh.new_zeros(games, layer.hidden_size))
-        return torch.stack(zeros), torch.stack(zeros)
+        weights: Tensor = self.lstm[0].weight_hh  # type: ignore[assignment]
+        zeros = weights.new_zeros([len(self.lstm), games, weights.shape[1]])
+        return zeros, zeros.clone()
 
 
 class WithValue(nn.Module):

@@ -36,7 +36,7 @@ class Gru(Valued):
 
     def forward(self, obs, state):
         state = self.cell(self.body(obs), state)
-        return 5 * self.logits(state), self.value(state)[:, 0], state
+        return 5 * self.logits(state), self.value(state).squeeze(), state
 
 
 class Lstm(nn.Module):

@@ -6,13 +6,16 @@ import functools
 import io
 import logging
 import re
+import traceback
 import warnings
 from collections.abc import Iterator
 from typing import Any
+from unittest import mock
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.jit import TracerWarning  # type: ignore[attr-defined]
 
 from war_env.agents.adapters.forward_pass import checked_logits, checked_values, outputs_of, softmax
 from war_env.agents.adapters.onnx.graph import STARTS
@@ -121,7 +124,7 @@ class _Turn(nn.Module):
 def _traced(turn: _Turn, inputs: dict[str, Tensor], outputs: list[str]) -> bytes:
     file = io.BytesIO()
     with warnings.catch_warnings(record=True) as doubts:
-        warnings.filterwarnings("always", category=torch.jit.TracerWarning, module=r"(?!torch\.)")
+        warnings.filterwarnings("always", category=TracerWarning, module=r"(?!torch\.)")
         torch.onnx.export(
             turn,
             tuple(inputs.values()),
@@ -138,16 +141,19 @@ def _traced(turn: _Turn, inputs: dict[str, Tensor], outputs: list[str]) -> bytes
 
 
 def _captured(turn: _Turn, inputs: dict[str, Tensor], outputs: list[str]) -> bytes:
-    program = torch.onnx.export(
-        turn,
-        tuple(inputs.values()),
-        input_names=list(inputs),
-        output_names=outputs,
-        dynamic_shapes=(tuple({0: torch.export.Dim.DYNAMIC} for _ in inputs),),
-        opset_version=_OPSET,
-        dynamo=True,
-        verbose=False,
-    )
+    from torch._dynamo import config  # which takes a second
+
+    with mock.patch.object(config, "allow_rnn", True):  # or it refuses nn.GRU and nn.LSTM
+        program = torch.onnx.export(
+            turn,
+            tuple(inputs.values()),
+            input_names=list(inputs),
+            output_names=outputs,
+            dynamic_shapes=(tuple({0: torch.export.Dim.DYNAMIC} for _ in inputs),),
+            opset_version=_OPSET,
+            dynamo=True,
+            verbose=False,
+        )
     assert program, "this exporter returns one"
     model = program.model_proto
     for part in (model.graph, *model.graph.node):
@@ -203,8 +209,15 @@ def _blamed(fault: str) -> Iterator[None]:
         while type(cause).__module__.startswith("torch.onnx") and cause.__cause__:
             cause = cause.__cause__  # the exporter's own words are a page of general advice
         words = re.split(r"\n\s*\n", str(cause).strip())[0]
+        lines = [
+            f" (at {frame.filename}:{frame.lineno})"
+            for frame in traceback.extract_tb(cause.__traceback__)
+            if frame.name == "forward"
+            and not frame.filename.startswith((__file__, *torch.__path__))
+        ]
         raise InputError(
-            f"the module cannot be exported, because {fault}: {type(cause).__name__}: {words:.600}"
+            f"the module cannot be exported, because {fault}{lines[-1] if lines else ''}: "
+            f"{type(cause).__name__}: {words:.600}"
         ) from error
 
 
@@ -216,4 +229,6 @@ def _quietly() -> Iterator[None]:
         restore.callback(logging.disable, logging.root.manager.disable)
         logging.disable()
         restore.enter_context(contextlib.redirect_stderr(io.StringIO()))
+        # It prints from C++, whatever `verbose` says.
+        restore.enter_context(mock.patch.object(torch._C, "_jit_onnx_log", create=True))
         yield

@@ -60,6 +60,11 @@ def test_a_module_gives_its_value_and_starts_each_game_from_its_initial_state(fo
     assert_answers_alike(answers_of(agent), expected_of(seeded(form)))
 
 
+def test_the_value_of_one_game_may_have_lost_its_axis():
+    agent = policy(seeded(Gru))
+    assert agent.value(TABLES[0]) == pytest.approx(agent.value(TABLES)[0], abs=1e-6)
+
+
 def test_a_module_without_a_value_has_no_critic():
     with pytest.raises(InputError, match="has no critic"):
         policy(Lstm()).value(TABLES)

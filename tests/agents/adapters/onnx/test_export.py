@@ -1,5 +1,7 @@
 """Our networks and users' modules, written as ONNX, answer as they did."""
 
+import dataclasses
+
 import numpy as np
 import pytest
 import torch
@@ -23,9 +25,12 @@ import war_env
 from war_env import InputError, Rules, make_agent, policy
 from war_env.agents.adapters.onnx.export import export_module
 from war_env.agents.base import ValueMeaning
+from war_env.agents.inputs import Inputs
 from war_env.engine.rules import resolve_rules
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("error")]
+
+NORMALISED = Inputs("memory", last_seen=np.full((1, 135), 3.0))
 
 
 @pytest.fixture
@@ -37,12 +42,12 @@ def exported(tmp_path):
     return exported
 
 
-class CountsItsRows(Gru):
+class BeyondTracing(Lstm):
     def forward(self, obs, state):
-        return super().forward(obs.view(len(obs), -1), state)
+        return super().forward(nn.functional.rms_norm(obs.view(len(obs), -1), [50]), state)
 
 
-@pytest.mark.parametrize("form", [Valued, Gru, Lstm, Attention, CountsItsRows])
+@pytest.mark.parametrize("form", [Valued, Gru, Lstm, Attention, BeyondTracing])
 def test_a_module_is_exported_in_silence_and_left_as_it_was(form, exported, capfd):
     net = seeded(form)
     if form is Attention:
@@ -53,7 +58,7 @@ def test_a_module_is_exported_in_silence_and_left_as_it_was(form, exported, capf
     assert global_generators() == before
     assert capfd.readouterr() == ("", "")
     assert (agent.rules, agent.observation) == (Rules(), "table")
-    assert (agent.critic is None) == (form is Lstm)
+    assert (agent.critic is None) == isinstance(net, Lstm)
     assert_answers_alike(answers_of(agent), expected_of(net))
     assert b"own_modules" not in agent.model.content
 
@@ -126,7 +131,7 @@ class Broken(Valued):
         (lambda logits, value: (logits, value * np.nan), "NaNs"),
         (lambda logits, value: (logits, value, value), "initial_state"),
         (lambda logits, value: 1 / 0, "ZeroDivisionError"),
-        (lambda logits, value: (logits if value.sum() > 0 else -logits, value), "ONNX cannot hold"),
+        (lambda logits, value: (logits if value.sum() > 0 else -logits, value), r"hold it .*py:\d"),
         (lambda logits, value: (logits + torch.randn_like(logits), value), "random"),
     ],
     ids=range(8),
@@ -144,8 +149,9 @@ def test_a_module_that_cannot_be_exported_is_refused_with_the_cause(fault, cause
         (lambda: policy(lambda obs: obs[:, :3]), "only a saved network"),
         (lambda: policy(Valued(), normalize=lambda obs: 2 * obs), "normalize="),
         (lambda: make_agent(new_network(), normalize=lambda obs: 2 * obs), "a function"),
+        (lambda: make_agent(dataclasses.replace(new_network(), inputs=NORMALISED)), "normalised"),
     ],
-    ids=range(4),
+    ids=range(5),
 )
 def test_what_is_more_than_a_network_is_refused_and_nothing_is_written(agent, cause, tmp_path):
     with pytest.raises(InputError, match=cause):
