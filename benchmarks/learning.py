@@ -1,25 +1,39 @@
-"""Times `muon-ppo` and `demo` beside SB3's PPO, in one run on two cores.
+"""Times `muon-ppo`, `demo` and users' modules beside SB3's recipes, in one run on two cores.
 
 Run it with `make bench-learning` on an idle machine. It exits with 1 if a target is missed.
+Name some parts to run those alone.
 """
 
 import argparse
 import itertools
+import multiprocessing
+import runpy
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
+import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 from speed import Row, keep_to_two_cores, measure, print_rows
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import war_env
+from war_env.agents.loading import make_agents
+from war_env.envs.sb3 import WarVecEnv
+from war_env.train.learners.base import torch_tuned
+from war_env.train.recipes import make_settings
 from war_env.train.runs.curves import save_figure
+from war_env.train.training import train
+
+NETWORKS = Path(__file__).resolve().parents[1] / "examples" / "networks.py"
+MLP = {"module": f"{NETWORKS}:MLP"}
+GRU = {"module": f"{NETWORKS}:GRU", "observation": "table"}
 
 Curve = list[tuple[float, float]]
 
@@ -39,8 +53,40 @@ def trained(folder: Path, *words: object) -> tuple[float, float, Curve]:
     log = EventAccumulator(str(folder / "tensorboard")).Reload()
     points = zip(*(log.Scalars(f"score/{name}") for name in war_env.SIMPLE), strict=True)
     curve = [(each[0].wall_time - began, min(event.value for event in each)) for each in points]
-    worst = min(war_env.evaluate(folder, name, 4000).score for name in war_env.SIMPLE)
-    return seconds, worst, curve
+    return seconds, min(simple_scores(folder)), curve
+
+
+def simple_scores(folder: Path) -> list[float]:
+    return [war_env.evaluate(folder, name, 4000).score for name in war_env.SIMPLE]
+
+
+def training(algo: str, **changes: object) -> list[str]:
+    return ["train", "--algo", algo, *(f"--set={name}={each}" for name, each in changes.items())]
+
+
+def timed_learning(algo: str, steps: int, changes: dict[str, object]) -> float:
+    settings = make_settings(algo, changes)
+    with torch_tuned(settings.torch_threads()):
+        learner = settings.learner(make_agents(settings.opponents, settings.rules), 0)
+        learner.learn(1, lambda: None, lambda *_: None)
+        before, start = learner.num_timesteps, time.perf_counter()
+        learner.learn(before + steps, lambda: None, lambda *_: None)
+        return (learner.num_timesteps - before) / (time.perf_counter() - start)
+
+
+def samples_a_second(algo: str, steps: float, **changes: object) -> float:
+    """In a process of its own, so that no library's threads disturb the next."""
+    print("measuring", algo, changes, file=sys.stderr)
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+        return process.submit(timed_learning, algo, int(steps), changes).result()
+
+
+def ratio_rows(label: str, rounds: list[list[float]], target: int) -> Iterator[Row]:
+    """Each round has our rate, and then SB3's on one thread and on two."""
+    ours, *others = map(statistics.median, zip(*rounds, strict=True))
+    for threads, theirs in zip(("one thread, its default", "two threads"), others, strict=True):
+        result = f"{ours:,.0f} a second, {ours / theirs:.2f}x of {theirs:,.0f}"
+        yield f"{label} on {threads}", result, f"{target}x", ours >= target * theirs
 
 
 def listed(scores: tuple[float, ...]) -> str:
@@ -78,6 +124,72 @@ def command_rows(folder: Path, plot: Path) -> Iterator[Row]:
     yield "`demo`: time", f"{ratio * base:.0f} s, {ratio:.2f}x", "0.5x", ratio <= 0.5
 
 
+def module_rate_rows(scale: float) -> Iterator[Row]:
+    names = "same-ppo", "same-ppo-two-threads"
+    rounds = [
+        [samples_a_second("muon-ppo", 1.5e6 * scale, **MLP), *(measure(n)["rate"] for n in names)]
+        for _ in range(3)
+    ]
+    yield from ratio_rows("The same network as a module, over SB3's PPO", rounds, 2)
+
+
+def module_score_rows(folder: Path, scale: float) -> Iterator[Row]:
+    words = training("muon-ppo", steps=int(make_settings("muon-ppo", {}).steps * scale), **MLP)
+    scores = tuple(trained(folder / f"mlp-{n}", *words, "--seed", n)[1] for n in range(3))
+    yield "That module: worst score, seeds 0 to 2", listed(scores), "90%", min(scores) >= 0.9
+
+
+def gru_rows(folder: Path, scale: float) -> Iterator[Row]:
+    rounds = [
+        [samples_a_second("muon-ppo", 7e5 * scale, **GRU)]
+        + [samples_a_second("recurrent-ppo", 4e4 * scale, threads=n) for n in (1, 2)]
+        for _ in range(3)
+    ]
+    yield from ratio_rows("A 64-unit GRU, over `recurrent-ppo`", rounds, 3)
+
+    # That has its own budget on its better number of threads, and the GRU what fits in its time.
+    ours, one, two = map(statistics.median, zip(*rounds, strict=True))
+    steps = int(make_settings("recurrent-ppo", {}).steps * scale)
+    words = training("recurrent-ppo", steps=steps, threads=1 + (two > one))
+    allowed = seconds_of(*words, "--out", folder / "lstm")
+    fixed = seconds_of(*training("muon-ppo", steps=1, **GRU), "--out", folder / "first-gru")
+    steps = max(int(0.8 * ours * (allowed - fixed)), 1)  # the rest is for scoring and saving
+    taken = seconds_of(*training("muon-ppo", steps=steps, **GRU), "--out", folder / "gru")
+    gru, lstm = (statistics.mean(simple_scores(folder / name)) for name in ("gru", "lstm"))
+    result = f"{gru:.1%} in {taken:.0f} s ({steps:,} steps), against {lstm:.1%} in {allowed:.0f} s"
+    met = gru - lstm >= 0.1 and taken <= allowed
+    yield "Their mean scores on `table`", result, "10 points more in no more time", met
+
+
+def export_rows(folder: Path, scale: float) -> Iterator[Row]:
+    champion = war_env.make_agent("champion")
+    champion.to_onnx(folder / "champion.onnx")
+    pairs = {"`champion`": (champion, folder / "champion.onnx")}
+    for name in ("MLP", "GRU", "Attention"):
+        changes = {"module": f"{NETWORKS}:{name}", "steps": int(5e5 * scale), "score_points": 1}
+        run = train(make_settings("muon-ppo", changes), folder / f"export-{name}")
+        module = runpy.run_path(str(NETWORKS))[name](war_env.Game().observe(0).size, 3)
+        module.load_state_dict(run.state_dict())
+        pairs[f"a trained {name}"] = war_env.policy(module, observation="memory"), run.agent
+    for name, (original, file) in pairs.items():
+        gap = largest_gap(original, war_env.make_agent(file))
+        yield f"Probabilities of {name} as ONNX", f"within {gap:.1e}", "1e-5", gap <= 1e-5
+
+
+def largest_gap(*agents: war_env.Agent) -> float:
+    """Over 400 turns of 256 games, in which each agent carries its own state."""
+    env = WarVecEnv(256, observation=agents[0].observation)
+    env.seed(0)
+    obs, starts, states, gap = env.reset(), np.ones(256, bool), [None, None], 0.0
+    for _ in range(400):
+        asked = list(zip(agents, states, strict=True))
+        first, second = (agent.probabilities(obs, state, starts) for agent, state in asked)
+        gap = max(gap, np.abs(first - second).max())
+        states = [agent.predict(obs, state, starts)[1] for agent, state in asked]
+        obs, _, starts, _ = env.step(first.argmax(1))
+    return gap
+
+
 def plot_curves(path: Path, slow: Curve, fast: tuple[Curve, ...]) -> None:
     figure = Figure(figsize=(7.5, 4), layout="constrained")
     axes = figure.add_subplot()
@@ -92,11 +204,24 @@ def plot_curves(path: Path, slow: Curve, fast: tuple[Curve, ...]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--plot", type=Path, default=Path("docs/images/learning.png"))
-    plot = parser.parse_args().plot
+    parser.add_argument("--scale", type=float, default=1, help="of the modules' budgets, to try")
+    parser.add_argument("parts", nargs="*", help="by default, all")
+    args = parser.parse_args()
     keep_to_two_cores()
     misses: list[bool] = []
-    with tempfile.TemporaryDirectory() as folder:
-        print_rows(itertools.chain(rate_rows(), command_rows(Path(folder), plot)), misses)
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        parts = {
+            "rate": rate_rows(),
+            "commands": command_rows(folder, args.plot),
+            "module-rate": module_rate_rows(args.scale),
+            "module-score": module_score_rows(folder, args.scale),
+            "gru": gru_rows(folder, args.scale),
+            "export": export_rows(folder, args.scale),
+        }
+        if set(args.parts) - set(parts):
+            parser.error(f"the parts are {', '.join(parts)}")
+        print_rows(itertools.chain(*(parts[part] for part in args.parts or parts)), misses)
     sys.exit(int(any(misses)))
 
 

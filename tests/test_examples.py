@@ -13,11 +13,14 @@ from unittest import mock
 import gymnasium
 import pytest
 
+from war_env.train.recipes.muon_ppo import MuonPPOSettings
+
 EXAMPLES = Path(__file__).parents[1] / "examples"
 SHOWS = {
     "cleanrl_self_play.py": r"self-play against random: ([7-9]\d|100)\.\d%",
     "minari_dataset.py": r"100 episodes, (\d+) steps, of the \1 rows recorded",
     "monte_carlo_planner.py": r"monte_carlo against saver: ([6-9]\d|100)\.\d%",
+    "networks.py": "^$",
     "optuna_search.py": r"best mean score: [\d.]+% with {'muon_rate': 0\.\d+, 'ent_coef'",
     "own_policy.py": r"(poacher against \w+: [\d.]+% .*\n){6}",
     "pettingzoo_self_play.py": r"In a war: .* highest ([6-9]\d|100)%",
@@ -42,6 +45,9 @@ def test_an_example_runs(example, tmp_path, monkeypatch, capsys):
     assert re.search(SHOWS[example], capsys.readouterr().out)
     if example == "minari_dataset.py":
         assert_its_env_pays_as_its_episodes_do(made["dataset"])
+    if example == "networks.py":
+        for name in ("MLP", "GRU", "Attention"):
+            MuonPPOSettings(module=f"{EXAMPLES / example}:{name}").check()
 
 
 def assert_its_env_pays_as_its_episodes_do(dataset):

@@ -14,6 +14,14 @@ from war_env.train.recipes.muon_ppo import MuonPPOSettings
 from war_env.train.settings import Settings
 
 _OF_THE_LEAGUE = ("snapshot_every", "exploiter_every", "exploiter_steps", "sparring_weight")
+_OF_THE_BUILT_IN = (
+    "layers",
+    "critic_layers",
+    "critic_warmup",
+    "critic_pace",
+    "keep_critic",
+    "library",
+)
 # Numbers that scale no gradient and no step, however large they are.
 _HARMLESS = ("checkpoint_seconds", "sparring_weight", "self_share", "average_", "exploration_")
 _FAR = 10  # times a default
@@ -29,7 +37,12 @@ def _idle(settings: Settings, taken: int) -> Iterator[str]:
     changed = _changed(settings)
     if not settings.league and (unused := [name for name in _OF_THE_LEAGUE if name in changed]):
         yield f"without --league nothing uses {', '.join(unused)}"
-    if isinstance(settings, MuonPPOSettings):
+    if isinstance(settings, MuonPPOSettings) and settings.module:
+        if unused := [name for name in _OF_THE_BUILT_IN if name in changed]:
+            yield f"a module is its own network, so nothing uses {', '.join(unused)}"
+    elif isinstance(settings, MuonPPOSettings):
+        if "vf_coef" in changed:
+            yield "without a module nothing uses vf_coef: the built-in critic has critic_pace"
         warmup = settings.critic_warmup * settings.num_envs * settings.n_steps
         if not settings.init and "critic_warmup" in changed and warmup:
             yield "without --init nothing uses critic_warmup"

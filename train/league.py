@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from war_env.agents.adapters.onnx.model import OnnxPolicy
 from war_env.agents.base import Agent
 from war_env.agents.heuristics.sparring import FAMILIES, SparringPartner
 from war_env.agents.loading import make_agent
@@ -28,7 +29,7 @@ class Member:
     score: float = 0.5
     turns: float = 200.0
     games: int = 0
-    network: Network | None = field(default=None, repr=False)
+    network: Network | OnnxPolicy | None = field(default=None, repr=False)
 
     def standing(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "network"}
@@ -64,7 +65,7 @@ class League:
         member.score += rate * ((result + 1) / 2 - member.score)
         member.turns += rate * (turns - member.turns)
 
-    def admit(self, kind: str, steps: int, network: Network) -> None:
+    def admit(self, kind: str, steps: int, network: Network | OnnxPolicy) -> None:
         """Add a frozen network. Where its kind is full, it replaces the easiest of them."""
         longest = max(member.turns for member in self.members)
         member = Member(f"{kind}-{steps}", kind, turns=longest, network=network)

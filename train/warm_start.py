@@ -3,10 +3,12 @@
 import warnings
 from collections.abc import Collection
 from dataclasses import replace
-from typing import Any, cast
+from pathlib import Path
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
+from war_env.agents.adapters.onnx.model import OnnxPolicy
 from war_env.agents.archives import check_archive
 from war_env.agents.base import Agent
 from war_env.agents.inputs import Inputs
@@ -14,6 +16,7 @@ from war_env.agents.loading import make_agent
 from war_env.agents.network import Critic, Layer, Network, NetworkAgent
 from war_env.engine.observation.spec import kind_named, observation_size
 from war_env.errors import InputError
+from war_env.train.ppo.module.saved import ModuleWeights
 from war_env.train.ppo.state import read_states, unflattened
 from war_env.train.recipes.muon_ppo import MuonPPOSettings
 from war_env.train.recipes.ppo import PPOSettings
@@ -34,13 +37,33 @@ class UnfitStartError(InputError):
         return f"{self.reason}: {self.advice}"
 
 
+class ModuleStart(NamedTuple):
+    """A run's weights under the name of its agent, for a process that cannot reach its folder."""
+
+    name: str
+    weights: ModuleWeights
+
+    def contents(self) -> bytes:
+        return self.weights.agent.content
+
+
 def load_start(spec: Any, settings: Settings) -> Agent:
     """Weights that were learnt under other rules are a fair start."""
     return make_agent(spec, settings.rules, allow_other_rules=True)
 
 
-def checked_start(settings: Settings, init: Any = None) -> tuple[Settings, Network | None]:
-    """The settings with the start's name in them, and its network as the learner is to take it."""
+def checked_start(settings: Settings, init: Any = None) -> tuple[Settings, Any]:
+    """The settings with the start's name in them, and what the learner's `start_from` is to take.
+
+    That is a `Network`, or for a user's module its `ModuleWeights`, or None.
+    """
+    if isinstance(init, ModuleStart):
+        return settings.changed({"init": init.name}), init.weights
+    if isinstance(settings, MuonPPOSettings) and settings.module:
+        if init is None and not settings.init:
+            return settings, None
+        agent = load_start(settings.init if init is None else init, settings)
+        return fitted(settings, agent, SHAPE), _module_weights(agent, settings)
     network = None
     if init is not None or (isinstance(settings, PPOSettings) and (init := settings.init)):
         agent = load_start(init, settings)
@@ -52,13 +75,18 @@ def checked_start(settings: Settings, init: Any = None) -> tuple[Settings, Netwo
 
 def fitted(settings: Settings, agent: Agent, fixed: Collection[str] = ()) -> Settings:
     """The settings with the agent's own shape, where that leaves the `fixed` ones as they are."""
-    shape = _shape_of(agent, settings)
-    network, kind = cast(NetworkAgent, agent).network, cast(NetworkAgent, agent).kind
-    can_widen = kind_named(settings.observation).begins_with(kind) and not network.lstm
-    if can_widen and "observation" in fixed:
-        del shape["observation"]
-    if network.critic and isinstance(settings, MuonPPOSettings) and "critic_layers" not in fixed:
-        shape["critic_layers"] = network.critic.layers
+    shape: dict[str, Any]
+    if isinstance(settings, MuonPPOSettings) and settings.module:
+        shape = {"observation": _module_weights(agent, settings).agent.observation}
+    else:
+        shape = _shape_of(agent, settings)
+        network, kind = cast(NetworkAgent, agent).network, cast(NetworkAgent, agent).kind
+        can_widen = kind_named(settings.observation).begins_with(kind) and not network.lstm
+        if can_widen and "observation" in fixed:
+            del shape["observation"]
+        is_free = isinstance(settings, MuonPPOSettings) and "critic_layers" not in fixed
+        if network.critic and is_free:
+            shape["critic_layers"] = network.critic.layers
     changes = {name: value for name, value in shape.items() if value != getattr(settings, name)}
     if clashes := [name for name in changes if name in fixed]:
         asked = " and ".join(f"{name}={spelt(getattr(settings, name))}" for name in clashes)
@@ -67,6 +95,25 @@ def fitted(settings: Settings, agent: Agent, fixed: Collection[str] = ()) -> Set
             f"agent {agent.name!r} does not fit {asked}", f"to start from it, use {flags}"
         )
     return settings.changed(changes | {"init": agent.name})
+
+
+def _module_weights(agent: Agent, settings: MuonPPOSettings) -> ModuleWeights:
+    """A graph has none, so they come from the run's zip that holds this very agent."""
+    reason = f"module {settings.module} cannot start from agent {agent.name!r}"
+    graph, path = getattr(agent, "model", None), Path(agent.name).expanduser()
+    zips = path, Run(path).model, Run(path.parent).model, Path(f"{path}.zip")
+    saved = map(ModuleWeights.load, filter(ModuleWeights.are_in, zips))
+    if not isinstance(graph, OnnxPolicy) or not (
+        weights := next((each for each in saved if each.agent.content == graph.content), None)
+    ):
+        advice = "give the folder of a run that trained it, or a zip from that folder"
+        raise UnfitStartError(f"{reason}, which holds no module's weights", advice)
+    settings.module_source()  # before torch, which takes seconds to import
+    from war_env.train.ppo.module.learner import misfit
+
+    if cause := misfit(settings.changed({"observation": graph.observation}), weights):
+        raise UnfitStartError(f"{reason}, as {cause}", "give a run of the same module")
+    return weights
 
 
 def _critic_for(settings: MuonPPOSettings, network: Network | None) -> Critic | None:
@@ -125,6 +172,9 @@ def _shape_of(agent: Agent, settings: Settings) -> dict[str, Any]:
 
     if not isinstance(settings, PPOSettings):
         raise refusal("as only the PPO recipes can", "use --algo muon-ppo")
+    if isinstance(getattr(agent, "model", None), OnnxPolicy):
+        advice = "if muon-ppo trained it, name its module with --set module=FILE:CLASS"
+        raise refusal("which is an ONNX graph", advice)
     if not isinstance(agent, NetworkAgent) or agent.normalize or not agent.inputs.is_plain:
         raise refusal(
             "which is not a plain saved network", "give a run, an agent.npz or a champion"

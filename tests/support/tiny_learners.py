@@ -2,6 +2,7 @@
 
 import numpy as np
 import torch
+from tiny_runs import tiny_module
 
 from war_env.agents.loading import make_agents
 from war_env.agents.network.sparse import less_next
@@ -26,6 +27,10 @@ def as_stored(obs):
 def new_learner(settings):
     others = [name for name in settings.opponents if name != "self"]
     return settings.learner(make_agents(others, settings.rules) if others else [], 0)
+
+
+def new_module_learner(name, **changes):
+    return new_learner(tiny_module(name, **changes))
 
 
 def taught(learner, steps):

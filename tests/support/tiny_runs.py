@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import zipfile
+from pathlib import Path
 
 import numpy as np
 
@@ -41,6 +42,12 @@ def tiny(algo="ppo", **changes):
     """128 steps, which for the PPO family are two updates."""
     shared = {"steps": 128, "rules": RULES, "opponents": ["saver", "random"], **SMALL}
     return make_settings(algo, shared | _OWN.get(algo, {"n_steps": 8}) | changes)
+
+
+def tiny_module(name, **changes):
+    """The same for a class of `trained_modules`."""
+    module = f"{Path(__file__).with_name('trained_modules.py')}:{name}"
+    return tiny("muon-ppo", **changes | {"module": module, "layers": (64, 64)})
 
 
 def contents(folder):

@@ -18,6 +18,8 @@ pytestmark = pytest.mark.usefixtures("no_plots")
     [
         ("muon-ppo", {"init": "x", "critic_warmup": 2}, {"steps": 129}, 0, "only the critic will"),
         ("muon-ppo", {"critic_warmup": 1}, {"init": "x"}, 0, "without --init nothing uses"),
+        ("muon-ppo", {"module": "a:B"}, {"layers": "64,64"}, 0, "nothing uses layers"),
+        ("muon-ppo", {"vf_coef": 1, "layers": "64,64"}, {"module": "a:B"}, 0, "uses vf_coef"),
         ("ppo", {"sparring_weight": 2}, {"league": True}, 0, "nothing uses sparring_weight"),
         ("dqn", {"learning_starts": 128}, {"steps": 129}, 0, "nothing will be learnt"),
         ("dqn", {}, {"steps": 129}, 112, "the 16 steps to come only fill"),

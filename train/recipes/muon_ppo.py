@@ -1,7 +1,7 @@
 """The fast recipe, whose learner is `train/ppo`. Run it with `python -m war_env.train.muon_ppo`."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 from llvmlite import binding
@@ -16,6 +16,12 @@ from war_env.train.recipes.ppo import MAX_EPOCHS, PPOSettings
 from war_env.train.settings import within
 
 _WIDEST_SPARSE = 256
+
+
+class ModuleName(str):
+    """A `module` setting whose code is elsewhere: at `source`, or with None, not to be run."""
+
+    source: str | None = None
 
 
 @dataclass(frozen=True)
@@ -47,11 +53,15 @@ class MuonPPOSettings(PPOSettings):
     self_share: float = within(0.8, 0.001, 0.999)
     precision: str = "auto"
     library: str = "auto"
+    module: str = field(default="", kw_only=True)  # a torch module's class, as "nets.py:Net"
+    vf_coef: float = field(default=0.5, kw_only=True)  # the weight of a module's value loss
 
     def __post_init__(self) -> None:
         super().__post_init__()
         one_of("precision", self.precision, ("auto", "float32", "bfloat16"))
         one_of("library", self.library, ("auto", "torch", "onednn", "sparse"))
+        if self.module and not all(self.module.rpartition(":")):
+            raise InputError(f"module names a file and a class, as nets.py:Net: {self.module!r}")
         if self.library == "sparse" and not self._can_be_sparse():
             raise InputError(
                 f"library=sparse needs the CPU, float32, and layers that are multiples of {PANEL}: "
@@ -69,6 +79,27 @@ class MuonPPOSettings(PPOSettings):
                 "self_share divides the games between self-play and other opponents: "
                 "give --opponent self beside another opponent or --league"
             )
+
+    @classmethod
+    def from_record(cls, values: Mapping[str, Any]) -> Self:
+        """Anyone may have written a run's files, so the module that they name is never imported."""
+        settings = super().from_record(values)
+        return settings.changed({"module": ModuleName(settings.module)})
+
+    def module_source(self) -> str:
+        if (source := getattr(self.module, "source", self.module)) is None:
+            raise InputError(
+                "code that a run's files name is never imported: if you trust it, "
+                f"give --set module={self.module} again"
+            )
+        return source
+
+    def check(self) -> None:
+        if self.module:
+            self.module_source()  # before torch, which takes seconds to import
+            from war_env.train.ppo.module.learner import try_module
+
+            try_module(self)
 
     def self_rows(self) -> int:
         """How many of the `num_envs` rows are self-play."""
@@ -88,6 +119,8 @@ class MuonPPOSettings(PPOSettings):
 
     def arithmetic(self) -> dict[str, str]:
         """By the processor's features and never by timing, so that a run can be repeated."""
+        if self.module:
+            return {"precision": self.precision.replace("auto", "float32"), "library": "torch"}
         has = (binding.get_host_cpu_features() if self._on_cpu() else {}).get
         precision, library = self.precision, self.library
         if precision == "auto":
@@ -104,6 +137,10 @@ class MuonPPOSettings(PPOSettings):
         return {"precision": precision, "library": library}
 
     def learner(self, opponents: Sequence[Agent], seed: int) -> Learner:
+        if self.module:
+            from war_env.train.ppo.module.learner import ModuleLearner
+
+            return ModuleLearner(self, opponents, seed)
         from war_env.train.ppo.learner import MuonLearner
 
         return MuonLearner(self, opponents, seed)

@@ -12,17 +12,21 @@ import zipfile
 from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from war_env.agents.archives import check_archive
 from war_env.errors import InputError, whole_number
 from war_env.files import PathLike, write_bytes, write_text
 from war_env.formats import CHECKPOINT, RUN, RUN_RECORD, refuse_other_kinds
+from war_env.train.ppo.module.saved import ModuleWeights
 from war_env.train.ranks import RankLostError
 from war_env.train.recipes import recipe_named
 from war_env.train.runs.lock import held, require_unused, writing_to
 from war_env.train.settings import OF_THE_MACHINE, Settings
 from war_env.version import VERSION
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 PROGRESS = "war_env/progress.json"  # inside the checkpoint
 _KEYS = {"algo": str, "settings": dict, "starts": list}
@@ -65,6 +69,15 @@ class Run:
             return 0
         with opened_checkpoint(self.checkpoint) as (_, progress):
             return int(progress["steps"])
+
+    def state_dict(self) -> dict[str, "Tensor"]:
+        """The weights of a module's agent at the last checkpoint, for `load_state_dict`."""
+        import torch
+
+        if not ModuleWeights.are_in(self.checkpoint):
+            raise InputError(f"{self.folder} has no checkpoint of a run with the setting module")
+        tensors = ModuleWeights.load(self.checkpoint).tensors
+        return {name: torch.tensor(values) for name, values in tensors.items()}
 
     def settings(self, recipe: type[Settings] | None = None) -> Settings:
         """`recipe` may be a user's own class, which has no entry among the recipes."""

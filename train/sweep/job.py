@@ -8,22 +8,24 @@ import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
+from war_env.agents.adapters.onnx.model import OnnxPolicy
 from war_env.agents.base import Agent
 from war_env.agents.heuristics import SIMPLE
 from war_env.agents.loading import make_agent
-from war_env.agents.network import Network, NetworkAgent
+from war_env.agents.network import Network
 from war_env.arena.evaluate import evaluate
 from war_env.arena.reports.data import evaluation_data, to_json
 from war_env.engine.rules import Rules
 from war_env.envs.core import SELF, is_self
 from war_env.errors import InputError
 from war_env.files import write_text
+from war_env.train.recipes.muon_ppo import ModuleName, MuonPPOSettings
 from war_env.train.runs.folder import Run
 from war_env.train.settings import Settings
 from war_env.train.training import train
-from war_env.train.warm_start import checked_start
+from war_env.train.warm_start import ModuleStart, checked_start
 
 RESULT = "result.json"
 
@@ -33,32 +35,42 @@ Outcome = Files | str  # or why the run failed
 
 @dataclass(frozen=True)
 class Opponent:
-    """An opponent's name, with the weights or the source file that the name stands for."""
+    """An agent's or a module's name, with the weights or the source file that it stands for."""
 
     name: str
-    network: Network | None = None
+    network: Network | OnnxPolicy | None = None
     source: bytes | None = None
 
     @classmethod
     def packed(cls, name: str, rules: Rules) -> "Opponent":
         agent = make_agent(name, rules)
-        if (file := _source_file(name)).is_file():
-            return cls(name, source=file.read_bytes())
+        if (packed := cls.of_code(name)).source is not None:
+            return packed
         is_saved = ":" not in name or Path(name).exists()
-        return cls(name, agent.network if is_saved and isinstance(agent, NetworkAgent) else None)
+        saved = agent.origin.source if is_saved and agent.origin else None
+        return cls(name, saved if isinstance(saved, Network | OnnxPolicy) else None)
+
+    @classmethod
+    def of_code(cls, name: str) -> "Opponent":
+        file = _source_file(name)
+        return cls(name, source=file.read_bytes() if file.is_file() else None)
 
     def unpacked(self, rules: Rules, scratch: Path) -> Agent:
-        spec: Any = self.network or self.name
+        return make_agent(self.network or self.spec(scratch), rules, name=self.name)
+
+    def spec(self, scratch: Path) -> str:
+        """What to import in place of the name."""
         file = _source_file(self.name)
         # Where the file itself is at hand, so are the modules and data beside it.
-        if self.source is not None and not (file.is_file() and file.read_bytes() == self.source):
-            copy = Path(tempfile.mkdtemp(dir=scratch), file.name)
-            copy.write_bytes(self.source)
-            spec = f"{copy}:{self.name.rpartition(':')[2]}"
-        agent: Agent = make_agent(spec, rules, name=self.name)
-        return agent
+        if self.source is None or (file.is_file() and file.read_bytes() == self.source):
+            return self.name
+        copy = Path(tempfile.mkdtemp(dir=scratch), file.name)
+        copy.write_bytes(self.source)
+        return f"{copy}:{self.name.rpartition(':')[2]}"
 
     def contents(self) -> bytes:
+        if isinstance(self.network, OnnxPolicy):
+            return self.network.content
         layers = (*self.network.lstm, *self.network.dense) if self.network else ()
         return self.source or b"".join(part.tobytes() for layer in layers for part in layer)
 
@@ -69,16 +81,21 @@ class Job:
     opponents: tuple[Opponent, ...]
     games: int
     command: tuple[str, ...]
-    init: Opponent | None = None
+    init: Opponent | ModuleStart | None = None
     kept_in: str | None = None  # the name under which the sweep keeps runs of these settings
+    module: Opponent | None = None
 
     @classmethod
     def packed(cls, settings: Settings, games: int, out: Path) -> "Job":
         names = [name for name in settings.opponents if name != SELF]
         opponents = tuple(Opponent.packed(name, settings.rules) for name in names)
         settings, start = checked_start(settings)
-        init = Opponent(vars(settings)["init"], start) if start else None
-        job = cls(settings, opponents, games, tuple(sys.orig_argv), init)
+        settings.changed({"device": "cpu"}).check()  # a cluster's devices are not here
+        module = None
+        if isinstance(settings, MuonPPOSettings) and settings.module:
+            module = Opponent.of_code(settings.module)
+        init = start and (ModuleStart if module else Opponent)(vars(settings)["init"], start)
+        job = cls(settings, opponents, games, tuple(sys.orig_argv), init, module=module)
         return replace(job, kept_in=folder_name(settings, job._contents(), out))
 
     @property
@@ -88,17 +105,22 @@ class Job:
         return f"{name}/seed-{self.settings.seed}"
 
     def _contents(self) -> list[bytes]:
-        return [agent.contents() for agent in (*self.opponents, self.init) if agent]
+        return [agent.contents() for agent in (*self.opponents, self.init, self.module) if agent]
 
     def run(self, scratch: Path, progress: Callable[[int], None]) -> Files:
         with tempfile.TemporaryDirectory(dir=scratch) as own:
-            rules, init = self.settings.rules, self.init
+            settings, rules, start = self.settings, self.settings.rules, cast(Any, self.init)
             agents = {each.name: each.unpacked(rules, Path(own)) for each in self.opponents}
             opponents = [agents.get(name, name) for name in self.settings.opponents]
-            start = make_agent(init.network, name=init.name) if init and init.network else None
+            if isinstance(start, Opponent) and start.network:
+                start = make_agent(start.network, name=start.name)
+            if self.module:  # the record keeps the user's own spelling
+                name = ModuleName(self.module.name)
+                name.source = self.module.spec(Path(own))
+                settings = settings.changed({"module": name})
             folder = Path(own, "run")
             train(
-                self.settings,
+                settings,
                 folder,
                 opponents=opponents,
                 init=start,

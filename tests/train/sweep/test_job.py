@@ -1,0 +1,47 @@
+"""A job that has a user's module, on a worker that has none of the user's files."""
+
+import pickle
+import shutil
+from pathlib import Path
+
+import pytest
+import torch
+import trained_modules
+from tiny_runs import tiny_module
+
+from war_env import InputError
+from war_env.train.runs.folder import Run
+from war_env.train.sweep import sweep
+from war_env.train.sweep.job import Job
+from war_env.train.training import train
+
+pytestmark = [pytest.mark.usefixtures("no_plots"), pytest.mark.slow]
+
+
+def test_the_module_its_start_and_an_onnx_opponent_travel_with_the_job(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)  # so that what the import adds is undone
+    source = Path(shutil.copy(trained_modules.__file__, "swept_nets.py"))
+    settings = tiny_module("Plain").changed({"module": "swept_nets.py:Plain"})
+    train(settings, "first")
+    settings = settings.changed({"init": "first", "opponents": "first/agent.onnx,saver"})
+    expected = train(settings, "alone").state_dict()
+    job = pickle.loads(pickle.dumps(Job.packed(settings, 4, Path("out"))))
+    source.write_text(source.read_text() + "\n")
+    assert Job.packed(settings, 4, Path("out")).folder != job.folder
+
+    source.unlink()
+    shutil.rmtree("first")
+    kept = Run(tmp_path)
+    files = job.run(tmp_path, lambda _: None)
+    for file in (kept.record, kept.checkpoint):
+        file.write_bytes(files[file.name])
+    assert {"agent.onnx", "result.json"} < set(files)
+    assert kept.settings() == settings
+    torch.testing.assert_close(kept.state_dict(), expected, atol=0, rtol=0)
+
+
+def test_a_faulty_module_is_refused_before_the_sweep_has_a_folder(tmp_path):
+    with pytest.raises(InputError, match="logits of shape"):
+        sweep([tiny_module("TooWide")], tmp_path / "out")
+    assert not (tmp_path / "out").exists()
