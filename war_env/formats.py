@@ -66,6 +66,7 @@ _BY_START = {
     rb"(method,run,)?agent,opponent,score,": "a CSV report",
     rb"\\begin\{tabular\}": "a LaTeX table",
     _PAGE + rb"; script-src": REPLAY_PAGE.name,
+    _PAGE + rb'">\s*<title>Grade': "a grade's page",
     _PAGE: "a benchmark's page",
     rb"\x89PNG|GIF8[79]a": "a picture",
     rb".{,32}brain\.Event:": "a TensorBoard log",

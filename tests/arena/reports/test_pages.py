@@ -8,6 +8,7 @@ import pytest
 
 from war_env import InputError, grade
 from war_env.arena.reports.pages import grade_page
+from war_env.formats import kind_of
 
 pytestmark = pytest.mark.slow
 
@@ -50,6 +51,11 @@ def test_it_says_what_qualifies_a_grade_and_keeps_that_as_text(grades):
     assert "† <script> trained against sheds-pairs" in text_of(page)
     assert "None was played, because <img src=x>." in text_of(page)
     assert not re.search("<(script|img)", page)
+
+
+def test_its_file_is_known_for_what_it_is(grades, tmp_path):
+    (tmp_path / "page").write_text(grade_page(grades), "utf-8")
+    assert kind_of(tmp_path / "page") == "a grade's page"
 
 
 def test_grades_that_cannot_be_compared_are_refused(grades):
