@@ -23,7 +23,7 @@ from war_env.version import VERSION
 # Each is the function of that name in the module of that name. `--help` lists them in this order.
 _LEARNING = ("demo", "train", "exploit", "solve", "sweep")
 _MEASURING = ("grade", "evaluate", "benchmark", "compare", "record", "simulate")
-COMMANDS = (*_LEARNING, *_MEASURING, "agents", "play", "watch")
+COMMANDS = (*_LEARNING, *_MEASURING, "agents", "export", "play", "watch")
 
 _GRACE_SECONDS = 0.6
 _SIGNALLED = 128  # plus its number, the status of a process that a signal stopped

@@ -1,0 +1,45 @@
+"""`war-env export`."""
+
+import numpy as np
+import pytest
+from commands import war_env_prints
+from models import new_network
+from playing import positions
+
+from war_env import InputError, Rules, make_agent
+
+pytestmark = pytest.mark.slow
+
+SHORT = Rules(ranks=4, max_turns=20)
+
+
+def test_an_agent_is_written_under_its_own_rules_and_can_be_evaluated(tmp_path):
+    new_network(SHORT).save(tmp_path / "agent.npz")
+    out = tmp_path / "mine.onnx"
+    assert war_env_prints("export", tmp_path, "--out", out) == f"Wrote {out}\n"
+    obs = np.array([game.observe(0) for game in positions(SHORT, 0, 10)])
+    found, wanted = (make_agent(path).probabilities(obs) for path in (out, tmp_path))
+    np.testing.assert_allclose(found, wanted, atol=1e-5)
+    rules = "--rule", "ranks=4", "--rule", "max_turns=20"
+    assert "saver" in war_env_prints("evaluate", out, "--games", 4, *rules)
+
+
+def test_the_game_picks_a_champions_weights(tmp_path):
+    war_env_prints(
+        "export", "champion-v0", "--game", "three-wars", "--out", tmp_path / "agent.onnx"
+    )
+    assert make_agent(tmp_path).rules.wars_to_win == 3
+
+
+def test_a_refusal_leaves_the_files_as_they_were(tmp_path):
+    saved = tmp_path / "agent.npz"
+    new_network(SHORT).save(saved)
+    for words, cause in (
+        (["saver", "--out", tmp_path / "new.onnx"], "cannot be exported"),
+        ([saved, "--out", saved], "already uses that file"),
+        ([saved, "--out", tmp_path / "new.onnx", "--rule", "ranks=5"], "other rules"),
+    ):
+        with pytest.raises(InputError, match=cause):
+            war_env_prints("export", *words)
+    assert list(tmp_path.iterdir()) == [saved]
+    assert make_agent(saved).rules == SHORT
