@@ -105,6 +105,7 @@ class LogitsAgent(ForwardPassAgent):
             self.observation,
             masked=self.masked,
             probabilities=bool(self._ends_in_softmax),
+            critic=self.critic,  # which also warns of undeclared probabilities
             deterministic=self.deterministic,
         ).save(path)
 

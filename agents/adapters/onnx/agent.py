@@ -30,8 +30,7 @@ class OnnxAgent(ForwardPassAgent):
         super().__init__(name, rules, kind)
         self.model, self.critic, self.deterministic = model, model.critic, model.deterministic
         self.depends_on_rules = model.rules is not None
-        if model.gives_probabilities or model.is_ours:
-            self._ends_in_softmax = model.gives_probabilities
+        self._ends_in_softmax = model.probabilities
         self.carry_state(model.graph.zero_state())
         # A graph's shapes are sure only once it has run: refuse it before any game.
         self.ask(Game(rules, 0).records.repeat(2), np.arange(2), 0)
@@ -46,5 +45,5 @@ class OnnxAgent(ForwardPassAgent):
     def to_onnx(self, path: PathLike) -> None:
         """The same graph, with a record of the rules and the observation that it has here."""
         self.require_plain_input()
-        how = self.critic, self.model.greedy, self.deterministic
+        how = self.critic, self.model.greedy, self.deterministic, bool(self.model.probabilities)
         OnnxPolicy.recording(self.model.content, self.rules, self.observation, *how).save(path)

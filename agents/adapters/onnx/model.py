@@ -11,7 +11,7 @@ from typing import Any, BinaryIO
 
 from war_env.agents.adapters.onnx.graph import Graph
 from war_env.agents.archives import MAX_UNPACKED_BYTES
-from war_env.agents.base import ValueMeaning
+from war_env.agents.base.actor_critic import HasValueMeaning, ValueMeaning
 from war_env.engine.observation.spec import kind_named
 from war_env.engine.reward import REWARDS
 from war_env.engine.rules import Rules
@@ -29,6 +29,7 @@ class OnnxPolicy:
 
     rules: Rules | None = None
     observation: str | None = None
+    probabilities: bool | None = None  # whether it gives those in place of logits, if known
     greedy = False  # whether its logits are action values
     deterministic = False
 
@@ -43,14 +44,16 @@ class OnnxPolicy:
             raise InputError(f"{name} is not a whole ONNX model that can run: {error}") from error
 
     def _read(self, model: Any) -> None:
-        self.is_ours, meaning = False, ValueMeaning()
+        meaning = ValueMeaning()
         if text := {entry.key: entry.value for entry in model.metadata_props}.get(_KEY):
-            self.is_ours, about = True, json.loads(text)
+            about = json.loads(text)
             ONNX_AGENT.check(about["format"])
             self.rules = Rules().changed(about["rules"])
             self.observation = kind_named(about["observation"]).name
-            self.greedy = true_or_false("greedy", about.get("greedy", False))
-            self.deterministic = true_or_false("deterministic", about.get("deterministic", False))
+            self.probabilities, self.greedy, self.deterministic = (
+                true_or_false(name, about.get(name, False))
+                for name in ("probabilities", "greedy", "deterministic")
+            )
             if critic := about.get("critic"):
                 reward = one_of("the critic's reward", critic["reward"], REWARDS)
                 meaning = ValueMeaning(reward, real_number("its gamma", critic["gamma"], 0, 1))
@@ -60,9 +63,8 @@ class OnnxPolicy:
         self.graph = Graph(self.content)
         self.critic = None if self.graph.value is None else meaning
         logits = self.graph.logits
-        self.gives_probabilities = (
-            logits == "probabilities" or _last_step(model, logits) == "Softmax"
-        )
+        if not text and (logits == "probabilities" or _last_step(model, logits) == "Softmax"):
+            self.probabilities = True
 
     def __reduce__(self) -> tuple[object, ...]:
         return OnnxPolicy, (self.content,)
@@ -73,9 +75,10 @@ class OnnxPolicy:
         content: bytes,
         rules: Rules,
         observation: str,
-        critic: Any = None,
+        critic: HasValueMeaning | None = None,
         greedy: bool = False,
         deterministic: bool = False,
+        probabilities: bool = False,
     ) -> "OnnxPolicy":
         """The graph in `content`, with a record of how it is to be played."""
         import onnx
@@ -87,6 +90,7 @@ class OnnxPolicy:
             "rules": asdict(rules),
             "observation": observation,
             "critic": critic and {"reward": critic.reward, "gamma": critic.gamma},
+            "probabilities": probabilities,
             "greedy": greedy,
             "deterministic": deterministic,
             "checksums": _checksums(model),

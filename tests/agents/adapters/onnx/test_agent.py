@@ -68,8 +68,9 @@ def ours(loaded, path):
     ],
     ids=["any batch", "one game", "eight games", "no batch", "double", "softmax", "named"],
 )
-def test_any_graph_from_observations_to_logits_is_an_agent(model, loaded):
-    agent = pickle.loads(pickle.dumps(loaded(model)))
+def test_any_graph_from_observations_to_logits_is_an_agent(model, loaded, path):
+    loaded(model).to_onnx(path)
+    agent = pickle.loads(pickle.dumps(make_agent(path)))
     assert (agent.observation, agent.critic) == ("table", None)
     for obs in (TABLES, TABLES[0], TABLES[:0], np.tile(TABLES, (40, 1))):
         np.testing.assert_allclose(agent.probabilities(obs), softmax(obs @ WEIGHTS), atol=1e-5)

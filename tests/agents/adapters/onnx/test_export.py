@@ -95,6 +95,13 @@ def test_the_options_of_policy_are_kept(exported):
     assert agent.deterministic
 
 
+def test_undeclared_probabilities_are_warned_of_and_played_as_before(exported):
+    original = policy(nn.Sequential(seeded(nn.Linear, 50, 3), nn.Softmax(-1)))
+    with pytest.warns(UserWarning, match="look like probabilities"):
+        agent = exported(original)
+    assert_answers_alike(answers_of(agent), answers_of(original))
+
+
 def test_it_plays_without_torch_or_the_modules_source(tmp_path):
     rules = Rules(ranks=4, max_turns=20)
     live = policy(seeded(Gru), rules)
