@@ -17,6 +17,7 @@ import typer
 
 from war_env.errors import InputError, MissingExtraError
 from war_env.files import discard_drafts
+from war_env.machine import rank_count
 from war_env.text import printable
 from war_env.version import VERSION
 
@@ -24,6 +25,7 @@ from war_env.version import VERSION
 _LEARNING = ("demo", "train", "exploit", "solve", "sweep")
 _MEASURING = ("grade", "evaluate", "benchmark", "compare", "record", "simulate")
 COMMANDS = (*_LEARNING, *_MEASURING, "agents", "export", "play", "watch")
+_TRAIN_ALONE = ("demo", "exploit", "sweep")
 
 _GRACE_SECONDS = 0.6
 _SIGNALLED = 128  # plus its number, the status of a process that a signal stopped
@@ -53,11 +55,17 @@ def _show_version(asked: bool) -> None:
 
 @app.callback()
 def _about(
+    context: typer.Context,
     version: bool = typer.Option(
         False, "--version", callback=_show_version, is_eager=True, help="Show the version."
     ),
 ) -> None:
     """Train, evaluate, watch and play agents for the card game War."""
+    if (name := context.invoked_subcommand) in _TRAIN_ALONE and (ranks := rank_count()) > 1:
+        raise InputError(
+            f"{name} cannot share its work between {ranks} ranks, as train can: "
+            "start it without torchrun"
+        )
 
 
 def main() -> None:
