@@ -13,9 +13,10 @@ class Plain(nn.Module):
         super().__init__()
         self.trunk = nn.Sequential(nn.Linear(size, 32), nn.ReLU())
         self.policy, self.value = nn.Linear(32, actions), nn.Linear(32, 1)
+        self.encode = lambda obs: self.trunk(obs)  # which a deep copy would share
 
     def forward(self, obs):
-        return self.heads(self.trunk(obs))
+        return self.heads(self.encode(obs))
 
     def heads(self, features):
         return self.policy(features), self.value(features)

@@ -54,7 +54,7 @@ class MuonPPOSettings(PPOSettings):
     precision: str = "auto"
     library: str = "auto"
     module: str = field(default="", kw_only=True)  # a torch module's class, as "nets.py:Net"
-    vf_coef: float = field(default=0.5, kw_only=True)  # the weight of a module's value loss
+    vf_coef: float = field(default=10.0, kw_only=True)  # the weight of a module's value loss
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -25,13 +25,20 @@ from war_env.train.ppo.state import write_states
 from war_env.train.recipes.muon_ppo import MuonPPOSettings
 
 # One update, whose rates are 0 so that the module alone can be at fault.
-_TRIAL = {"num_envs": 7, "n_steps": 5, "batch_size": 35, "n_epochs": 1, "learn_share": 1}
+_TRIAL: dict[str, float] = {
+    "num_envs": 7,
+    "n_steps": 5,
+    "batch_size": 35,
+    "n_epochs": 1,
+    "learn_share": 1,
+}
 _TRIAL |= {"muon_rate": 0, "learning_rate": 0, "ent_coef": 0, "vf_coef": 1, "limit_penalty": 0}
 
 
 class ModuleLearner(PPOLearner):
     """Its agents are ONNX graphs, so the league and the run's files need none of its code."""
 
+    collector: ModuleCollector
     _exported: tuple[int, OnnxPolicy] | None = None  # with the steps at which that was done
 
     def _build(self, seed: int) -> None:
@@ -56,7 +63,7 @@ class ModuleLearner(PPOLearner):
         return OnnxPolicy.load(file)
 
     def start_from(self, network: Any) -> None:
-        """It takes `ModuleWeights`."""
+        """A graph has no weights by name, so this takes `ModuleWeights`."""
         self._load(network.tensors)
 
     def exploiter(self, target: Agent, seed: int) -> Self:
@@ -103,13 +110,9 @@ def try_module(settings: MuonPPOSettings) -> None:
             learner.network()
             learner._tensors()
         except DivergedError as error:
-            collector: Any = learner.collector
-            is_sound = np.isfinite(collector.rollout.probs).all()
-            part = "a gradient" if np.isfinite(collector.values).all() else "a value"
-            words = (
-                f"it gives {f'{part} that is' if is_sound else 'logits that are'} NaN or infinite"
-            )
-            raise InputError(f"{refusal}: {words}") from error
+            raise InputError(
+                f"{refusal}: it gives {_not_finite(learner)} NaN or infinite"
+            ) from error
         except (InputError, ValueError) as error:
             raise InputError(f"{refusal}: {error}") from error
         except MissingExtraError:
@@ -122,6 +125,13 @@ def misfit(settings: MuonPPOSettings, weights: ModuleWeights) -> str | None:
     """Why the module cannot take these weights, if it cannot."""
     with kept_generators():
         return _difference(new_module(settings), weights.tensors)
+
+
+def _not_finite(learner: ModuleLearner) -> str:
+    collector = learner.collector
+    if not np.isfinite(collector.rollout.probs).all():
+        return "logits that are"
+    return "a gradient that is" if np.isfinite(collector.values).all() else "a value that is"
 
 
 def _difference(module: torch.nn.Module, tensors: dict[str, Array]) -> str | None:

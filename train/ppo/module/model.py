@@ -1,6 +1,5 @@
 """A user's torch module as PPO's model."""
 
-import copy
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor, wait
 from typing import Any, TypeVar
@@ -11,6 +10,7 @@ from torch import Tensor, nn
 
 from war_env.agents.adapters.importing import import_attribute
 from war_env.agents.adapters.recurrent import StateLayout, is_recurrent
+from war_env.agents.generators import kept_generators
 from war_env.engine.observation.spec import observation_size
 from war_env.engine.state import Array
 from war_env.errors import InputError
@@ -120,13 +120,20 @@ class ModuleModel:
 
     def __init__(self, settings: MuonPPOSettings) -> None:
         device = torch.device(chosen_device(settings.device))
-        module = new_module(settings).to(device)
+        count = 2 if settings.threads > 1 and device.type == "cpu" else 1
+        # Built alike, and not copied: a copy's closures would still call the original's layers.
+        copies = []
+        for _ in range(count):
+            with kept_generators():
+                copies.append(new_module(settings))
+        module = new_module(settings)
+        for each in copies:
+            each.load_state_dict(module.state_dict())
         hidden, rest = _muon_and_adam(module, settings.rules.action_count)
         if not (names := hidden + rest):
             raise ValueError("it has no parameter that requires a gradient")
-        self.spare = Replica(copy.deepcopy(module).cpu(), names, settings)  # for saving
-        twins = [copy.deepcopy(module)] if settings.threads > 1 and device.type == "cpu" else []
-        self.replicas = [Replica(each, names, settings) for each in (module, *twins)]
+        self.spare = Replica(copies.pop().cpu(), names, settings)  # for saving
+        self.replicas = [Replica(each.to(device), names, settings) for each in (module, *copies)]
         parameters = self.replicas[0].parameters
         self.weights = torch.cat([each.detach().ravel() for each in parameters])
         self.gradient = torch.zeros_like(self.weights)
