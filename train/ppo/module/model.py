@@ -132,7 +132,8 @@ class ModuleModel:
         hidden, rest = _muon_and_adam(module, settings.rules.action_count)
         if not (names := hidden + rest):
             raise ValueError("it has no parameter that requires a gradient")
-        self.spare = Replica(copies.pop().cpu(), names, settings)  # for saving
+        spare = copies.pop().cpu().eval().requires_grad_(False)  # to be saved and exported
+        self.spare = Replica(spare, names, settings)
         self.replicas = [Replica(each.to(device), names, settings) for each in (module, *copies)]
         parameters = self.replicas[0].parameters
         self.weights = torch.cat([each.detach().ravel() for each in parameters])

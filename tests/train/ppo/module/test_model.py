@@ -10,7 +10,7 @@ from tiny_learners import new_module_learner, taught
 def test_muon_takes_the_hidden_matrices_and_no_head_table_or_frozen_layer():
     model = new_module_learner("Elaborate").model
     assert [tuple(weights.shape) for weights, _ in model.hidden] == [(135, 32), (16, 8)]
-    learnt = [each for each in model.spare.module.parameters() if each.requires_grad]
+    learnt = [each for each in model.replicas[0].module.parameters() if each.requires_grad]
     assert len(model.weights) == sum(each.numel() for each in learnt)
 
 
