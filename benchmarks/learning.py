@@ -5,6 +5,7 @@ Name some parts to run those alone.
 """
 
 import argparse
+import functools
 import itertools
 import multiprocessing
 import runpy
@@ -147,18 +148,21 @@ def gru_rows(folder: Path, scale: float) -> Iterator[Row]:
     ]
     yield from ratio_rows("A 64-unit GRU, over `recurrent-ppo`", rounds, 3)
 
-    # That has its own budget on its better number of threads, and the GRU what fits in its time.
+    # That has its better number of threads, and the GRU as many steps as fit in its time.
     ours, one, two = map(statistics.median, zip(*rounds, strict=True))
-    steps = int(make_settings("recurrent-ppo", {}).steps * scale)
-    words = training("recurrent-ppo", steps=steps, threads=1 + (two > one))
-    allowed = seconds_of(*words, "--out", folder / "lstm")
-    fixed = seconds_of(*training("muon-ppo", steps=1, **GRU), "--out", folder / "first-gru")
-    steps = max(int(0.8 * ours * (allowed - fixed)), 1)  # the rest is for scoring and saving
-    taken = seconds_of(*training("muon-ppo", steps=steps, **GRU), "--out", folder / "gru")
-    gru, lstm = (statistics.mean(simple_scores(folder / name)) for name in ("gru", "lstm"))
-    result = f"{gru:.1%} in {taken:.0f} s ({steps:,} steps), against {lstm:.1%} in {allowed:.0f} s"
-    met = gru - lstm >= 0.1 and taken <= allowed
-    yield "Their mean scores on `table`", result, "10 points more in no more time", met
+    our_words = functools.partial(training, "muon-ppo", score_points=1, **GRU)
+    fixed = min(seconds_of(*our_words(steps=1), "--out", folder / f"idle-{n}") for n in range(2))
+    for share in (0.25, 1):  # of its default steps
+        theirs = int(make_settings("recurrent-ppo", {}).steps * share * scale)
+        words = training("recurrent-ppo", steps=theirs, threads=1 + (two > one), score_points=1)
+        runs = folder / f"gru-{share}", folder / f"lstm-{share}"
+        allowed = seconds_of(*words, "--out", runs[1])
+        steps = max(int(0.9 * ours * (allowed - fixed)), 1)
+        taken = seconds_of(*our_words(steps=steps), "--out", runs[0])
+        gru, lstm = (statistics.mean(simple_scores(run)) for run in runs)
+        label = f"Their mean scores on `table`, after {steps:,} steps and {theirs:,}"
+        result = f"{gru:.1%} in {taken:.0f} s, against {lstm:.1%} in {allowed:.0f} s"
+        yield label, result, "10 points more", gru - lstm >= 0.1 and taken <= allowed
 
 
 def export_rows(folder: Path, scale: float) -> Iterator[Row]:

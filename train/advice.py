@@ -8,6 +8,7 @@ from dataclasses import fields
 from typing import Any
 
 from war_env.errors import InputError
+from war_env.machine import rank_count
 from war_env.train.learners.base import DivergedError
 from war_env.train.recipes.dqn import DQNSettings
 from war_env.train.recipes.muon_ppo import MuonPPOSettings
@@ -43,7 +44,7 @@ def _idle(settings: Settings, taken: int) -> Iterator[str]:
     elif isinstance(settings, MuonPPOSettings):
         if "vf_coef" in changed:
             yield "without a module nothing uses vf_coef: the built-in critic has critic_pace"
-        warmup = settings.critic_warmup * settings.num_envs * settings.n_steps
+        warmup = settings.critic_warmup * settings.num_envs * settings.n_steps * rank_count()
         if not settings.init and "critic_warmup" in changed and warmup:
             yield "without --init nothing uses critic_warmup"
         if settings.init and settings.steps <= warmup:

@@ -14,6 +14,7 @@ from typing import cast
 
 import numpy as np
 
+from war_env.agents.adapters.onnx.model import OnnxPolicy
 from war_env.agents.base import Agent
 from war_env.agents.heuristics import SIMPLE
 from war_env.agents.loading import make_agent, make_agents
@@ -163,7 +164,7 @@ class Trainer:
         if league := self.league:
             self.learner.seat(league.agents, league.weights(), lambda *end: self._games.append(end))
 
-    def _train_exploiter(self) -> Network:
+    def _train_exploiter(self) -> Network | OnnxPolicy:
         """A best response to the learner as it stands, with the learner's weights as a start."""
         target = make_agent(self.learner.network())
         exploiter = self.learner.exploiter(target, self._seed(self.steps, 1))

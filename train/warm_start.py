@@ -173,8 +173,9 @@ def _shape_of(agent: Agent, settings: Settings) -> dict[str, Any]:
     if not isinstance(settings, PPOSettings):
         raise refusal("as only the PPO recipes can", "use --algo muon-ppo")
     if isinstance(getattr(agent, "model", None), OnnxPolicy):
-        advice = "if muon-ppo trained it, name its module with --set module=FILE:CLASS"
-        raise refusal("which is an ONNX graph", advice)
+        raise refusal(
+            "which is an ONNX graph", "if muon-ppo trained it, give --set module=FILE:CLASS too"
+        )
     if not isinstance(agent, NetworkAgent) or agent.normalize or not agent.inputs.is_plain:
         raise refusal(
             "which is not a plain saved network", "give a run, an agent.npz or a champion"

@@ -8,6 +8,7 @@ from typing import BinaryIO, Protocol
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from war_env.agents.adapters.onnx.model import OnnxPolicy
 from war_env.agents.base import Agent
 from war_env.agents.network import Network
 from war_env.errors import InputError
@@ -24,10 +25,10 @@ class Learner(Protocol):
     def learn(self, steps: int, between_updates: Callable[[], None], log: Log) -> None:
         """Train on until `steps` have been taken in all, with a call before each rollout."""
 
-    def network(self) -> Network:
+    def network(self) -> Network | OnnxPolicy:
         """A frozen copy of the agent, or an error if training has diverged."""
 
-    def read_network(self, file: BinaryIO) -> Network:
+    def read_network(self, file: BinaryIO) -> Network | OnnxPolicy:
         """Read back what such a copy's `write` wrote."""
 
     def start_from(self, network: Network) -> None:

@@ -18,7 +18,8 @@ from war_env.train.learners.base import chosen_device
 from war_env.train.recipes.muon_ppo import MuonPPOSettings
 
 State = list[Tensor]  # with the games along each one's first axis; empty for a feed-forward module
-Part, Result = TypeVar("Part"), TypeVar("Result")
+Part = TypeVar("Part")
+Result = TypeVar("Result")
 
 _LOWEST_LOGIT = -1e9  # in place of a mask's -inf, whose entropy would be NaN
 
@@ -52,7 +53,7 @@ class Replica:
 
     def load(self, weights: Tensor) -> None:
         """By copying: views of a flat array would not survive cuDNN's `flatten_parameters`."""
-        parts = weights.split([each.numel() for each in self.parameters])
+        parts = torch.split(weights, [each.numel() for each in self.parameters])
         for parameter, part in zip(self.parameters, parts, strict=True):
             parameter.detach().copy_(part.view_as(parameter))
 
@@ -139,7 +140,8 @@ class ModuleModel:
         self.weights = torch.cat([each.detach().ravel() for each in parameters])
         self.gradient = torch.zeros_like(self.weights)
         sizes = [each.numel() for each in parameters]
-        parts = zip(parameters, self.weights.split(sizes), self.gradient.split(sizes), strict=True)
+        flat = (torch.split(each, sizes) for each in (self.weights, self.gradient))
+        parts = zip(parameters, *flat, strict=True)
         self.hidden = [
             (weights.view(len(own), -1).T, gradient.view(len(own), -1).T)
             for own, weights, gradient in list(parts)[: len(hidden)]
