@@ -40,7 +40,7 @@ compat:
 bench: .venv/train.installed .venv-peers/installed
 	$(BIN)/python benchmarks/speed.py --peers .venv-peers/bin/python
 
-bench-learning: .venv/train.installed
+bench-learning: .venv/train.installed .venv/onnx.installed
 	$(BIN)/python benchmarks/learning.py
 
 install: .venv/train.installed
