@@ -21,6 +21,7 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
+from ranks import rank_rows
 from speed import Row, keep_to_two_cores, measure, print_rows
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
@@ -208,7 +209,9 @@ def plot_curves(path: Path, slow: Curve, fast: tuple[Curve, ...]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--plot", type=Path, default=Path("docs/images/learning.png"))
-    parser.add_argument("--scale", type=float, default=1, help="of the modules' budgets, to try")
+    parser.add_argument(
+        "--scale", type=float, default=1, help="of the modules' and ranks' budgets, to try"
+    )
     parser.add_argument("parts", nargs="*", help="by default, all")
     args = parser.parse_args()
     keep_to_two_cores()
@@ -222,6 +225,7 @@ def main() -> None:
             "module-score": module_score_rows(folder, args.scale),
             "gru": gru_rows(folder, args.scale),
             "export": export_rows(folder, args.scale),
+            "ranks": rank_rows(folder / "ranks", args.scale),
         }
         if set(args.parts) - set(parts):
             parser.error(f"the parts are {', '.join(parts)}")

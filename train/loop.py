@@ -25,7 +25,7 @@ from war_env.formats import RUN
 from war_env.train.league import League
 from war_env.train.learners.base import derived_seed
 from war_env.train.metrics import Meter, OnMetrics
-from war_env.train.ranks import SharedLearner, joined, share_of
+from war_env.train.ranks import SharedLearner, for_this_rank, joined
 from war_env.train.runs.checkpoint import load_checkpoint, save_checkpoint, save_model
 from war_env.train.runs.curves import Scores, plot_curves
 from war_env.train.runs.folder import Run
@@ -53,7 +53,7 @@ class Trainer:
         self.run, self.settings, self.ranks = run, settings, joined()
         # A score against itself would say nothing.
         self.baselines = opponents or make_agents(SIMPLE, settings.rules)
-        self.learner = share_of(settings).learner(opponents, self._seed())
+        self.learner = for_this_rank(settings).learner(opponents, self._seed())
         self.league = (
             League(opponents, settings.rules, settings.sparring_weight) if settings.league else None
         )
@@ -71,7 +71,7 @@ class Trainer:
         self._progress, self._on_metrics = progress, on_metrics
         self._games: list[tuple[int, int, int]] = []  # of which the league is yet to be told
         self._meter, self._table = Meter(self.ranks, self.steps), MetricsTable(run.metrics)
-        self._stopped = False
+        self._may_stop, self._stopped = self.ranks.first(on_metrics is not None), False
         self._failure: Exception | None = None  # what `on_metrics` raised
         self._previous_steps = self.steps
         self._saved_at = time.monotonic()
@@ -185,7 +185,8 @@ class Trainer:
                 except Exception as error:  # such as Optuna's TrialPruned
                     answer, self._failure = True, error
                 self._stopped = answer is True or answer is np.True_
-        self._stopped = self.ranks.first(self._stopped)
+        if self._may_stop:
+            self._stopped = self.ranks.first(self._stopped)
 
     def _score(self) -> dict[str, float]:
         """The ranks divide the opponents between them."""

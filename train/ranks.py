@@ -1,20 +1,18 @@
 """The processes that share a run under `torchrun`, and all that passes between them.
 
-Every rank holds the same weights and the same league, and plays its own share of the games.
+Every rank holds the same weights and the same league, and plays `num_envs` games of its own.
 The first also keeps the folder. All must make the same calls in the same order, from one thread.
 """
 
 import atexit
 import contextlib
 import functools
-import math
 import os
 import time
 from collections.abc import Iterator
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
-from war_env.envs.core import SELF
 from war_env.errors import InputError, count_of
 from war_env.machine import rank_count
 from war_env.train.learners.base import chosen_device
@@ -132,8 +130,8 @@ def ranks_here() -> int:
     return count_of("LOCAL_WORLD_SIZE", os.getenv("LOCAL_WORLD_SIZE", 1)) if rank_count() > 1 else 1
 
 
-def share_of(settings: Settings) -> Settings:
-    """This rank's part of the envs and of each minibatch. Together they make the same update."""
+def for_this_rank(settings: Settings) -> Settings:
+    """A machine's ranks take its GPUs in turn. A recipe that cannot be shared is refused."""
     if (ranks := rank_count()) == 1:
         return settings
     if not isinstance(settings, MuonPPOSettings):
@@ -141,23 +139,9 @@ def share_of(settings: Settings) -> Settings:
             f"{settings.algo} cannot share a run between {ranks} ranks: "
             "use --algo muon-ppo, or start it without torchrun"
         )
-    if settings.num_envs < (least := ranks * (4 if SELF in settings.opponents else 1)):
-        raise InputError(
-            f"num_envs={settings.num_envs} is too few to divide between {ranks} ranks: "
-            f"use {least} or more"
-        )
-    seats = 2 if SELF in settings.opponents else 1
-    envs = seats * math.ceil(settings.num_envs / seats / ranks)
-    minibatches = max(round(settings.num_envs * settings.n_steps / settings.batch_size), 1)
-    batch = max(math.ceil(envs * settings.n_steps / minibatches), settings.n_steps)
-    return settings.changed({"num_envs": envs, "batch_size": batch, "device": _device(settings)})
-
-
-def _device(settings: Settings) -> str:
-    """A machine's ranks take its GPUs in turn."""
-    if chosen_device(settings.device) != "cuda":
-        return settings.device
     import torch
 
-    place = count_of("LOCAL_RANK", os.getenv("LOCAL_RANK", 0), 0)
-    return f"cuda:{place % torch.cuda.device_count()}" if torch.cuda.is_available() else "cuda"
+    if chosen_device(settings.device) == "cuda" and (gpus := torch.cuda.device_count()):
+        place = count_of("LOCAL_RANK", os.getenv("LOCAL_RANK", 0), 0)
+        return settings.changed({"device": f"cuda:{place % gpus}"})
+    return settings

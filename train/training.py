@@ -15,7 +15,7 @@ from war_env.train.generators import Progress as Progress
 from war_env.train.generators import borrowed_generators
 from war_env.train.learners.base import chosen_device, torch_tuned
 from war_env.train.metrics import OnMetrics
-from war_env.train.ranks import joined, ranks_here, share_of
+from war_env.train.ranks import for_this_rank, joined, ranks_here
 from war_env.train.runs.folder import Run
 from war_env.train.runs.memory_budget import require_room
 from war_env.train.runs.opponents import checked_marks
@@ -54,7 +54,7 @@ def train(
     for name, function in (("progress", progress), ("on_metrics", on_metrics)):
         if function and not callable(function):
             raise InputError(f"{name} must be a function, not {function!r:.80}")
-    share_of(settings)  # refuses what cannot be shared, without waiting for the other ranks
+    for_this_rank(settings)  # refuses another recipe, without waiting for the other ranks
     ranks = joined()
     specs = settings.opponents if opponents is None else opponents
     specs = specs if isinstance(specs, list | tuple) else [specs]
@@ -78,7 +78,7 @@ def train(
     # A checkpoint has outgrown its start, whose file may be gone by now.
     if init is not None or not ranks.first(resume and run.has_checkpoint):
         settings, start = checked_start(settings, init)
-    require_room([share_of(settings)] * ranks_here())
+    require_room([settings] * ranks_here(), fewer="ranks on this machine")
     check_device(settings.device)
     settings.check()
     ranks.require_alike(settings)

@@ -13,7 +13,7 @@ import itertools
 import math
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
@@ -65,6 +65,8 @@ class PPO(ABC):
     collector: Collector
     rng: np.random.Generator
     metrics: Metrics = field(default_factory=Metrics, init=False)
+    # With other ranks: average the raw gradients, since the optimisers' steps are not linear.
+    all_reduce: Callable[[], None] | None = field(default=None, init=False)
 
     def iterate(self, global_step: int, total_timesteps: int, pool: Executor | None = None) -> None:
         """Collect one rollout and learn from it. `pool` has one thread, to work beside this one."""
@@ -106,12 +108,18 @@ class TwoNetworkPPO(PPO):
     def update(self, rollout: Rollout, schedule: Schedule, pool: Executor | None) -> None:
         lr_scale, ent_coef, minibatches = schedule
         critic_rng = self.rng.spawn(1)[0]
-        critic_steps = self.update_critic(map(rollout.of, minibatches), lr_scale, critic_rng)
-        if pool:
-            critic_steps = _run_ahead(critic_steps, pool)
-        for envs in () if self.freeze_actor else minibatches:
-            self.update_actor(rollout.of(envs), critic_steps, lr_scale, ent_coef)
-        deque(critic_steps, maxlen=0)  # let the critic finish
+        # With other ranks the two networks keep pace, so that one exchange carries both gradients.
+        for span in ([envs] for envs in minibatches) if self.all_reduce else [minibatches]:
+            critic_steps = self.update_critic(map(rollout.of, span), lr_scale, critic_rng)
+            if pool:
+                critic_steps = _run_ahead(critic_steps, pool)
+            for envs in () if self.freeze_actor else span:
+                self.update_actor(rollout.of(envs), critic_steps, lr_scale, ent_coef)
+            deque(critic_steps, maxlen=0)  # let the critic finish
+            if self.all_reduce:
+                self.all_reduce()
+                self.step_critic(lr_scale)
+                self.step_actor(lr_scale)
 
     def update_critic(
         self, minibatches: Iterable[Rollout], lr_scale: float, rng: np.random.Generator
@@ -134,8 +142,8 @@ class TwoNetworkPPO(PPO):
                 rows, weights = importance_sample(np.abs(advantages), settings.learn_share, rng)
                 self.critic.backward(-advantages[None, rows] * weights, rows)
             self.metrics.add_values(values.ravel(), advantages)
-            norm = self.critic_optimizer.step(lr_scale * settings.critic_pace)
-            self.metrics.add_norm("critic", norm)
+            if not self.all_reduce:
+                self.step_critic(lr_scale)
 
     def update_actor(
         self, minibatch: Rollout, critic_steps: Iterator[Array], lr_scale: float, ent_coef: float
@@ -159,7 +167,16 @@ class TwoNetworkPPO(PPO):
         )
         self.actor.backward(gradient)
         self.metrics.add_policy(*found)
-        self.metrics.add_norm("actor", self.actor_optimizer.step(lr_scale))
+        if not self.all_reduce:
+            self.step_actor(lr_scale)
+
+    def step_critic(self, lr_scale: float) -> None:
+        norm = self.critic_optimizer.step(lr_scale * self.settings.critic_pace)
+        self.metrics.add_norm("critic", norm)
+
+    def step_actor(self, lr_scale: float) -> None:
+        if not self.freeze_actor:
+            self.metrics.add_norm("actor", self.actor_optimizer.step(lr_scale))
 
 
 def _run_ahead(steps: Iterator[Array], pool: Executor) -> Iterator[Array]:

@@ -23,6 +23,7 @@ from war_env.train.ppo.optimizer import MuonAdam
 from war_env.train.ppo.rollout import CompiledCollector, Envs
 from war_env.train.ppo.sparse_matmul import SparseProducts
 from war_env.train.ppo.state import read_states, write_states
+from war_env.train.ranks import Ranks
 from war_env.train.recipes.muon_ppo import MuonPPOSettings
 
 
@@ -34,7 +35,7 @@ class PPOLearner(ABC):
     optimizers: Sequence[MuonAdam[Any]]
 
     def __init__(self, settings: MuonPPOSettings, opponents: Sequence[Agent], seed: int) -> None:
-        self.settings, self.num_timesteps = settings, 0
+        self.settings, self.num_timesteps, self.ranks = settings, 0, Ranks()
         self._build(seed)
         self.seat(opponents, None, lambda *_: None)
 
@@ -44,7 +45,8 @@ class PPOLearner(ABC):
 
     def learn(self, steps: int, between_updates: Callable[[], None], log: Log) -> None:
         settings = self.settings
-        rollout_size, threads = settings.num_envs * settings.n_steps, settings.torch_threads()
+        rollout_size = self.ranks.size * settings.num_envs * settings.n_steps
+        threads = settings.torch_threads()
         self.collector.reset(lambda: int(self.ppo.rng.integers(2**62)))
         second_thread = ThreadPoolExecutor(1, initializer=tune_thread, initargs=(threads,))
         with torch_tuned(threads), second_thread:
@@ -65,10 +67,16 @@ class PPOLearner(ABC):
     ) -> None:
         self.collector.seat(opponents, weights, on_game)
 
+    def share(self, ranks: Ranks) -> None:
+        self.ranks, models = ranks, [each.model for each in self.optimizers]
+        if ranks.size > 1:
+            self.ppo.all_reduce = lambda: ranks.average(*(each.gradient for each in models))
+
     def exploiter(self, target: Agent, seed: int) -> Self:
         rival = type(self)(self.settings.for_exploiter(), [target], seed)
         for own, theirs in zip(self.optimizers, rival.optimizers, strict=True):
             theirs.start_from(own.average)
+        rival.share(self.ranks)
         return rival
 
     def set_random_seed(self, seed: int) -> None:

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter, PercentFormatter
 
-from war_env.arena.reports.terminal import shorten
+from war_env.drawing.names import short_names
 from war_env.files import PathLike, atomic_write
 
 
@@ -43,7 +43,7 @@ def frame_scores(axes: Axes, title: str) -> None:
 
 def add_legend(figure: Figure, lines: Mapping[str, Line2D]) -> None:
     if lines:
-        labels = [shorten(name, 30) for name in lines]
+        labels = short_names(list(lines), 30)
         key = figure.legend(lines.values(), labels, loc="outside right center", frameon=False)
         for label in key.get_texts():
             label.set_parse_math(False)

@@ -64,6 +64,8 @@ class ModulePPO(PPO):
                 parts = [batch.of(slice(middle)), batch.of(slice(middle, None))]
             gradients, found = zip(*self.model.share(learn, parts, pool, True), strict=True)
             self.model.gradient.copy_(sum(gradients[1:], gradients[0]))
+            if self.all_reduce:
+                self.all_reduce()
             self.metrics.add_policy(*np.sum(found, 0))
             self.metrics.add_norm("module", self.optimizer.step(schedule.lr_scale))
 
