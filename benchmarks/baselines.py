@@ -77,7 +77,7 @@ def row(folder: Path, name: str) -> tuple[float, list[str]] | None:
         steps = json.loads((runs[0] / "run.json").read_text())["settings"]["steps"]
         minutes = fmean(float((run / "minutes").read_text()) for run in runs)
         spread = ", ".join(f"{each['points']:.1f}" for each in grades)
-        cost = [f"{steps / 1e6:g}M", f"{minutes:.1f}"]
+        cost = [f"{steps:,}", f"{minutes:.1f}"]
     shares = [
         *([each["tiers"][tier]["score"] for each in grades] for tier in SUITE.tiers),
         *([each[figure] for each in grades] for figure in ("worst", "limit_share")),

@@ -25,7 +25,7 @@ def report(name):
 
 @pytest.mark.slow
 def test_an_agent_gets_the_same_grade_alone_and_beside_others():
-    files = ["--json", "g.json", "--csv", "g.csv", "--latex", "g.tex"]
+    files = ["--json", "g.json", "--csv", "g.csv", "--latex", "g.tex", "--html", "g.html"]
     printed = war_env_prints("grade", "saver", "random", "saver", *SHORT, *files)
     alone = war_env.grade("random", games=4, rules="three-wars")
     data = report("g.json")
@@ -35,6 +35,7 @@ def test_an_agent_gets_the_same_grade_alone_and_beside_others():
     assert str(alone) in printed
     assert max(map(len, printed.splitlines())) <= 80
     assert f"random & {alone.points:.1f} (" in Path("g.tex").read_text()
+    assert f"{alone.points:.1f}" in Path("g.html").read_text("utf-8")
     rows = list(csv.DictReader(Path("g.csv").read_text().splitlines()))
     assert [
         (row["opponent"], float(row["points"])) for row in rows if row["agent"] == "random"
@@ -65,6 +66,13 @@ def test_a_report_is_made_again_by_its_command(words):
 def test_bad_input_is_refused(line, words):
     with pytest.raises(InputError, match=words):
         war_env_prints(*line.split())
+
+
+def test_a_report_never_replaces_the_record_of_the_run_that_it_grades():
+    Path("run").mkdir()
+    Path("run/run.json").write_text("{}")
+    with pytest.raises(InputError, match="already uses that file"):
+        war_env_prints("grade", "run", "--json", "run/run.json")
 
 
 @pytest.mark.slow

@@ -1,5 +1,6 @@
 """`war-env grade`."""
 
+from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
@@ -24,6 +25,7 @@ def grade(
     json: options.Json = None,
     csv: options.Csv = None,
     latex: options.Latex = None,
+    html: Annotated[Path | None, Option(metavar="FILE", help="Write a page with charts.")] = None,
     deterministic: options.Deterministic = False,
     observation: options.Observation = None,
     normalize: options.Normalize = None,
@@ -34,12 +36,13 @@ def grade(
     rules = options.rules_from(game, rule)
     agents = list(dict.fromkeys(agents))
     loading = Loading(deterministic, observation, normalize, allow_other_rules)
-    check_outputs(json, csv, latex, inputs=[*agents, *loading.files])
+    check_outputs(json, csv, latex, html, inputs=[*agents, *loading.files])
 
     from war_env.arena.evaluate import deal_count
     from war_env.arena.grade import grade as play
     from war_env.arena.grade import grade_table
     from war_env.arena.reports.data import grade_data
+    from war_env.arena.reports.pages import grade_page
     from war_env.arena.reports.text import grade_text
     from war_env.arena.suites import suite_for
 
@@ -51,5 +54,6 @@ def grade(
         grades.append(found)
     asked = {"suite": suite, "games": games, "seed": seed, **loading.applied_to(*players)}
     record = run_record("grade", agents, rules, asked)
+    page = html, lambda: grade_page(grades, record["command"])
     table = latex, grade_table(grades).to_latex
-    deliver_report(grade_text(grades), grade_data(grades, record), json, csv, table)
+    deliver_report(grade_text(grades), grade_data(grades, record), json, csv, page, table)

@@ -158,3 +158,11 @@ def test_the_page_draws_ratings_to_scale(plain):
     assert drawn == pytest.approx(list(plain.ratings.values()), abs=0.5)
     match = plain.matchups["saver", "lowest"]
     assert {f"{match.score:.1%}*", f"{match.mean_turns:,.0f}"} <= set(Page(html).texts)
+
+
+def test_a_matrix_keeps_what_tells_long_names_apart():
+    names = [f"runs/long-experiment-name/seed-{seed}/agent.npz" for seed in (1, 2)]
+    result = war_env.benchmark(dict.fromkeys(names, "saver"), 2, rules="tiny")
+    matrix = benchmark_text(result).partition("Score of the row")[2]
+    assert "seed-1" in matrix
+    assert "seed-2" in matrix

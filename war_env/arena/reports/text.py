@@ -21,6 +21,7 @@ from war_env.arena.reports.wording import (
 )
 from war_env.arena.simulation.simulate import LENGTHS, Simulation
 from war_env.arena.stats.distribution import Distribution
+from war_env.drawing.names import short_names
 from war_env.text import counted
 
 _PANEL_COLUMNS = 10
@@ -173,9 +174,8 @@ def _matrix(result: Benchmark, *lines: Callable[[Evaluation], str]) -> list[str]
     """Panels of a few columns each. A cell has one line from each of `lines`."""
     ranked = list(enumerate(result.ratings, 1))
     digits = len(str(len(ranked)))
-    labels = [
-        f"{rank:>{digits}} {shorten(name, _LABEL_WIDTH - digits - 1)}" for rank, name in ranked
-    ]
+    short = short_names(list(result.ratings), _LABEL_WIDTH - digits - 1)
+    labels = [f"{rank:>{digits}} {name}" for rank, name in enumerate(short, 1)]
     size = math.ceil(len(ranked) / math.ceil(len(ranked) / _PANEL_COLUMNS))
     room = min((WIDTH - max(map(cell_len, labels))) // size - 1, 12)
     panels = []
