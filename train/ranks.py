@@ -7,6 +7,7 @@ The first also keeps the folder. All must make the same calls in the same order,
 import atexit
 import contextlib
 import functools
+import math
 import os
 import time
 from collections.abc import Iterator
@@ -26,6 +27,7 @@ T = TypeVar("T")
 
 PATIENCE = timedelta(minutes=10)  # for a rank that is silent. One that ends is noticed at once
 WAY_ON = "--resume goes on from the last checkpoint"
+_RATES, _MOST_RATE_FACTOR = ("learning_rate", "muon_rate"), 2
 
 
 class RankLostError(InputError):
@@ -131,7 +133,7 @@ def ranks_here() -> int:
 
 
 def for_this_rank(settings: Settings) -> Settings:
-    """A machine's ranks take its GPUs in turn. A recipe that cannot be shared is refused."""
+    """The settings of this rank's learner. A recipe that cannot be shared is refused."""
     if (ranks := rank_count()) == 1:
         return settings
     if not isinstance(settings, MuonPPOSettings):
@@ -139,9 +141,16 @@ def for_this_rank(settings: Settings) -> Settings:
             f"{settings.algo} cannot share a run between {ranks} ranks: "
             "use --algo muon-ppo, or start it without torchrun"
         )
+    # Each step has `ranks` times the samples, so there are fewer steps and they may be longer.
+    factor = min(math.sqrt(ranks), _MOST_RATE_FACTOR)
+    rates = {name: min(factor * getattr(settings, name), 1) for name in _RATES}
+    return settings.changed({**rates, "device": _own_device(settings.device)})
+
+
+def _own_device(device: str) -> str:
+    """A machine's ranks take its GPUs in turn."""
     import torch
 
-    if chosen_device(settings.device) == "cuda" and (gpus := torch.cuda.device_count()):
-        place = count_of("LOCAL_RANK", os.getenv("LOCAL_RANK", 0), 0)
-        return settings.changed({"device": f"cuda:{place % gpus}"})
-    return settings
+    if chosen_device(device) == "cuda" and (gpus := torch.cuda.device_count()):
+        return f"cuda:{count_of('LOCAL_RANK', os.getenv('LOCAL_RANK', 0), 0) % gpus}"
+    return device

@@ -1,6 +1,7 @@
 """Several processes share one run. They meet on the loopback interface alone."""
 
 import io
+import math
 import multiprocessing
 import os
 import pickle
@@ -131,7 +132,7 @@ def test_ranks_play_their_own_games_and_keep_the_same_weights_and_league(setting
 
 
 @pytest.mark.slow
-def test_ranks_that_play_the_same_games_learn_as_one_does(on_ranks):
+def test_ranks_that_play_the_same_games_learn_as_one_at_higher_rates(on_ranks):
     """The mean of two equal gradients is exact. The start has a critic's warm-up too."""
     start = str(train(tiny("muon-ppo"), "start").folder)
     settings = tiny("muon-ppo", steps=192, init=start, critic_warmup=1, batch_size=32)
@@ -141,7 +142,8 @@ def test_ranks_that_play_the_same_games_learn_as_one_does(on_ranks):
         train(settings.changed({"steps": 384}), "shared")
 
     on_ranks(2, work)
-    alone, shared = train(settings, "alone"), Run("shared")
+    rates = {name: math.sqrt(2) * vars(settings)[name] for name in ("learning_rate", "muon_rate")}
+    alone, shared = train(settings.changed(rates), "alone"), Run("shared")
     np.testing.assert_equal(read_states(shared.checkpoint), read_states(alone.checkpoint))
 
 
@@ -275,6 +277,13 @@ def test_a_machines_ranks_take_its_gpus_in_turn(asked, taken, monkeypatch):
     monkeypatch.setenv("LOCAL_RANK", "3")
     monkeypatch.setattr("torch.cuda.device_count", lambda: 2)
     assert for_this_rank(tiny("muon-ppo", device=asked)).device == taken
+
+
+@pytest.mark.usefixtures("one_of_three")
+def test_the_rates_at_most_double(monkeypatch):
+    monkeypatch.setenv("WORLD_SIZE", "256")
+    own = for_this_rank(tiny("muon-ppo", learning_rate=0.25, muon_rate=0.75))
+    assert (own.learning_rate, own.muon_rate) == (0.5, 1)
 
 
 @pytest.mark.usefixtures("one_of_three")

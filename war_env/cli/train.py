@@ -69,9 +69,10 @@ def train(
             run = training.train(
                 settings, out, resume="auto" if auto_resume else resume, progress=progress
             )
-    except SystemExit:  # a signal, which is how torchrun ends the others when a rank has ended
+    except SystemExit:  # a signal
         if ranks.size > 1:
-            print(f"Rank {ranks.rank} was told to stop. {WAY_ON}", file=sys.stderr)
+            why = "was stopped, as torchrun stops all ranks when one ends"
+            print(f"Rank {ranks.rank} {why}. {WAY_ON}", file=sys.stderr)
         raise
     if ranks.is_first:
         print(f"Saved {printable(str(run.agent))}")
