@@ -70,7 +70,7 @@ class Ranks:
             distributed.all_reduce(joined, group=self._group)
         # A ring passes each part round twice: to be summed, and to be handed out.
         self.bytes_sent += 2 * joined.nbytes * (self.size - 1) // self.size
-        means = joined.div_(self.size).split([len(each) for each in gradients])
+        means = torch.split(joined.div_(self.size), [len(each) for each in gradients])
         for gradient, mean in zip(gradients, means, strict=True):
             gradient.copy_(mean)
 
