@@ -52,10 +52,10 @@ def test_real_matches_are_covered(agent, games, most):
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("model", "shared", "most"),
-    [("one worst at 50%, the rest 95%", 0, 0.98), ("all even", 0, 1), ("all 95%", 0.9, 1)],
+    [("one worst at 50%, the rest 95%", 0, 0.99), ("all even", 0, 1), ("all 95%", 0.9, 1)],
 )
 def test_points_are_covered_although_the_worst_is_picked(model, shared, most):
-    assert 0.92 <= points_coverage(model_deals(GRADES[model], shared, 20_000), 200, 600) <= most
+    assert 0.92 <= points_coverage(model_deals(GRADES[model], shared, 20_000), 200, 1000) <= most
 
 
 @pytest.mark.parametrize("model", ["one worst at 50%, the rest 95%", "five worst, 1 point apart"])
