@@ -35,7 +35,7 @@ from war_env.formats import (
 Saved = Network | HistoryTable | OnnxPolicy
 
 _IN_A_RUN = "agent.npz", "agent.onnx"
-_IN_A_ZIP = "war_env/agent.onnx"  # the checkpoint of a run that trains a user's module
+ONNX_IN_A_ZIP = "war_env/agent.onnx"  # the checkpoint of a run that trains a user's module
 _ADVICE = {
     TORCH_FILE: "load it, and pass war_env.policy(module)",
     STATISTICS: "give its model, and this as normalize= (--normalize)",
@@ -71,7 +71,7 @@ def _read(file: Path) -> Saved:
     members = [member.filename for member in members_of(file)]
     if kind == ONNX_AGENT.name or (file.suffix == ".onnx" and not members):
         return OnnxPolicy.load(file)
-    if _IN_A_ZIP in members:
+    if ONNX_IN_A_ZIP in members:
         return _onnx_in(file)
     is_sb3 = kind in (SB3_ZIP, CHECKPOINT) or (file.suffix == ".zip" and "about.npy" not in members)
     return network_from_zip(file) if is_sb3 else Network.load(file)
@@ -81,7 +81,7 @@ def _onnx_in(file: Path) -> OnnxPolicy:
     check_archive(file)
     try:
         with zipfile.ZipFile(file) as archive:
-            content = read_member(archive, _IN_A_ZIP)
+            content = read_member(archive, ONNX_IN_A_ZIP)
     except Exception as error:  # a damaged archive can raise nearly anything
         raise InputError(f"{file} is not a whole saved agent: {error}") from error
     return OnnxPolicy(content, file)

@@ -34,7 +34,7 @@ def train(
     same_opponents: bool = False,
     on_metrics: OnMetrics | None = None,
 ) -> Run:
-    """Train in the folder `out`, and leave `agent.npz` and SB3's `model.zip` there.
+    """Train in the folder `out`, and leave `agent.npz` (a module's `agent.onnx`) there.
 
     Under `torchrun` every rank calls this, and they share the run.
 

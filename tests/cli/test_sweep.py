@@ -18,15 +18,17 @@ from types import SimpleNamespace
 import dask
 import psutil
 import pytest
+import trained_modules
 from commands import war_env_prints
 from models import new_network
-from tiny_runs import RULES, SMALL_FLAGS, contents, tiny
+from tiny_runs import RULES, SMALL_FLAGS, contents, tiny, tiny_module
 from typer.testing import CliRunner
 
 import war_env
 from war_env import InputError
 from war_env.agents.network import Network
 from war_env.cli.app import app
+from war_env.train import sweep as sweeping
 from war_env.train.runs.folder import Run
 from war_env.train.sweep.cluster import connect
 from war_env.train.training import train
@@ -131,7 +133,8 @@ def program(*words, **options):
 
 def dask_worker(address, folder):
     words = "--no-nanny", "--nthreads", 1, "--local-directory", folder
-    return program("dask", "worker", address, *LOOPBACK, *words, cwd=folder)
+    numbered = os.environ | {"RANK": "0", "WORLD_SIZE": "2"}  # as a cluster's launcher may
+    return program("dask", "worker", address, *LOOPBACK, *words, cwd=folder, env=numbered)
 
 
 @pytest.fixture(scope="module")
@@ -253,6 +256,17 @@ def test_a_cluster_with_no_shared_disk_survives_the_loss_of_a_worker(cluster, tm
         alone = train(Run(folder).settings(), f"alone-{run['seed']}")
         assert weights(folder) == weights(alone.folder)
     assert not list(survivor.rglob("run.json"))
+
+
+def test_a_module_and_an_onnx_opponent_reach_a_cluster(cluster):
+    shutil.copy(trained_modules.__file__, "cluster_nets.py")
+    war_env.make_agent(new_network(RULES)).to_onnx("rival.onnx")
+    settings = tiny_module("Recurrent", opponents="rival.onnx")
+    settings = settings.changed({"module": "cluster_nets.py:Recurrent"})
+    (setting,) = sweeping.sweep([settings], "out", [0], 4, scheduler=cluster[0])["settings"]
+    assert (setting["failures"], list(setting["scores"])) == ([], ["rival.onnx"])
+    kept = Run(Path("out", setting["runs"][0]["folder"]))
+    assert kept.agent.read_bytes() == train(settings, "alone").agent.read_bytes()
 
 
 def test_ctrl_c_stops_the_runs_on_a_cluster(cluster):

@@ -29,6 +29,7 @@ from war_env.train.ppo.state import read_states
 from war_env.train.ranks import Ranks, for_this_rank, joined
 from war_env.train.recipes.muon_ppo import MuonPPOSettings
 from war_env.train.runs.folder import Run
+from war_env.train.sweep import sweep
 from war_env.train.training import train
 
 FORK = multiprocessing.get_context("fork")  # a child that has torch imported already
@@ -269,6 +270,13 @@ def test_what_cannot_be_shared_is_refused(settings, message):
 def test_other_commands_and_the_default_recipe_are_refused(words):
     with pytest.raises(InputError, match=r"cannot share (its work|a run) between 3 ranks"):
         war_env_prints(*words, "--out", "run")
+
+
+@pytest.mark.usefixtures("one_of_three")
+def test_a_sweep_is_refused_in_python_too():
+    with pytest.raises(InputError, match="sweep cannot share its work between 3 ranks"):
+        sweep([tiny("muon-ppo")], "out")
+    assert not Path("out").exists()
 
 
 @pytest.mark.usefixtures("one_of_three")

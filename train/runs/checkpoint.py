@@ -5,14 +5,13 @@ import json
 import zipfile
 from pathlib import Path
 
+from war_env.agents.saved_files import ONNX_IN_A_ZIP
 from war_env.errors import whole_number
 from war_env.files import write_bytes
 from war_env.train.league import KEPT, League, Member
 from war_env.train.learners.base import Learner
 from war_env.train.runs.curves import Scores
 from war_env.train.runs.folder import PROGRESS, opened_checkpoint
-
-_WEIGHTS = "war_env/{}.npz"  # of a member of the league
 
 
 def save_model(path: Path, model: Learner) -> None:
@@ -33,7 +32,7 @@ def save_checkpoint(path: Path, model: Learner, scores: Scores, league: League |
             if member.network:
                 weights = io.BytesIO()
                 member.network.write(weights)
-                archive.writestr(_WEIGHTS.format(member.name), weights.getvalue())
+                archive.writestr(_file_of(member, archive), weights.getvalue())
     write_bytes(path, buffer.getvalue())
 
 
@@ -46,7 +45,7 @@ def load_checkpoint(path: Path, model: Learner, league: League | None) -> Scores
             members = [Member(**standing) for standing in progress["league"]]
             for member in members:
                 if member.kind in KEPT:  # the others' names are the user's, and may be any of ours
-                    weights = archive.read(_WEIGHTS.format(member.name))
+                    weights = archive.read(_file_of(member, archive))
                     member.network = model.read_network(io.BytesIO(weights))
             league.restore(members)
         return [
@@ -57,6 +56,11 @@ def load_checkpoint(path: Path, model: Learner, league: League | None) -> Scores
             for last in progress["scores"][-1:]
             for point in progress["scores"]
         ]
+
+
+def _file_of(member: Member, archive: zipfile.ZipFile) -> str:
+    """A league's networks are of the same kind as the learner's."""
+    return f"war_env/{member.name}.{'onnx' if ONNX_IN_A_ZIP in archive.namelist() else 'npz'}"
 
 
 def _zipped(model: Learner) -> io.BytesIO:

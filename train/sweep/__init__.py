@@ -13,7 +13,7 @@ from war_env.arena.evaluate import deal_count
 from war_env.arena.reports.data import Data, to_json
 from war_env.errors import InputError, count_of, whole_number
 from war_env.files import PathLike, write_bytes, write_text
-from war_env.machine import cpu_count
+from war_env.machine import cpu_count, require_one_rank
 from war_env.train.runs.lock import held, require_unused, writing_to
 from war_env.train.runs.memory_budget import memory_needed, require_room
 from war_env.train.settings import Settings
@@ -49,6 +49,7 @@ def sweep(
 
     A run that fails raises nothing: it is listed under `failures`, and tried on the next call.
     """
+    require_one_rank("sweep")
     out, games = Path(out), 2 * deal_count(games)
     if scheduler is not None and workers is not None:
         raise InputError("--workers counts local processes, so it cannot go with --scheduler")

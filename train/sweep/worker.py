@@ -38,6 +38,8 @@ class Worker:
         environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
         # Dask sets it. glibc then gives each large array back to the system, and training slows.
         environment.pop("MALLOC_TRIM_THRESHOLD_", None)
+        # A launcher may have numbered Dask's workers, and a run must not wait for them as ranks.
+        environment.pop("WORLD_SIZE", None)
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-c", _PROGRAM, self._scratch],
             stdin=subprocess.PIPE,

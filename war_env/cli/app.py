@@ -17,7 +17,7 @@ import typer
 
 from war_env.errors import InputError, MissingExtraError
 from war_env.files import discard_drafts
-from war_env.machine import rank_count
+from war_env.machine import require_one_rank
 from war_env.text import printable
 from war_env.version import VERSION
 
@@ -61,11 +61,8 @@ def _about(
     ),
 ) -> None:
     """Train, evaluate, watch and play agents for the card game War."""
-    if (name := context.invoked_subcommand) in _TRAIN_ALONE and (ranks := rank_count()) > 1:
-        raise InputError(
-            f"{name} cannot share its work between {ranks} ranks, as train can: "
-            "start it without torchrun"
-        )
+    if context.invoked_subcommand in _TRAIN_ALONE:
+        require_one_rank(context.invoked_subcommand)
 
 
 def main() -> None:

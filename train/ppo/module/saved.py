@@ -11,11 +11,12 @@ import numpy as np
 
 from war_env.agents.adapters.onnx.model import OnnxPolicy
 from war_env.agents.archives import check_archive, read_member, write_agent
+from war_env.agents.saved_files import ONNX_IN_A_ZIP
 from war_env.engine.state import Array
 from war_env.errors import InputError
 from war_env.formats import MODULE_WEIGHTS, members_of
 
-_AGENT, _WEIGHTS = "war_env/agent.onnx", "war_env/module.npz"
+_WEIGHTS = "war_env/module.npz"
 _PREFIX = "tensors/"  # a user's names could be any of our own
 
 
@@ -30,7 +31,7 @@ class ModuleWeights:
         weights, named = io.BytesIO(), {_PREFIX + name: each for name, each in self.tensors.items()}
         write_agent(weights, MODULE_WEIGHTS, {}, **named)
         with zipfile.ZipFile(file, "a") as archive:
-            archive.writestr(_AGENT, self.agent.content)
+            archive.writestr(ONNX_IN_A_ZIP, self.agent.content)
             archive.writestr(_WEIGHTS, weights.getvalue())
 
     @classmethod
@@ -38,7 +39,7 @@ class ModuleWeights:
         check_archive(path)
         try:
             with zipfile.ZipFile(path) as archive:
-                agent, weights = (read_member(archive, name) for name in (_AGENT, _WEIGHTS))
+                agent, weights = (read_member(archive, name) for name in (ONNX_IN_A_ZIP, _WEIGHTS))
             check_archive(io.BytesIO(weights), _WEIGHTS)
             with np.load(io.BytesIO(weights), allow_pickle=False) as arrays:
                 MODULE_WEIGHTS.check(json.loads(str(arrays["about"]))["format"])

@@ -73,6 +73,9 @@ def test_a_recurrent_league_resumes_with_its_past_copies_and_exploiters(tmp_path
     assert games["past-256"] + games["exploiter-256"] > 0
     assert "exploiter-768" in games
     assert updates_in(run.checkpoint) == 2 * before
+    with zipfile.ZipFile(run.checkpoint) as archive:
+        past = archive.extract("war_env/past-256.onnx", tmp_path / "unpacked")
+    assert war_env.make_agent(past).carries_state
 
 
 def test_code_that_a_runs_files_name_is_never_imported(finished, tmp_path):
