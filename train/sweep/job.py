@@ -96,7 +96,10 @@ class Job:
             module = Opponent.of_code(settings.module)
         init = start and (ModuleStart if module else Opponent)(vars(settings)["init"], start)
         job = cls(settings, opponents, games, tuple(sys.orig_argv), init, module=module)
-        return replace(job, kept_in=folder_name(settings, job._contents(), out))
+        contents = job._contents()
+        if module and module.source is None:  # a package's is not sent, but decides the run too
+            contents.append(_imported_source(module.name))
+        return replace(job, kept_in=folder_name(settings, contents, out))
 
     @property
     def folder(self) -> str:
@@ -169,3 +172,8 @@ def _source_file(name: str) -> Path:
     """Where the module of `module:attribute` is, if it is a file of the user's."""
     module = name.rpartition(":")[0]
     return Path(f"{module.removesuffix('.py')}.py").expanduser()
+
+
+def _imported_source(name: str) -> bytes:
+    file = getattr(sys.modules.get(name.rpartition(":")[0]), "__file__", None)
+    return Path(file).read_bytes() if file and Path(file).is_file() else b""

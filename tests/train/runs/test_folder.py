@@ -1,5 +1,6 @@
 """A run's folder: what it holds, how it is guarded, and how a run goes on after a kill."""
 
+import functools
 import importlib.metadata
 import json
 import multiprocessing
@@ -16,7 +17,7 @@ import pytest
 import torch
 from PIL import Image
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
-from tiny_runs import contents, metrics_in, progress_in, tensors_in, tiny, updates_in
+from tiny_runs import contents, metrics_in, progress_in, tensors_in, tiny, tiny_module, updates_in
 
 from war_env import InputError, make_agent
 from war_env.agents.loading import make_agents
@@ -117,6 +118,22 @@ def test_a_killed_run_goes_on_with_its_optimiser_steps_and_league(algo, tmp_path
     assert [member["name"] for member in after["league"]] == names
     assert updates_in(run.checkpoint) == updates + {"ppo": 2, "dqn": 6, "muon-ppo": 2}[algo]
     assert make_agent(run.agent).rules == settings.rules
+
+
+@pytest.mark.slow
+def test_a_killed_run_of_a_module_goes_on_with_the_same_call(tmp_path):
+    settings = tiny_module("Recurrent", steps=256, score_points=4, threads=1, **LEAGUE)
+    start = functools.partial(train, settings, tmp_path, resume="auto")
+    assert in_child(lambda: start(progress=lambda at, _: at < 192 or die())) == -signal.SIGKILL
+    run = Run(tmp_path)
+    before, updates = progress_in(run.checkpoint), updates_in(run.checkpoint)
+    assert (before["steps"], run.agent.exists()) == (192, False)
+    start()
+    after = progress_in(run.checkpoint)
+    assert (after["scores"][:-1], updates_in(run.checkpoint)) == (before["scores"], updates + 2)
+    assert after["league"][-1]["name"] == "past-192"
+    assert [row["steps"] for row in metrics_in(run)] == [64, 128, 192, 256]
+    assert make_agent(run.agent).carries_state
 
 
 @pytest.mark.parametrize("write", range(1, 8))

@@ -41,6 +41,16 @@ def test_the_module_its_start_and_an_onnx_opponent_travel_with_the_job(tmp_path,
     torch.testing.assert_close(kept.state_dict(), expected, atol=0, rtol=0)
 
 
+def test_an_edited_module_in_a_package_is_not_taken_for_the_kept_one(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    (tmp_path / "swept_lab").mkdir()
+    source = Path(shutil.copy(trained_modules.__file__, tmp_path / "swept_lab" / "nets.py"))
+    settings = tiny_module("Plain").changed({"module": "swept_lab.nets:Plain"})
+    first, again = (Job.packed(settings, 4, tmp_path).folder for _ in range(2))
+    source.write_text(source.read_text().replace("ReLU", "Tanh"))
+    assert first == again != Job.packed(settings, 4, tmp_path).folder
+
+
 def test_a_faulty_module_is_refused_before_the_sweep_has_a_folder(tmp_path):
     with pytest.raises(InputError, match="logits of shape"):
         sweep([tiny_module("TooWide")], tmp_path / "out")
