@@ -132,6 +132,14 @@ def ranks_here() -> int:
     return count_of("LOCAL_WORLD_SIZE", os.getenv("LOCAL_WORLD_SIZE", 1)) if rank_count() > 1 else 1
 
 
+def require_one_rank(work: str) -> None:
+    if (ranks := rank_count()) > 1:
+        raise InputError(
+            f"{work} cannot share its work between {ranks} ranks, as train can: "
+            "start it without torchrun"
+        )
+
+
 def for_this_rank(settings: Settings) -> Settings:
     """The settings of this rank's learner. A recipe that cannot be shared is refused."""
     if (ranks := rank_count()) == 1:

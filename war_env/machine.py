@@ -4,8 +4,6 @@ import math
 import os
 import sys
 
-from war_env.errors import InputError
-
 
 def cpu_count() -> int:
     """The cores that it may run on, or its CPU quota rounded up if that is less."""
@@ -27,11 +25,3 @@ def rank_count() -> int:
     """How many processes `torchrun`, or a launcher with its variables, has started together."""
     size = os.getenv("WORLD_SIZE", "")
     return max(int(size), 1) if size.isdecimal() and "RANK" in os.environ else 1
-
-
-def require_one_rank(work: str) -> None:
-    if (ranks := rank_count()) > 1:
-        raise InputError(
-            f"{work} cannot share its work between {ranks} ranks, as train can: "
-            "start it without torchrun"
-        )

@@ -43,3 +43,12 @@ def test_a_refusal_leaves_the_files_as_they_were(tmp_path):
             war_env_prints("export", *words)
     assert list(tmp_path.iterdir()) == [saved]
     assert make_agent(saved).rules == SHORT
+
+
+@pytest.mark.parametrize("name", ["checkpoint.zip", "model.zip"])
+def test_a_runs_other_weights_are_not_written_over(name, tmp_path):
+    new_network(SHORT).save(tmp_path / "agent.npz")
+    (kept := tmp_path / name).write_bytes(b"hours of training")
+    with pytest.raises(InputError, match="already uses that file"):
+        war_env_prints("export", tmp_path, "--out", kept)
+    assert kept.read_bytes() == b"hours of training"

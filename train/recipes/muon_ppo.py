@@ -57,6 +57,10 @@ class MuonPPOSettings(PPOSettings):
     vf_coef: float = field(default=10.0, kw_only=True)  # the weight of a module's value loss
 
     def __post_init__(self) -> None:
+        given: object = self.module
+        if isinstance(given, type):  # a run's record could not hold it
+            name = f"{given.__module__}:{given.__qualname__}"
+            raise InputError(f"module takes the name of a class, not the class: give {name!r}")
         super().__post_init__()
         one_of("precision", self.precision, ("auto", "float32", "bfloat16"))
         one_of("library", self.library, ("auto", "torch", "onednn", "sparse"))

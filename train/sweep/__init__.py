@@ -13,7 +13,8 @@ from war_env.arena.evaluate import deal_count
 from war_env.arena.reports.data import Data, to_json
 from war_env.errors import InputError, count_of, whole_number
 from war_env.files import PathLike, write_bytes, write_text
-from war_env.machine import cpu_count, require_one_rank
+from war_env.machine import cpu_count
+from war_env.train.ranks import require_one_rank
 from war_env.train.runs.lock import held, require_unused, writing_to
 from war_env.train.runs.memory_budget import memory_needed, require_room
 from war_env.train.settings import Settings

@@ -17,7 +17,7 @@ import typer
 
 from war_env.errors import InputError, MissingExtraError
 from war_env.files import discard_drafts
-from war_env.machine import require_one_rank
+from war_env.machine import rank_count
 from war_env.text import printable
 from war_env.version import VERSION
 
@@ -61,7 +61,9 @@ def _about(
     ),
 ) -> None:
     """Train, evaluate, watch and play agents for the card game War."""
-    if context.invoked_subcommand in _TRAIN_ALONE:
+    if context.invoked_subcommand in _TRAIN_ALONE and rank_count() > 1:
+        from war_env.train.ranks import require_one_rank  # late, since it is slow to import
+
         require_one_rank(context.invoked_subcommand)
 
 

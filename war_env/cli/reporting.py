@@ -22,8 +22,8 @@ _ASCII = str.maketrans("±…█", "~~#")
 
 def check_outputs(*paths: Path | None, inputs: Sequence[str | Path] = ()) -> None:
     """Before any game is played."""
-    # A folder stands for the agent, the record or the sweep that is read from it.
-    inner = ("", "agent.npz", "agent.onnx", "run.json", "sweep.json")
+    # A folder stands for the agent, the record or the sweep in it, and for the run's other weights.
+    inner = ("", "agent.npz", "agent.onnx", "checkpoint.zip", "model.zip", "run.json", "sweep.json")
     read = (Path(path, name) for path in filter(None, inputs) for name in inner)
     used = {os.path.realpath(path) for path in read if os.path.isfile(path)}  # noqa: PTH113
     for path in filter(None, paths):

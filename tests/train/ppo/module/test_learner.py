@@ -166,3 +166,8 @@ def test_a_faulty_module_is_refused_before_a_folder_is_made(name, cause, tmp_pat
 def test_a_modules_name_has_two_parts(name):
     with pytest.raises(InputError, match=r"as nets\.py:Net"):
         make_settings("muon-ppo", {"module": name})
+
+
+def test_a_class_in_place_of_its_name_is_told_that_name():
+    with pytest.raises(InputError, match="give 'trained_modules:Plain'"):
+        make_settings("muon-ppo", {"module": trained_modules.Plain})
