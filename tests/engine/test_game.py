@@ -108,7 +108,7 @@ def test_a_bad_seat_is_refused(method, seat):
     [
         (lambda: Game(seed=-1), "seed"),
         (lambda: Game(seed=0).resample(0, 0.5), "seed"),
-        (lambda: Game(seed=0).observe(0, "pixels"), "memory, mirror, table"),
+        (lambda: Game(seed=0).observe(0, "pixels"), "memory, recall, table"),
         (lambda: Game(Rules.classic()).step(1, 0), "from 0 to 0"),
         (lambda: decode(np.zeros(7)), "shape"),
         (lambda: decode("obs"), "numbers"),

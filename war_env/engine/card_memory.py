@@ -8,7 +8,7 @@ Nothing here reads a hidden card.
 import numpy as np
 
 from war_env.engine.piles import place_at, place_in_pile
-from war_env.engine.state import IN_WAR, LAST_PLAY, PLACES, USUALLY, Record
+from war_env.engine.state import IN_WAR, LAST_PLAY, PLACES, USUALLY, Array, Record
 from war_env.jit import bits
 from war_env.jit.compiled import inline, unroll_in_caller
 
@@ -29,7 +29,7 @@ def start_memory(table: Record, dealt: int) -> None:
         memory.owned[seat] = dealt
         for row in range(3):
             for choice in range(3):
-                memory.habits[seat, row, choice] = 1 / 3
+                memory.habits[seat, row, choice] = memory.rank_habits[seat, row, choice] = 1 / 3
 
 
 @inline
@@ -60,7 +60,8 @@ def note_play(table: Record, seat: int, card: int, last: int) -> int:
     for position in range(last):
         leaver = bits.either(candidates[table.hand[seat, position]] & bit != 0, position, leaver)
     left = candidates[table.hand[seat, leaver & 7]]
-    ways = all_below = all_above = 1
+    rank = 15 << (card & 60)
+    ways = all_below = all_above = ranks_below = ranks_above = 1
     for position in range(last):
         other = table.hand[seat, position + (position >= leaver)]
         cards = candidates[other]
@@ -68,18 +69,27 @@ def note_play(table: Record, seat: int, card: int, last: int) -> int:
             cards = candidates[other] = cards | left
         below, above = bits.count(cards & (bit - 1)), bits.count(cards >> card >> 1)
         ways, all_below, all_above = ways * (below + above), all_below * below, all_above * above
+        # In halves: a card of the same rank is half below this one, and half above.
+        halves = below + bits.count(cards & ((bit - 1) ^ rank) & ~bit)
+        ranks_below, ranks_above = (
+            ranks_below * halves,
+            ranks_above * (2 * (below + above) - halves),
+        )
     if last > 0:
-        _note_habit(table, seat, all_above, ways - all_above - all_below, all_below)
+        _note_habit(table, table.memory.habits, seat, ways, all_above, all_below)
+        _note_habit(table, table.memory.rank_habits, seat, ways << last, ranks_above, ranks_below)
     return leaver
 
 
 @inline
-def _note_habit(table: Record, seat: int, lowest: int, middle: int, highest: int) -> None:
+def _note_habit(
+    table: Record, habits: Array, seat: int, ways: int, lowest: int, highest: int
+) -> None:
     """One step of online EM on how often a seat plays its lowest, a middle or its highest card.
 
     The counts are the ways in which the rest of its hand would make this play each of those.
     """
-    habits = table.memory.habits
+    middle = ways - lowest - highest
     if table.at_war:
         row, rate = IN_WAR, _WAR_RATE
     else:

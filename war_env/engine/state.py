@@ -54,6 +54,7 @@ MEMORY = np.dtype(
         ("candidates", "i8", PLACES),  # for each place, the cards that it may be
         ("owned", "i8", 2),  # for each seat, the cards that may be on its side
         ("habits", "f4", (2, 3, 3)),
+        ("rank_habits", "f4", (2, 3, 3)),  # the same, but suits do not order the cards of a rank
     ],
     align=True,
 )

@@ -21,6 +21,7 @@ Lanes = Any
 WIDTH = 16
 
 _INDEX = ir.IntType(32)
+_BYTES = ir.VectorType(ir.IntType(8), WIDTH)
 _FLOATS = ir.VectorType(ir.FloatType(), WIDTH)
 
 
@@ -51,12 +52,40 @@ def splat(builder: Any, value: Any) -> Lanes:
     return spread(builder, value, _FLOATS)
 
 
+def _bytes_of(builder: Any, word: int) -> Any:
+    return builder.bitcast(word, ir.VectorType(_BYTES.element, 8))
+
+
 @instruction(_LANES, types.int64, types.int64)
-def interleave(builder: Any, even: int, odd: int) -> Lanes:
-    """The bytes of two integers, lowest first, as the even and the odd lanes."""
-    evens, odds = (builder.bitcast(word, ir.VectorType(ir.IntType(8), 8)) for word in (even, odd))
-    order = [lane // 2 + 8 * (lane % 2) for lane in range(WIDTH)]
-    return builder.uitofp(_pick(builder, evens, odds, order), _FLOATS)
+def join(builder: Any, first: int, second: int) -> Lanes:
+    """The bytes of two integers, lowest first, as the first eight lanes and the last eight."""
+    halves = _bytes_of(builder, first), _bytes_of(builder, second)
+    return builder.uitofp(_pick(builder, *halves, list(range(WIDTH))), _FLOATS)
+
+
+def _nibble_counts(builder: Any, word: Any) -> Any:
+    halves = _bytes_of(builder, word), _bytes_of(builder, builder.lshr(word, word.type(4)))
+    nibbles = _pick(builder, *halves, [lane // 2 + 8 * (lane % 2) for lane in range(WIDTH)])
+    signature = ir.FunctionType(_BYTES, [_BYTES])
+    count = cgutils.get_or_insert_function(builder.module, signature, "llvm.ctpop.v16i8")
+    return builder.call(count, [builder.and_(nibbles, _BYTES([15] * WIDTH))])
+
+
+@instruction(_LANES, types.int64, types.int64)
+def nibble_surplus(builder: Any, first: int, second: int) -> Lanes:
+    """For each nibble, lowest first, how many more bits it has set in `first` than in `second`."""
+    counts = _nibble_counts(builder, first), _nibble_counts(builder, second)
+    return builder.sitofp(builder.sub(*counts), _FLOATS)
+
+
+@instruction(_LANES, types.int64)
+def nibble_tails(builder: Any, word: int) -> Lanes:
+    """For each nibble, lowest first, how many bits are set in it and in those above."""
+    sums = _nibble_counts(builder, word)
+    for shift in (1, 2, 4, 8):
+        above = _pick(builder, sums, _BYTES(None), [*range(shift, shift + WIDTH)])
+        sums = builder.add(sums, above)
+    return builder.uitofp(sums, _FLOATS)
 
 
 @instruction(_LANES, _LANES, _LANES)

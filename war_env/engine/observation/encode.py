@@ -2,7 +2,7 @@
 
 An encoder is given the row from its own first field on, the hand's `size` under the rules, and how
 many cards the other seat holds. A vector store spills into the next field, so fields are written
-in rising order.
+in rising order. In a set of cards, each rank is one nibble.
 """
 
 import itertools
@@ -15,7 +15,7 @@ from war_env.engine.piles import place_in_pile
 from war_env.engine.state import NO_LIMIT, USUAL_HAND, Array, Record
 from war_env.jit import bits, lanes
 from war_env.jit.compiled import inline, unroll_in_caller
-from war_env.jit.lanes import Lanes, splat
+from war_env.jit.lanes import fma, splat
 
 RANK_COUNT = 13
 ENDGAME_TURNS = 50
@@ -72,14 +72,28 @@ THEIR_HIGHEST, BALANCE, NEXT_CARDS = offsets(
 )
 STAKE_RANKS, STAKE_ACES, ODDS = offsets(MEMORY_FIELDS, "stake_ranks", "stake_aces", "odds")
 
-MIRROR_FIELDS = {"own_habits": Field(9)}
+PILE_DEPTH = lanes.WIDTH // 2
+CARD_VALUES = 4
+RECALL_FIELDS = {
+    "own_habits": Field(9),
+    "own_cards": Field(per_slot=CARD_VALUES),
+    "their_cards": Field(per_slot=CARD_VALUES),
+    "pile_ranks": Field(2 * PILE_DEPTH),
+    "pile_aces": Field(2 * PILE_DEPTH),
+    "pile_kings": Field(2 * PILE_DEPTH),
+}
+(CARDS,) = offsets(RECALL_FIELDS, "own_cards")
 
 _ZERO, _ONE = np.float32(0), np.float32(1)
-_LOW_NIBBLES = 0x0F0F0F0F0F0F0F0F
-_EACH_BYTE = 0x0101010101010101
-_FIRST_ACE = 48
+_FIRST_KING, _FIRST_ACE = 44, 48
 _USUAL_STAKE = 3
 _THERMOMETERS = np.repeat(np.array([1, 0], np.float32), lanes.WIDTH)  # each is a window on this
+# A card's key holds its mean rank, then its lowest, and then its number of candidates, up to 3.
+_MEAN_STEPS = 2**22
+_NO_CARD = 2**31
+_CARD_ROWS = np.array(
+    [(0, key // 4 / RANK_COUNT, key % 4 == 1, key % 4 == 3) for key in range(64 + 3)], np.float32
+)
 
 
 @inline
@@ -114,10 +128,59 @@ def encode_memory(table: Record, seat: int, hand: int, out: Array, size: int, th
 
 
 @inline
-def encode_mirror(table: Record, seat: int, hand: int, out: Array, size: int, theirs: int) -> None:
-    for row in range(3):
-        for choice in range(3):
-            out[3 * row + choice] = min(table.memory.habits[seat, row, choice], _ONE)
+def encode_recall(table: Record, seat: int, hand: int, out: Array, size: int, theirs: int) -> None:
+    unroll_in_caller()
+    lanes.store(out, 0, lanes.clip(lanes.load(table.memory.rank_habits, 9 * seat)))
+    width = CARD_VALUES * size
+    _observe_hand(table, seat, 0, out[CARDS:], size)
+    _observe_hand(table, seat ^ 1, hand, out[CARDS + width :], size)
+    _observe_piles(table, seat, hand, out[CARDS + 2 * width :])
+
+
+@inline
+def _observe_hand(table: Record, seat: int, seen: int, out: Array, size: int) -> None:
+    """What each place may be, sorted by that alone, so neither suits nor positions show."""
+    unroll_in_caller()
+    first = second = third = fourth = fifth = _NO_CARD  # sorted in registers, without a branch
+    for position in range(size):
+        cards = table.memory.candidates[table.hand[seat, position]] & ~seen
+        mean = int(_mean_rank(cards) * np.float32(_MEAN_STEPS))
+        key = mean << 8 | (bits.lowest(cards) & 60) + 4 | min(bits.count(cards), 3)
+        key = bits.either(position < table.held[seat], key, _NO_CARD)
+        first, key = min(first, key), max(first, key)
+        second, key = min(second, key), max(second, key)
+        third, key = min(third, key), max(third, key)
+        fourth, fifth = min(fourth, key), min(fifth, max(fourth, key))
+    for slot in range(size):
+        lanes.store(out, CARD_VALUES * slot, lanes.load(_CARD_ROWS, CARD_VALUES * (first & 63)))
+        out[CARD_VALUES * slot] = np.float32((first & _NO_CARD - 1) >> 8) / np.float32(_MEAN_STEPS)
+        first, second, third, fourth = second, third, fourth, fifth
+
+
+@inline
+def _observe_piles(table: Record, seat: int, hand: int, out: Array) -> None:
+    mine, theirs = _tally_pile(table, seat, hand), _tally_pile(table, seat ^ 1, hand)
+    counts = lanes.join(mine[0], theirs[0])
+    ranks = fma(lanes.join(mine[2], theirs[2]), splat(4), lanes.join(mine[1], theirs[1])) + counts
+    counts = lanes.at_least(counts, splat(1))
+    lanes.store(out, 0, ranks / (counts * splat(RANK_COUNT)))
+    lanes.store(out, 2 * PILE_DEPTH, lanes.join(mine[3], theirs[3]) / counts)
+    lanes.store(out, 4 * PILE_DEPTH, lanes.join(mine[4], theirs[4]) / counts)
+
+
+@inline
+def _tally_pile(table: Record, seat: int, hand: int) -> tuple[int, int, int, int, int]:
+    """A byte for each depth: how many cards it may be, `_rank_digits`, their aces and kings."""
+    counts = lows = highs = aces = kings = 0
+    for depth in range(PILE_DEPTH - 1, -1, -1):
+        cards = table.memory.candidates[place_in_pile(table, seat, depth)] & ~hand
+        low, high = _rank_digits(cards)
+        counts, lows, highs = counts << 8 | bits.count(cards), lows << 8 | low, highs << 8 | high
+        aces = aces << 8 | bits.count(cards >> _FIRST_ACE)
+        kings = kings << 8 | bits.count(cards >> _FIRST_KING & 15)
+    size = table.pile_size[seat]
+    there = bits.either(size < PILE_DEPTH, (1 << 8 * (size & 7)) - 1, -1)
+    return counts & there, lows & there, highs & there, aces & there, kings & there
 
 
 @inline
@@ -150,7 +213,7 @@ def _observe_cards(table: Record, seat: int, hand: int, out: Array, held: int) -
     none_reach = one
     for position in range(held):
         cards = memory.candidates[table.hand[seat ^ 1, position]] & ~hand
-        reach = _count_at_least(cards) * splat(_ONE / np.float32(bits.count(cards)))
+        reach = lanes.nibble_tails(cards) * splat(_ONE / np.float32(bits.count(cards)))
         total = total + reach
         all_reach = all_reach * reach
         none_reach = none_reach * (one - reach)
@@ -163,8 +226,7 @@ def _observe_cards(table: Record, seat: int, hand: int, out: Array, held: int) -
     lanes.store(out, THEIR_MIDDLE, lanes.clip(middle))
     lanes.store(out, THEIR_HIGHEST, lanes.clip(any_reach))
     mine, theirs = memory.owned[seat], memory.owned[seat ^ 1] & ~hand
-    balance = _count_by_rank(mine) - _count_by_rank(theirs)
-    lanes.store(out, BALANCE, balance * splat(0.25))
+    lanes.store(out, BALANCE, lanes.nibble_surplus(mine, theirs) * splat(0.25))
 
 
 @inline
@@ -216,29 +278,6 @@ def _observe_odds(hand: int, out: Array, size: int) -> None:
 
 
 @inline
-def _rank_counts(cards: int) -> tuple[int, int]:
-    """How many of `cards` have each rank: a byte for each even rank, and for each odd one."""
-    pairs = cards - (cards >> 1 & 0x5555555555555555)
-    counts = (pairs & 0x3333333333333333) + (pairs >> 2 & 0x3333333333333333)
-    return counts & _LOW_NIBBLES, counts >> 4 & _LOW_NIBBLES
-
-
-@inline
-def _count_by_rank(cards: int) -> Lanes:
-    even, odd = _rank_counts(cards)
-    return lanes.interleave(even, odd)
-
-
-@inline
-def _count_at_least(cards: int) -> Lanes:
-    """How many of `cards` have each rank or a higher one."""
-    even, odd = _rank_counts(cards)
-    below = ((even + odd) * _EACH_BYTE) << 8  # the product is a running sum over the bytes
-    from_even = bits.count(cards) * _EACH_BYTE - below
-    return lanes.interleave(from_even, from_even - even)
-
-
-@inline
 def _mean_rank(cards: int) -> np.float32:
     """From 1/13 for twos to 1 for aces, and 0 for no card."""
     count = bits.count(cards)
@@ -247,10 +286,13 @@ def _mean_rank(cards: int) -> np.float32:
 
 @inline
 def rank_sum(cards: int) -> int:
-    """The sum of the ranks, from 0 for a two: one count for each binary digit of the rank."""
-    return (
-        bits.count(cards & 0x0F0F0F0F0F0F0)
-        + 2 * bits.count(cards & 0x0FF00FF00FF00)
-        + 4 * bits.count(cards & 0xF0000FFFF0000)
-        + 8 * bits.count(cards & 0xFFFFF00000000)
-    )
+    """The sum of the ranks, from 0 for a two."""
+    low, high = _rank_digits(cards)
+    return low + 4 * high
+
+
+@inline
+def _rank_digits(cards: int) -> tuple[int, int]:
+    """The sums of the ranks' two digits in base 4, by one count for each binary digit."""
+    low = bits.count(cards & 0x0F0F0F0F0F0F0) + 2 * bits.count(cards & 0x0FF00FF00FF00)
+    return low, bits.count(cards & 0xF0000FFFF0000) + 2 * bits.count(cards & 0xFFFFF00000000)

@@ -52,10 +52,10 @@ class Kind:
 
 TABLE = Kind("table", None, encode.TABLE_FIELDS, encode.encode_table, needs_memory=False)
 MEMORY = Kind("memory", TABLE, encode.MEMORY_FIELDS, encode.encode_memory, needs_memory=True)
-MIRROR = Kind("mirror", MEMORY, encode.MIRROR_FIELDS, encode.encode_mirror, needs_memory=True)
+RECALL = Kind("recall", MEMORY, encode.RECALL_FIELDS, encode.encode_recall, needs_memory=True)
 
 # Each kind comes after the one that it extends.
-KINDS = {kind.name: kind for kind in (TABLE, MEMORY, MIRROR)}
+KINDS = {kind.name: kind for kind in (TABLE, MEMORY, RECALL)}
 
 
 def kind_named(observation: object) -> Kind:
