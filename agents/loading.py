@@ -27,6 +27,7 @@ from war_env.agents.heuristics.simple import DESCRIPTIONS, SIMPLE, SimpleHeurist
 from war_env.agents.network import Critic, Network, NetworkAgent
 from war_env.agents.planning.planner import Planner
 from war_env.agents.planning.search import Search
+from war_env.agents.planning.solver import WHAT_TO_TRAIN, Solver, solver_on
 from war_env.agents.saved_files import Saved, saved_at
 from war_env.agents.specs import AgentOptions, AgentSpec, NormalizeSpec, Opponents
 from war_env.agents.tabular.agent import HistoryTable, TableAgent
@@ -35,8 +36,10 @@ from war_env.engine.rules import Rules, RulesLike, resolve_rules
 from war_env.errors import InputError, true_or_false, whole_number
 from war_env.formats import AGENT, CRITIC
 
-NEWEST_CHAMPION = "champion-v1"
-CHAMPIONS = ("champion-v0", "champion-v1")
+CHAMPIONS = ("champion-v0", "champion-v1", "champion-v2")
+NEWEST_CHAMPION = CHAMPIONS[-1]
+MEMORY_CHAMPION = "champion-v1"  # what "champion" names for a caller with 'memory' observations
+SOLVER = "solver"
 BUILT_IN = {
     **DESCRIPTIONS,
     "counter": "weighs each card against what it remembers of the other hand",
@@ -44,6 +47,8 @@ BUILT_IN = {
     "champion": f"the newest champion, {NEWEST_CHAMPION}",
     "champion-v0": "a network trained by league self-play; these weights never change",
     "champion-v1": "a network trained mostly by self-play; these weights never change",
+    "champion-v2": "a network that sees 'recall'; these weights never change",
+    SOLVER: "solves each turn as a small game, near champion-v2; slow",
     **strangers.DESCRIPTIONS,
 }
 FIELD = (*SIMPLE, "counter", "search")  # the heuristics that join in where no agents are named
@@ -56,7 +61,7 @@ _HEURISTICS: dict[str, Callable[[str, Rules], Agent]] = {
 }
 _KEPT_OPTIONS = {
     *("name", "generator", "is_seeded", "deterministic"),
-    *("normalize", "normalize_stack", "training"),
+    *("normalize", "normalize_stack", "training", "elder"),
 }
 
 
@@ -70,6 +75,7 @@ def make_agent(
     normalize: NormalizeSpec | None = None,
     allow_other_rules: bool = False,
     name: str | None = None,
+    solve: bool = False,
 ) -> Agent:
     """Make an agent from any of the kinds in docs/agents.md, or remake one with other options.
 
@@ -84,7 +90,14 @@ def make_agent(
         normalize: a `VecNormalize`, its file or a function, to apply to the observations.
         allow_other_rules: let a saved agent play rules that it was not trained on.
         name: what reports and errors call it.
+        solve: put the solver on top of an agent that has a critic.
     """
+    if true_or_false("solve", solve or False):
+        given: Any = {"observation": observation, "normalize": normalize}
+        base = make_agent(spec, rules, allow_other_rules=allow_other_rules, **given)
+        spec = base if isinstance(base, Solver) else _Solving(base)
+        name = name or (base.name if spec is base else f"solver on {base.name}")
+        observation = normalize = None
     wanted = None if rules is None else resolve_rules(rules)
     if observation is not None:
         kind_named(observation)
@@ -93,7 +106,9 @@ def make_agent(
     if deterministic is not None:
         deterministic = true_or_false("deterministic", deterministic)
     allow_other_rules = true_or_false("allow_other_rules", allow_other_rules or False)
-    source = _find(spec, wanted or Rules())
+    is_alias = isinstance(spec, str) and spec == "champion"
+    named = MEMORY_CHAMPION if is_alias and observation == "memory" else spec
+    source = _find(named, wanted or Rules())
     if isinstance(source, Agent):
         agent = _remade(source, wanted, observation, allow_other_rules)
         name = name or (None if source is spec else _name_of(spec))
@@ -102,6 +117,8 @@ def make_agent(
         origin = Origin(source, observation, allow_other_rules)
         agent = _build(origin, name, wanted)
         agent.origin = origin
+        if is_alias:
+            cast(NetworkAgent, agent).elder = _find(MEMORY_CHAMPION, agent.rules)
     if observation is not None:
         _check_observation(agent, observation)
     if any(option is not None for option in (seed, deterministic, normalize, name)):
@@ -180,6 +197,8 @@ def _find(spec: Any, rules: Rules) -> Any:
         return spec
     if spec == "champion" or spec in CHAMPIONS:
         return _champion(NEWEST_CHAMPION if spec == "champion" else spec, rules.wars_to_win is None)
+    if spec == SOLVER:
+        return _Solving(None)
     if saved := saved_at(spec):
         return saved
     if Path(spec).suffix in (".npz", ".onnx", ".zip") or not isinstance(spec, str):
@@ -190,6 +209,21 @@ def _find(spec: Any, rules: Rules) -> Any:
         f"unknown agent {spec!r}. The built-in agents are {', '.join(BUILT_IN)}; "
         "or give a saved agent's path, or module:attribute"
     )
+
+
+@dataclasses.dataclass(frozen=True)
+class _Solving(Blueprint):
+    base: Agent | None  # None for the shipped networks
+
+    def build(self, name: str, rules: Rules | None, allow_other_rules: bool) -> Agent:
+        base = self.base or _champion("champion-v2", rules is None or rules.wars_to_win is None)
+        try:
+            agent = make_agent(
+                base, rules, allow_other_rules=allow_other_rules, name=None if self.base else name
+            )
+        except InputError as error:
+            raise InputError(f"{error}. Or {WHAT_TO_TRAIN}") from None
+        return solver_on(agent, name)
 
 
 @functools.cache

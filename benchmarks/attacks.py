@@ -1,9 +1,11 @@
 """What `exploit` and the look-ahead find, and what that costs. Name some parts, or none for all.
 
 exploit  the default command against each target, in about 40 minutes on two cores
+champion the same against champion-v2, in about 12 minutes
+solver   the look-ahead against the solver, with a critic fitted to it, in about 20 minutes
 shipped  `look_ahead("champion-v1")` as it comes, and its score against its cost
 depth    a second turn of depth, as a planner
-speed    the look-ahead beside its networks' passes, and a planner's worlds beside the vector env
+speed    the look-ahead beside its networks' passes and the solver, and a planner's worlds
 
 Run it on an idle machine. It exits with 1 if a target is missed.
 """
@@ -42,8 +44,14 @@ TARGETS = [
     ("counter", "arneson", 0, 0.99),
     ("demo", "arneson", 0, 0.95),
 ]
+# For each game, the most that the best attack may score.
+MOST = {
+    "champion-v2": {"arneson": 0.8, "three-wars": 0.62},
+    "solver": {"arneson": 0.6, "three-wars": 0.55},
+}
 MODULE = 'import war_env\nagent = war_env.policy(war_env.make_agent("champion-v1").to_torch())\n'
 SEED, SCORED = 1, 2000
+SOLVER_BUDGET = "--method", "look-ahead", "--steps", 3_000_000, "--games", SCORED
 
 
 def seconds_of(python: str, folder: Path, *words: object) -> float:
@@ -53,6 +61,24 @@ def seconds_of(python: str, folder: Path, *words: object) -> float:
     return time.perf_counter() - start
 
 
+def attacked(folder: Path, name: object, *words: object) -> tuple[float, float, str]:
+    """The best attack's score, the command's seconds, and the report in a line."""
+    kept = "--out", f"run-{name}", "--json", f"report-{name}.json"
+    seconds = seconds_of(sys.executable, folder, *words, *kept)
+    report = json.loads((folder / kept[-1]).read_text())
+    best, attempts = report["matchups"][0], report["attack"]["attempts"]
+    each = ", ".join(f"{at['method']} {at['matchup']['score']:.1%}" for at in attempts)
+    result = f"{best['score']:.1%}, {best['limit_share']:.0%} at limit, {seconds:.0f} s ({each})"
+    return best["score"], seconds, result
+
+
+def defence_rows(folder: Path, agent: str, *options: object) -> Iterator[Row]:
+    for game, most in MOST[agent].items():
+        words = "exploit", agent, "--game", game, "--seed", SEED, *options
+        score, _, result = attacked(folder, f"{agent}-{game}", *words)
+        yield f"`{agent}`, {game}", result, f"{most:.0%} or less", score <= most
+
+
 def exploit_rows(folder: Path, release: str | None) -> Iterator[Row]:
     (folder / "module.py").write_text(MODULE)
     seconds_of(sys.executable, folder, "demo", "--out", "demo", "--games", 2)
@@ -60,15 +86,8 @@ def exploit_rows(folder: Path, release: str | None) -> Iterator[Row]:
     seconds_of(sys.executable, folder, *quick)
     for index, (agent, game, seed, least) in enumerate(TARGETS):
         words = "exploit", agent, "--game", game, "--seed", seed
-        kept = "--out", f"run-{index}", "--json", f"report-{index}.json"
-        seconds = seconds_of(sys.executable, folder, *words, *kept)
-        report = json.loads((folder / kept[-1]).read_text())
-        best, attempts = report["matchups"][0], report["attack"]["attempts"]
-        each = ", ".join(f"{at['method']} {at['matchup']['score']:.1%}" for at in attempts)
-        result = (
-            f"{best['score']:.1%}, {best['limit_share']:.0%} at limit, {seconds:.0f} s ({each})"
-        )
-        yield f"`{agent}`, {game}, seed {seed}", result, f"{least:.0%}", best["score"] >= least
+        score, seconds, result = attacked(folder, index, *words)
+        yield f"`{agent}`, {game}, seed {seed}", result, f"{least:.0%}", score >= least
         if release and not index:
             seconds_of(release, folder, *quick)
             ratio = seconds / seconds_of(release, folder, *words)
@@ -119,7 +138,7 @@ def deep_planner(critic: Any, turns: int) -> Any:
 
 def depth_rows(critic: Path | None) -> Iterator[Row]:
     for turns in (1, 2):
-        agent = deep_planner(critic or "champion", turns)
+        agent = deep_planner(critic or "champion-v1", turns)
         yield scored(f"A planner of depth {turns}", agent, None)
 
 
@@ -173,7 +192,27 @@ def worlds_rate() -> float:
     return steps_per_second(lambda call: worlds.step(*slots[call % 64]).observe(0), len(worlds))
 
 
+def microseconds_a_move(agent: Any) -> float:
+    """On one thread, in 512 games of `champion` against itself that are at every stage."""
+    env = gymnasium.make_vec(ours.WAR, 512, opponent="champion", observation="recall")
+    champion, (obs, _) = war_env.make_agent("champion", seed=0), env.reset(seed=0)
+    seconds = []
+    for turn in range(1000):
+        obs = env.step(champion.predict(obs)[0])[0]
+        if turn % 50 == 0:
+            games = np.concatenate([game.records for game in env.games if not game.over])
+            agent.choose(games, np.arange(1), 0, None)  # compiles
+            start = time.process_time()
+            agent.choose(games, np.arange(len(games)), 0, None)
+            seconds.append((time.process_time() - start) / len(games))
+    return 1e6 * statistics.fmean(seconds)
+
+
 def speed_rows() -> Iterator[Row]:
+    agents = war_env.make_agent("solver"), war_env.look_ahead("champion")
+    solver, ahead = map(microseconds_a_move, agents)
+    result = f"{solver:.0f} us over {ahead:.0f} us, {solver / ahead:.1f}x"
+    yield "The solver's move over the look-ahead's", result, "10x or less", solver <= 10 * ahead
     ratio = share_beside_networks()
     yield "A move over its network passes", f"{ratio:.2f}x", "1.5x or less", ratio <= 1.5
     rounds = [(worlds_rate(), ours.vector(ours.WAR)["rate"]) for _ in range(3)]
@@ -198,6 +237,8 @@ def main() -> None:
         critic = folder / "run-0/look-ahead.npz"  # the one that `exploit` fits to champion-v1
         parts = {
             "exploit": lambda: exploit_rows(folder, args.release),
+            "champion": lambda: defence_rows(folder, "champion-v2"),
+            "solver": lambda: defence_rows(folder, "solver", *SOLVER_BUDGET),
             "shipped": lambda: shipped_rows(critic if critic.exists() else None),
             "depth": lambda: depth_rows(critic if critic.exists() else None),
             "speed": speed_rows,

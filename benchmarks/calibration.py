@@ -31,6 +31,12 @@ GAMES = {
         ("random", "highest", "steady"),
     ),
 }
+# The solver reads the card memory, so these trees tell suits apart. The second is the largest of
+# the ten-card games that then fits.
+SOLVER_GAMES = {
+    "Tiny": Rules.tiny(),
+    "Ten cards, three turns": Rules.tiny(ranks=5, pickup="taker_first"),
+}
 EXPLOIT_STEPS = 6_000_000
 SELF_PLAY_STEPS = 2**22
 GAMES_SCORED = 100_000
@@ -87,6 +93,18 @@ def gap_rows(name: str, rules: Rules, observation: str, specs: tuple[str, ...]) 
         yield f"{name}, {label}", result, "2 points or less", is_calibrated(exact, best, ahead)
 
 
+def solver_rows(name: str, rules: Rules) -> Iterator[Row]:
+    learner = self_player(rules, "recall", 0)
+    learner.learn(SELF_PLAY_STEPS, lambda: None, lambda *_: None)
+    alone, solved = (
+        war_env.best_response(agent, rules).score_picking_suits
+        for agent in (learner.network(), war_env.make_agent(learner.network(), solve=True))
+    )
+    share = (solved - 0.5) / (alone - 0.5)
+    result = f"the network {alone:.2%}, the solver on it {solved:.2%}, {share:.2f} as far above 50%"
+    yield f"{name}, the exact best response", result, "0.5 or less", share <= 0.5
+
+
 def self_player(rules: Rules, observation: str, seed: int) -> Any:
     settings = MuonPPOSettings(rules=rules, observation=observation, opponents=("self",), threads=1)
     return settings.learner([], seed)
@@ -138,10 +156,17 @@ def main() -> None:
     parser.add_argument(
         "--plot", type=Path, help="draw self-play beside CFR here, in place of the gaps"
     )
-    if path := parser.parse_args().plot:
-        return plot(path)
+    parser.add_argument(
+        "--solver", action="store_true", help="give what the solver gains, in place of the gaps"
+    )
+    args = parser.parse_args()
+    if args.plot:
+        return plot(args.plot)
     misses: list[bool] = []
-    print_rows((row for name, game in GAMES.items() for row in gap_rows(name, *game)), misses)
+    if args.solver:
+        print_rows((row for game in SOLVER_GAMES.items() for row in solver_rows(*game)), misses)
+    else:
+        print_rows((row for name, game in GAMES.items() for row in gap_rows(name, *game)), misses)
     sys.exit(int(any(misses)))
 
 

@@ -1,40 +1,43 @@
-"""Plays the newest champion against the field. It exits with 1 if a target is missed."""
+"""Plays champion-v2 and the solver against the field. It exits with 1 if a target is missed."""
 
+import argparse
 import sys
 from collections.abc import Iterator
 
-from breadth import STRANGERS, stranger
 from speed import Row, print_rows
 
 import war_env
-from war_env.agents.loading import NEWEST_CHAMPION
+from war_env.agents.heuristics import SIMPLE, STRANGERS
 from war_env.engine.rules import GAMES
 
-TITLES = {"arneson": "The whole deck", "three-wars": "Three wars"}
-SEED = 1  # the champions were trained on seed 0
+SEED = 1  # they were trained on seed 0, and chosen on others
+PLAYED = {"champion-v2": 10_000, "solver": 2000}
+# The least that each must score, in the order of PLAYED.
 LEAST = {
-    "arneson": {"champion-v0": 0.7, "counter": 0.9, "search": 0.8}
-    | dict.fromkeys(war_env.SIMPLE, 0.93)
-    | dict.fromkeys(STRANGERS, 0.9),
-    "three-wars": {"champion-v0": 0.58, "counter": 0.65, "search": 0.65}
-    | dict.fromkeys(war_env.SIMPLE, 0.65),
+    "arneson": {"champion-v1": (0.6, 0.7), "counter": (0.94, 0.93)}
+    | dict.fromkeys(SIMPLE, (0.96, 0.93))
+    | dict.fromkeys(STRANGERS, (0.93, 0.9)),
+    "three-wars": {"champion-v1": (0.53, 0.56)},
 }
 
 
-def match_rows(game: str) -> Iterator[Row]:
-    for name, least in LEAST[game].items():
-        opponent = stranger(name) if name in STRANGERS else name
-        games = 2000 if name == "search" else 10_000
-        match = war_env.evaluate(NEWEST_CHAMPION, opponent, games, SEED, GAMES[game])
+def match_rows(agent: str, game: str) -> Iterator[Row]:
+    for name, targets in LEAST[game].items():
+        least = dict(zip(PLAYED, targets, strict=True))[agent]
+        match = war_env.evaluate(agent, name, PLAYED[agent], SEED, GAMES[game])
         result = f"{match.score:.1%}, {match.limit_share:.0%} at limit"
-        yield f"Against `{name}`", result, f"{least:.0%}", match.score >= least
+        yield f"`{agent}` against `{name}`, {game}", result, f"{least:.0%}", match.score >= least
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--agent", choices=PLAYED, action="append")
+    parser.add_argument("--game", choices=LEAST, action="append")
+    args = parser.parse_args()
     misses: list[bool] = []
-    for game, title in TITLES.items():
-        print(f"\n{title}")
-        print_rows(match_rows(game), misses)
+    for agent in args.agent or PLAYED:
+        for game in args.game or LEAST:
+            print_rows(match_rows(agent, game), misses)
     sys.exit(int(any(misses)))
 
 

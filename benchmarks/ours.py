@@ -1,5 +1,6 @@
 """Takes one measurement, named on the command line, in the project's own environment."""
 
+import functools
 import json
 import math
 import resource
@@ -13,6 +14,7 @@ import numpy as np
 from timing import BATCH, steps_per_second
 
 WAR = "war_env:ArnesonWar-v0"
+CHAMPIONS = "champion-v0", "champion-v1", "champion-v2"
 
 Figures = dict[str, float | str]
 
@@ -173,7 +175,8 @@ MEASUREMENTS: dict[str, Callable[[], Figures]] = {
     "traffic": lambda: memory_traffic(BATCH),
     "traffic-large": lambda: memory_traffic(16 * BATCH),
     "war-self": lambda: vector(WAR, opponent="self"),
-    "war-champion-v0": lambda: vector(WAR, opponent="champion-v0"),
+    "war-recall": lambda: vector(WAR, observation="recall"),
+    **{f"war-{name}": functools.partial(vector, WAR, opponent=name) for name in CHAMPIONS},
     "ppo": ppo_share,
     "muon-ppo": muon_rate,
     "same-ppo": lambda: same_ppo_rate(1),

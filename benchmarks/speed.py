@@ -35,8 +35,14 @@ RATES = {
     "rlcard": ("RLCard Leduc hold'em, one game", True),
 }
 LEAST_RATIOS = {"pgx-leduc": 6, "pgx-kuhn": 2, "cartpole-vector": 0.7, "cartpole-single": 1.5}
-# Rows a second with another opponent, over those with the default ones.
-OPPONENTS = {"self": 1.0, "champion-v0": 0.15}
+# Rows a second with another option, over those with the defaults.
+OPTIONS = {
+    ("observation", "recall"): 0.55,
+    ("opponent", "self"): 1.0,
+    ("opponent", "champion-v0"): 0.15,
+    ("opponent", "champion-v1"): 0,
+    ("opponent", "champion-v2"): 0,
+}
 
 Row = tuple[str, str, str, bool]  # a label, the result, the target if any, and whether it is met
 
@@ -79,13 +85,14 @@ def keep_to_two_cores() -> None:
         os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
 
 
-def opponent_rows(rounds: int) -> Iterable[Row]:
-    names = ["war-vector", *(f"war-{opponent}" for opponent in OPPONENTS)]
+def option_rows(rounds: int) -> Iterable[Row]:
+    names = ["war-vector", *(f"war-{value}" for _, value in OPTIONS)]
     taken = [[measure(name)["rate"] for name in names] for _ in range(rounds)]
     usual, *rates = map(statistics.median, zip(*taken, strict=True))
-    for (opponent, least), rate in zip(OPPONENTS.items(), rates, strict=True):
+    for ((option, value), least), rate in zip(OPTIONS.items(), rates, strict=True):
         result = f"{rate:,.0f} rows a second, {rate / usual:.3f}x the default"
-        yield f'`make_vec` with `opponent="{opponent}"`', result, f"{least}x", rate >= least * usual
+        target = f"{least}x" if least else ""
+        yield f'`make_vec` with `{option}="{value}"`', result, target, rate >= least * usual
 
 
 def print_rates(peers: str, rounds: int, misses: list[bool]) -> None:
@@ -177,7 +184,7 @@ def main() -> None:
     keep_to_two_cores()
     misses: list[bool] = []
     print_rates(args.peers, args.rounds, misses)
-    print_rows(opponent_rows(args.rounds), misses)
+    print_rows(option_rows(args.rounds), misses)
     print_limits(args.peers, misses)
     sys.exit(int(any(misses)))
 

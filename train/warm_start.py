@@ -14,7 +14,7 @@ from war_env.agents.base import Agent
 from war_env.agents.inputs import Inputs
 from war_env.agents.loading import make_agent
 from war_env.agents.network import Critic, Layer, Network, NetworkAgent
-from war_env.engine.observation.spec import kind_named, observation_size
+from war_env.engine.observation.spec import RECALL, kind_named, observation_size
 from war_env.errors import InputError
 from war_env.train.ppo.module.saved import ModuleWeights
 from war_env.train.ppo.state import read_states, unflattened
@@ -49,7 +49,9 @@ class ModuleStart(NamedTuple):
 
 def load_start(spec: Any, settings: Settings) -> Agent:
     """Weights that were learnt under other rules are a fair start."""
-    return make_agent(spec, settings.rules, allow_other_rules=True)
+    is_alias = isinstance(spec, str) and spec == "champion"
+    kind = "memory" if is_alias and settings.observation != RECALL.name else None
+    return make_agent(spec, settings.rules, observation=kind, allow_other_rules=True)
 
 
 def checked_start(settings: Settings, init: Any = None) -> tuple[Settings, Any]:

@@ -40,8 +40,9 @@ class ActorCriticAgent(PolicyAgent):
     ) -> Array:
         if not self.critic:
             return super().value(observation)
-        batch, batch_shape = self.read(observation, episode_start)
-        return self.values(batch, state).reshape(batch_shape)
+        reader = self.reader_of(observation)
+        batch, batch_shape = reader.read(observation, episode_start)
+        return reader.values(batch, state).reshape(batch_shape)
 
     def values(self, batch: PolicyInput, state: Any = None) -> Array:
         """`value`, for a batch that needs no check."""

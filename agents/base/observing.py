@@ -4,7 +4,7 @@ import functools
 import warnings
 from abc import abstractmethod
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -84,6 +84,8 @@ class ObservingAgent(Agent):
 
         `action_masks` is accepted and not needed, since an observation shows the hand.
         """
+        if (reader := self.reader_of(observation)) is not self:
+            return reader.predict(observation, state, episode_start, deterministic, action_masks)
         batch, batch_shape = self.read(observation, episode_start)
         given = np.ravel(() if action_masks is None else action_masks)
         if given.size == batch.masks.size and (batch.masks.ravel() > given).any():
@@ -97,6 +99,10 @@ class ObservingAgent(Agent):
         likeliest = self.deterministic if deterministic is None else deterministic
         actions, state = self._checked_act(batch, state, likeliest)
         return actions.reshape(batch_shape), state
+
+    def reader_of(self, observation: ArrayLike) -> Self:
+        """The agent that answers a caller about this observation."""
+        return self
 
     def read(
         self, observation: ArrayLike, episode_start: ArrayLike | None = None
@@ -228,8 +234,9 @@ class PolicyAgent(ObservingAgent):
         self, observation: ArrayLike, state: Any = None, episode_start: ArrayLike | None = None
     ) -> Array:
         """Each action's probability, for one observation or a batch."""
-        batch, batch_shape = self.read(observation, episode_start)
-        probs: Array = self._run(self._probabilities, batch, state)[0]
+        reader = self.reader_of(observation)
+        batch, batch_shape = reader.read(observation, episode_start)
+        probs: Array = self._run(reader._probabilities, batch, state)[0]
         return probs.reshape(*batch_shape, self.rules.action_count)
 
     def _probabilities(self, batch: PolicyInput, state: Any) -> tuple[Array, Any]:

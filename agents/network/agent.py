@@ -1,13 +1,17 @@
 """A saved network as an agent."""
 
-from typing import TYPE_CHECKING, Any, cast
+import copy
+import functools
+from typing import TYPE_CHECKING, Any, Self, cast
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from war_env.agents.base import ActorCriticAgent, PolicyInput
 from war_env.agents.inputs import OBSERVATION, Inputs, ModelAgent, Normalizer, misfit
 from war_env.agents.network.forward import CompiledMLP
 from war_env.agents.network.saved import Critic, Network, fitting_observation
+from war_env.engine.observation.decode import as_observations
 from war_env.engine.rules import Rules
 from war_env.engine.state import Array
 from war_env.errors import InputError, require_extra
@@ -19,6 +23,7 @@ if TYPE_CHECKING:
 
 class NetworkAgent(ActorCriticAgent, ModelAgent):
     critic: Critic | None
+    elder: Network | None = None  # plays in its place for a caller with a shorter observation
 
     def __init__(self, name: str, rules: Rules, network: Network) -> None:
         size, count = network.input_size, network.action_count
@@ -35,6 +40,20 @@ class NetworkAgent(ActorCriticAgent, ModelAgent):
         self._mlp = CompiledMLP(network.dense, network.activation, network.head)
         self.critic = critic = network.critic
         self._critic_mlp = critic and CompiledMLP(critic.dense, "ReLU", "value", count)
+
+    def reader_of(self, observation: ArrayLike) -> Self:
+        if not self.elder:
+            return self
+        if as_observations(observation, self.rules).shape[-1] >= self.observation_size:
+            return self
+        elder = copy.copy(self._elder_agent)
+        elder.name, elder.generator = self.name, self.generator
+        elder.deterministic, elder.normalize = self.deterministic, self.normalize
+        return elder
+
+    @functools.cached_property
+    def _elder_agent(self) -> Self:
+        return type(self)(self.name, self.rules, cast(Network, self.elder))
 
     def _values(self, batch: PolicyInput, state: Any) -> tuple[Array, Any]:
         return cast(CompiledMLP, self._critic_mlp).values(batch.obs), None

@@ -5,11 +5,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, cast
 
+from war_env.agents.adapters.onnx.model import OnnxPolicy
 from war_env.agents.adapters.torch import Logits, ValueFunction
-from war_env.agents.base import Agent, ObservingAgent
+from war_env.agents.base import ActorCriticAgent, Agent, ObservingAgent
 from war_env.agents.base.contract import Blueprint
 from war_env.agents.loading import make_agent
-from war_env.agents.network import Network, NetworkAgent
+from war_env.agents.network import Network
 from war_env.agents.planning.look_ahead import (
     MAX_DEALS,
     TEMPERATURE,
@@ -17,6 +18,7 @@ from war_env.agents.planning.look_ahead import (
     Method,
     why_not_asked,
 )
+from war_env.agents.planning.solver import Solver
 from war_env.agents.specs import AgentSpec
 from war_env.engine.rules import Rules, RulesLike
 from war_env.errors import InputError, real_number, whole_number
@@ -44,7 +46,7 @@ def look_ahead(
     """An agent that responds to `target`. It knows the target's policy, and never its cards.
 
     Args:
-        target: any agent that plays from one observation, without a state.
+        target: a solver, or any agent that plays from one observation, without a state.
         rules: the rules to play under. By default the target's own.
         critic: an agent that has one, or a torch module or function from `obs[n, size]` to `n`
             values: the `lead` reward that is still to come, discounted by 0.998.
@@ -75,13 +77,15 @@ class _Arguments(Blueprint):
         if (rules := target.rules).hand_size == 0:
             raise InputError("look_ahead needs a game with a hand to choose from")
         prior = None if self.prior is None else _asked(self.prior, rules, allow_other_rules)
+        if isinstance(prior, Solver):
+            raise InputError(f"agent {prior.name!r} is too slow to be the prior: give a network")
         search = self.deals, self.temperature
         if callable(self.critic):
             function = Logits(self.critic)
             kind = self.observation or function.likely_observation(rules)
             own = ValueFunction(f"{name}'s critic", rules, kind, function)
             return LookAhead(name, Method(target, own, "lead", OWN_CRITICS_GAMMA, prior, *search))
-        if not isinstance(self.critic, str | os.PathLike | Agent | Network):
+        if not isinstance(self.critic, str | os.PathLike | Agent | Network | OnnxPolicy):
             raise InputError(f"{self.critic!r:.80} is not a critic: {_FIT_A_CRITIC}")
         try:
             agent = make_agent(
@@ -94,17 +98,21 @@ class _Arguments(Blueprint):
             raise InputError(
                 f"look_ahead cannot use its critic: {error}. Or {_FIT_A_CRITIC}"
             ) from None
-        if not (isinstance(agent, NetworkAgent) and agent.critic):
+        if not (isinstance(agent, ActorCriticAgent) and agent.critic):
             raise InputError(f"agent {agent.name!r} has no critic: {_FIT_A_CRITIC}")
+        if reason := why_not_asked(agent):
+            raise InputError(f"{reason}, so it cannot be the critic: {_FIT_A_CRITIC}")
         meaning = agent.critic.reward, agent.critic.gamma
         return LookAhead(name, Method(target, agent, *meaning, prior or agent, *search))
 
 
-def _asked(spec: AgentSpec, rules: Rules | None, allow_other_rules: bool) -> ObservingAgent:
+def _asked(
+    spec: AgentSpec, rules: Rules | None, allow_other_rules: bool
+) -> ObservingAgent | Solver:
     agent = make_agent(spec, rules, allow_other_rules=allow_other_rules)
     if reason := why_not_asked(agent):
         raise InputError(
             f"{reason}, so look_ahead cannot ask it what it would play. Look ahead against a "
             "network that plays like it, or train a response with war-env exploit"
         )
-    return cast(ObservingAgent, agent)
+    return cast(ObservingAgent | Solver, agent)

@@ -5,19 +5,19 @@ every pair of cards through the engine, and has the critic value what it would s
 """
 
 import functools
-import math
-from concurrent.futures import ThreadPoolExecutor
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from war_env.agents.base import Agent, Answer, ObservingAgent, PolicyInput, pick_actions
+from war_env.agents.base import Agent, Answer, ObservingAgent, pick_actions
 from war_env.agents.planning import outcomes
+from war_env.agents.planning.asking import Valuer, in_blocks, policy_of, values_of
 from war_env.agents.planning.outcomes import Beliefs
+from war_env.agents.planning.solver import Solver
 from war_env.agents.tabular.agent import TableAgent
 from war_env.agents.tabular.history_keys import Histories
 from war_env.engine.batch import observe_rows
-from war_env.engine.observation.spec import TABLE, Kind
+from war_env.engine.observation.spec import TABLE
 from war_env.engine.state import Array
 from war_env.jit.compiled import kernel
 
@@ -29,19 +29,10 @@ _DEALS_AT_ONCE = 4096  # over a block of games, whose leaves then stay in the ca
 _DEALS_PER_THREAD = 512  # with fewer, starting a thread costs more than it saves
 
 
-class Valuer(Protocol):
-    """An agent's critic, or a user's own."""
-
-    kind: Kind
-    runs_user_code: bool
-
-    def values(self, batch: PolicyInput) -> Array: ...
-
-
 class Method(NamedTuple):
     """All that decides a look-ahead's play. `reward` and `gamma` are its critic's."""
 
-    target: ObservingAgent
+    target: ObservingAgent | Solver
     critic: Valuer
     reward: str
     gamma: float
@@ -51,7 +42,9 @@ class Method(NamedTuple):
 
 
 def why_not_asked(agent: Agent) -> str | None:
-    """Why an agent cannot say what it would play on an observation, if it cannot."""
+    """Why an agent cannot say what it would play with a hand, if it cannot."""
+    if isinstance(agent, Solver):
+        return None
     if not isinstance(agent, ObservingAgent):
         return f"agent {agent.name!r} plays from more than an observation"
     if agent.carries_state or isinstance(agent, TableAgent):
@@ -98,19 +91,13 @@ class LookAhead(Agent):
         beliefs = Beliefs.blank(len(games), method.deals, slots)
         earlier = carry or Beliefs.blank(len(games), method.deals, slots)
         value = functools.partial(self._slot_values, games, seat, earlier, beliefs)
-        deals = len(rows) * method.deals
-        threads = 1 if self.runs_user_code else max(min(threads, deals // _DEALS_PER_THREAD), 1)
-        rounds = math.ceil(deals / (threads * _DEALS_AT_ONCE))
-        blocks = np.array_split(rows, min(threads * rounds, len(rows)))
-        if threads == 1:
-            q_values = np.concatenate(list(map(value, blocks)))
-        else:
-            with ThreadPoolExecutor(threads) as pool:
-                q_values = np.concatenate(list(pool.map(value, blocks)))
+        sizes = _DEALS_AT_ONCE / method.deals, _DEALS_PER_THREAD / method.deals
+        threads = 1 if self.runs_user_code else threads
+        q_values = np.concatenate(in_blocks(value, *sizes, threads, rows))
 
         kind = method.prior.kind if method.prior else TABLE
         obs, masks, draws = observe_rows(games, rows, seat, kind, self.rules)
-        probs = _policy(method.prior, obs, masks) if method.prior else np.zeros_like(q_values)
+        probs = policy_of(method.prior, obs, masks) if method.prior else np.zeros_like(q_values)
         values = np.empty(len(rows))
         _improve(probs, masks, q_values, method.temperature, bool(self.deterministic), values)
         return Answer(probs, beliefs, values), draws
@@ -125,21 +112,27 @@ class LookAhead(Agent):
         deals = np.empty((len(rows), method.deals), outcomes.DEAL)
         shared = games, rows, seat, work, deals, beliefs
 
-        obs = np.empty((deals.size, target.observation_size), np.float32)
+        kind = TABLE if isinstance(target, Solver) else target.kind
+        obs = np.empty((deals.size, kind.size(rules)), np.float32)
         masks = np.empty((deals.size, slots), np.bool_)
-        count = outcomes.deal_hands(*shared, target.kind.number, obs, masks)
-        replies = earlier, _policy(target, obs[:count], masks[:count])
+        count = outcomes.deal_hands(*shared, kind.number, obs, masks)
+        if isinstance(target, Solver):  # its solution hangs on the table alone
+            asked = np.zeros((len(rows), 2, method.deals), np.int64)
+            asked[:, 1 - seat] = beliefs.hands[rows]
+            probs = target.solve(1, games, rows, asked)[0][asked != 0]
+        else:
+            probs = policy_of(target, obs[:count], masks[:count])
 
         leaves = np.empty(deals.size * slots**2, outcomes.LEAF)
         obs = np.empty((len(leaves), critic.kind.size(rules)), np.float32)
         q_values = np.zeros((len(rows), slots))
         found = np.empty(method.deals * slots, outcomes.OUTCOME), q_values, leaves, obs
         count = outcomes.play_outcomes(
-            *shared, *replies, critic.kind.number, method.reward == "lead", *found
+            *shared, earlier, probs, critic.kind.number, method.reward == "lead", *found
         )
         if count:
-            values = critic.values(_batch(obs[:count], np.ones((count, slots), np.bool_)))
-            outcomes.back_up(leaves, np.array(values, np.float64), method.gamma, q_values.ravel())
+            values = values_of(critic, obs[:count], slots)
+            outcomes.back_up(leaves, values, method.gamma, q_values.ravel())
         return q_values
 
 
@@ -166,12 +159,3 @@ def _improve(
         for slot in range(held):
             policy[slot] /= total
         values[row] = value / total
-
-
-def _policy(agent: ObservingAgent, obs: Array, masks: Array) -> Array:
-    probs, _ = agent.answer(_batch(obs, masks), None, agent.deterministic)
-    return np.array(probs, np.float64, order="C")
-
-
-def _batch(obs: Array, masks: Array) -> PolicyInput:
-    return PolicyInput(obs, masks, np.zeros(len(obs)), np.ones(len(obs), np.bool_))

@@ -137,8 +137,8 @@ def test_deterministic_is_recorded_where_it_holds(spec):
 
 @pytest.mark.parametrize("spec", ["saver", "search", own_agents.view_saver])
 def test_an_observation_that_can_do_nothing_is_warned_of(spec):
-    with pytest.warns(UserWarning, match="observation='mirror' does nothing for agent"):
-        make_agent(spec, observation="mirror")
+    with pytest.warns(UserWarning, match="observation='recall' does nothing for agent"):
+        make_agent(spec, observation="recall")
 
 
 def test_a_seed_reaches_code_that_samples_from_the_global_generators(observations):
@@ -242,7 +242,7 @@ class TestOwnFolder:
         ("own_agents:nothing", {}, "no attribute 'nothing'"),
         (42, {}, "42 is not an agent"),
         (None, {}, "None is not an agent"),
-        ("saver", {"observation": "pixels"}, "memory, mirror, table"),
+        ("saver", {"observation": "pixels"}, "memory, recall, table"),
         ("saver", {"rules": {"hand_size": 9}}, "hand_size"),
         ("search", {"seed": -1}, "seed"),
         ("saver", {"deterministic": "maybe"}, "deterministic"),

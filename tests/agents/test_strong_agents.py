@@ -17,6 +17,8 @@ PUBLISHED = {
     ("champion-v0", "three-wars"): "1e6a3c015f764dd0",
     ("champion-v1", "arneson"): "f0d918ab9a654369",
     ("champion-v1", "three-wars"): "161ccc45a6ba44ee",
+    ("champion-v2", "arneson"): "10e789265f3a598d",
+    ("champion-v2", "three-wars"): "966c71320c75ecf4",
 }
 
 each_champion = pytest.mark.parametrize(("name", "game"), PUBLISHED)
@@ -35,21 +37,36 @@ def test_the_published_weights_never_change(name, game):
 
 @each_champion
 def test_a_champion_matches_a_torch_network_with_its_weights(name, game):
-    env = gym.make_vec("war_env:ArnesonWar-v0", num_envs=256, rules=GAMES[game])
+    env = gym.make_vec(
+        "war_env:ArnesonWar-v0", num_envs=256, rules=GAMES[game], observation="recall"
+    )
     env.reset(seed=0)
     env.action_space.seed(0)
     obs = np.concatenate([env.step(env.action_space.sample())[0] for _ in range(60)])
-    values = torch.from_numpy(obs).double()
+    agent = war_env.make_agent(name, GAMES[game])
+    values = torch.from_numpy(obs[:, : agent.observation_size]).double()
     with np.load(weights_file(name, game), allow_pickle=False) as arrays:
-        for layer in range(len(arrays) // 2):
+        for layer in range(len(agent.network.dense)):
             weights, biases = (arrays[f"dense_{layer}_{part}"] for part in ("weights", "biases"))
             values = (values.relu() if layer else values) @ torch.tensor(weights).double()
             values += torch.tensor(biases)
-    ours = war_env.make_agent(name, GAMES[game]).probabilities(obs)
+    ours = agent.probabilities(obs)
     error = 1e-5 if name == "champion-v0" else 1e-4  # larger weights, so more rounding
     np.testing.assert_allclose(ours, values.softmax(1), atol=error, rtol=0)
     newest = war_env.make_agent("champion", GAMES[game]).probabilities(obs)
-    assert np.array_equal(ours, newest) == (name == "champion-v1")
+    assert np.array_equal(ours, newest) == (name == "champion-v2")
+
+
+def test_for_a_caller_with_memory_observations_champion_still_names_champion_v1():
+    obs = np.array([war_env.Game(seed=seed).observe(0) for seed in range(20)])
+    elder = war_env.make_agent("champion-v1", seed=0)
+    named = war_env.make_agent("champion", seed=0)
+    np.testing.assert_array_equal(named.probabilities(obs), elder.probabilities(obs))
+    np.testing.assert_array_equal(named.predict(obs)[0], elder.predict(obs)[0])
+    np.testing.assert_array_equal(named.value(obs), elder.value(obs))
+    assert war_env.make_agent("champion", observation="memory").network is elder.network
+    with pytest.raises(war_env.InputError, match="needs 'recall' observations, not 'memory'"):
+        war_env.make_agent("champion-v2").predict(obs)
 
 
 @pytest.mark.slow

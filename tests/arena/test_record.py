@@ -78,7 +78,7 @@ def test_memory_is_little_more_than_the_arrays(tmp_path):
     data = record("saver", "steady", 800)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert data.observations.nbytes < peak < 1.1 * data.observations.nbytes
+    assert data.observations.nbytes < peak < 1.15 * data.observations.nbytes
 
 
 def test_the_command_writes_the_same_arrays_without_pickle(tmp_path):

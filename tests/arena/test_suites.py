@@ -52,9 +52,9 @@ def parts_changed(agent, game, pinned):
 
 def test_the_terms_of_v1():
     suite = SUITES["v1"]
-    assert [len(tier) for tier in suite.tiers.values()] == [6, 9, 2, 2]
-    assert (suite.games, suite.critic) == (("arneson", "three-wars"), "champion-v1")
-    assert suite.weights == pytest.approx([1 / 24] * 6 + [1 / 36] * 9 + [1 / 8] * 2 + [1 / 8] * 2)
+    assert [len(tier) for tier in suite.tiers.values()] == [6, 9, 2, 3]
+    assert (suite.games, suite.critic) == (("arneson", "three-wars"), "champion-v2")
+    assert suite.weights == pytest.approx([1 / 24] * 6 + [1 / 36] * 9 + [1 / 8] * 2 + [1 / 12] * 3)
 
 
 @pytest.mark.slow

@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import shlex
 import sys
 from pathlib import Path
@@ -44,7 +45,7 @@ def test_it_prints_and_writes_what_python_gives():
     assert {each["name"]: each["rating"] for each in data["standings"]} == result.ratings
     assert Path("out.tex").read_text() == result.to_latex()
     assert len(Path("out.csv").read_text().splitlines()) == 7
-    assert data["options"]["command"] in Path("out.html").read_text("utf-8")
+    assert data["options"]["command"] in re.sub("</?span>", "", Path("out.html").read_text("utf-8"))
 
 
 @pytest.mark.slow

@@ -103,7 +103,7 @@ def test_the_default_is_three_wars_against_the_champion():
     ("name", "rules"), [("three-wars", Rules.three_wars()), ("arneson", Rules())]
 )
 def test_the_hint_is_the_champions_probabilities(name, rules):
-    probs = make_agent("champion", rules).probabilities(Game(rules, 1).observe(0))
+    probs = make_agent("champion", rules).probabilities(Game(rules, 1).observe(0, "recall"))
     text = play("h", "saver", "--game", name)
     np.testing.assert_allclose(percentages(text), 100 * probs, atol=0.51)
     assert "approximate" not in text

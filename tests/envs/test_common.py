@@ -81,10 +81,11 @@ def test_a_games_own_observations_never_are(rules):
     assert make_agent("counter", rules).predict(obs)[0].shape == (len(obs),)
 
 
-@pytest.mark.parametrize("name", [name for name in BUILT_IN if name != "search"])
+@pytest.mark.parametrize("name", [name for name in BUILT_IN if name not in ("search", "solver")])
 def test_built_in_agents_play_by_their_probabilities(name):
-    obs = np.array([*observations(Rules())[:40], Game(deal=(["2C", "3C"], ["4C"])).observe(0)])
-    agent = make_agent(name, seed=0)
+    agent, short = make_agent(name, seed=0), Game(deal=(["2C", "3C"], ["4C"]))
+    obs = [game.observe(0, "recall") for game in positions(Rules(), 0, 39)]
+    obs = np.array([*obs, short.observe(0, "recall")])
     actions = agent.predict(np.tile(obs, (1000, 1, 1)))[0]
     np.testing.assert_allclose(np.eye(3)[actions].mean(0), agent.probabilities(obs), atol=0.09)
     assert agent.probabilities(obs[0]).shape == (3,)

@@ -253,7 +253,7 @@ def test_a_step_before_reset_or_after_the_end_is_refused():
         ({"opponent": "nobody"}, ", ".join(war_env.SIMPLE)),
         ({"opponent": []}, "empty"),
         ({"rules": {"face_down": 6}}, "face_down"),
-        ({"observation": "pixels"}, "memory, mirror, table"),
+        ({"observation": "pixels"}, "memory, recall, table"),
         ({"reward": "cards"}, "lead, outcome"),
         ({"game": "poker"}, "arneson"),
     ],

@@ -12,6 +12,7 @@ from tiny_runs import RULES, tensors_in, tiny
 from war_env import Game, InputError, make_agent
 from war_env.train.runs.folder import Run
 from war_env.train.training import train
+from war_env.train.warm_start import load_start
 
 pytestmark = pytest.mark.usefixtures("no_plots")
 
@@ -88,13 +89,20 @@ def test_a_second_stage_takes_a_saved_critic_or_else_can_keep_the_runs(saved, ke
     assert np.allclose(critic_of(first), critic_of(second), atol=1e-6) == (saved or keep)
 
 
+@pytest.mark.parametrize(("kind", "name"), [("memory", "champion-v1"), ("recall", "champion-v2")])
+def test_champion_starts_a_run_with_the_newest_that_reads_its_observation(kind, name):
+    settings = tiny("muon-ppo", observation=kind)
+    expected = make_agent(name, settings.rules, allow_other_rules=True)
+    assert load_start("champion", settings).network is expected.network
+
+
 def test_the_command_takes_the_champions_critic_and_widens_both_without_a_change():
     still = ["--set", "learning_rate=0", "--set", "muon_rate=0", "--set", "score_games=2"]
-    start = ["--algo", "muon-ppo", "--init", "champion-v1", "--observation", "mirror"]
+    start = ["--algo", "muon-ppo", "--init", "champion-v1", "--observation", "recall"]
     war_env_prints("train", "--out", "run", *start, *BRIEF, *still)
-    obs = np.array([Game(RULES, seed=seed).observe(0, "mirror") for seed in range(20)])
+    obs = np.array([Game(RULES, seed=seed).observe(0, "recall") for seed in range(20)])
     champion, wider = make_agent("champion-v1", RULES, allow_other_rules=True), make_agent("run")
-    assert wider.observation == "mirror"
+    assert wider.observation == "recall"
     np.testing.assert_allclose(wider.probabilities(obs), champion.probabilities(OBS), atol=1e-4)
     np.testing.assert_allclose(wider.value(obs), champion.value(OBS), atol=1e-4)
 

@@ -1,4 +1,4 @@
-"""How `champion-v1` is trained: `python -m war_env.train.champion --game arneson --out DIR`."""
+"""How the champions and the solver's networks are trained: `python -m war_env.train.champion`."""
 
 import argparse
 import sys
@@ -6,9 +6,11 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from war_env.agents.base import Agent
 from war_env.agents.heuristics import SIMPLE
 from war_env.engine.rules import GAMES
-from war_env.errors import InputError
+from war_env.errors import InputError, one_of
+from war_env.train.learners.base import Learner
 from war_env.train.recipes.muon_ppo import MuonPPOSettings
 from war_env.train.runs.folder import Run
 from war_env.train.training import train
@@ -78,28 +80,86 @@ STAGES: dict[str, Sequence[Mapping[str, Any]]] = {
     "three-wars": (_THREE_WARS,),
 }
 
+# `champion-v2` goes on from `champion-v1`, whose weights for the new values start at 0.
+_RECALL = {"observation": "recall", "learn_share": 0.3, "critic_pace": 2.0, "critic_warmup": 30}
+_WIDER = {"steps": 300_000_000, "muon_rate": 0.01, "learning_rate": 0.001, "ent_coef": 0.01}
+V2_STAGES: dict[str, Sequence[Mapping[str, Any]]] = {
+    "arneson": (
+        _FINE | _RECALL | _WIDER | {"sparring_weight": 3, "average_span": 0.15},
+        _LONG | _RECALL | {"steps": 400_000_000, "muon_rate": 0.003, "critic_warmup": 0},
+        _LONG | _RECALL | {"steps": 350_000_000, "self_share": 0.7, "critic_warmup": 0},
+    ),
+    "three-wars": (_THREE_WARS | _RECALL | _WIDER | {"steps": 200_000_000, "average_span": 0.2},),
+}
 
-def retrain(game: str, out: Path) -> Run:
+
+class RefitSettings(MuonPPOSettings):
+    """`init` learns from the games of the solver on top of it."""
+
+    algo = "solver-refit"
+
+    def learner(self, opponents: Sequence[Agent], seed: int) -> Learner:
+        from war_env.train.ppo.refit import RefitLearner
+
+        return RefitLearner(self, opponents, seed)
+
+
+_REFIT = {
+    "steps": 4_000_000,
+    "opponents": ("self",),
+    "self_share": MuonPPOSettings.self_share,
+    "league": False,
+    "snapshot_every": MuonPPOSettings.snapshot_every,
+    "exploiter_steps": MuonPPOSettings.exploiter_steps,
+    "observation": "recall",
+    "num_envs": 2048,
+    "batch_size": 4096,
+    "n_epochs": 4,
+    "learn_share": 1.0,
+    "critic_warmup": 0,
+    "muon_rate": 0.001,
+    "learning_rate": 0.0001,
+    "last_rate": 0.1,
+    "average_rate": 0.2,
+    "score_points": 4,
+}
+SOLVER_STAGES: dict[str, Sequence[Mapping[str, Any]]] = {
+    "arneson": (_REFIT,),
+    "three-wars": (_REFIT | {"layers": (128, 128)},),
+}
+
+# Each agent's steps: the shipped weights that they start from, and each one's name and recipe.
+_V2_STEP = "champion-v2-stage", MuonPPOSettings, V2_STAGES
+_PLANS = {
+    "champion-v1": ("", [("stage", MuonPPOSettings, STAGES)]),
+    "champion-v2": ("champion-v1", [_V2_STEP]),
+    "solver": ("champion-v1", [_V2_STEP, ("solver-round", RefitSettings, SOLVER_STAGES)]),
+}
+
+
+def retrain(game: str, out: Path, agent: str = "champion-v1") -> Run:
     """Each stage starts from the one before, critic too. A second call resumes the first."""
-    init = ""
-    for number, stage in enumerate(STAGES[game], 1):
-        run = Run(out / f"stage-{number}")
-        print(f"Training in {run.folder}, where curves.png shows the progress", flush=True)
-        own = {"rules": GAMES[game], "init": init, "keep_critic": bool(init)}
-        train(
-            MuonPPOSettings().changed({**_SHARED, **stage, **own}), run.folder, resume=run.started
-        )
-        init = str(run.folder)
+    init, steps = _PLANS[one_of("agent", agent, _PLANS)]
+    for name, recipe, stages in steps:
+        for number, stage in enumerate(stages[game], 1):
+            run = Run(out / f"{name}-{number}")
+            print(f"Training in {run.folder}, where curves.png shows the progress", flush=True)
+            own = {"rules": GAMES[game], "init": init, "keep_critic": bool(init)}
+            train(recipe().changed({**_SHARED, **stage, **own}), run.folder, resume=run.started)
+            init = str(run.folder)
     return run
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description="Train champion-v1 anew.")
+    parser = argparse.ArgumentParser(description="Train a champion or the solver's networks anew.")
+    parser.add_argument(
+        "--agent", choices=_PLANS, default="champion-v1", help="solver trains champion-v2 first"
+    )
     parser.add_argument("--game", choices=STAGES, default="arneson")
     parser.add_argument("--out", type=Path, required=True, help="a folder for the stages' runs")
     args = parser.parse_args()
     try:
-        print(f"Saved {retrain(args.game, args.out.resolve()).agent}")
+        print(f"Saved {retrain(args.game, args.out.resolve(), args.agent).agent}")
     except InputError as error:
         sys.exit(f"Error: {error}")
     except KeyboardInterrupt:

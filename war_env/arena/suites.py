@@ -46,9 +46,9 @@ SUITES = {
             "simple": SIMPLE,
             "strangers": STRANGERS,
             "counting": ("counter", "search"),
-            "champions": ("champion-v0", "champion-v1"),
+            "champions": ("champion-v0", "champion-v1", "champion-v2"),
         },
-        critic="champion-v1",
+        critic="champion-v2",
     )
 }
 

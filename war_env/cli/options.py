@@ -55,7 +55,7 @@ Observation = Annotated[
     Repeated,
     Option(
         metavar="[AGENT=]KIND",
-        help="memory, table or mirror, for an agent that declares no spaces. Repeatable.",
+        help="memory, table or recall, for an agent that declares no spaces. Repeatable.",
     ),
 ]
 Normalize = Annotated[

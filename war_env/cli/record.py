@@ -18,7 +18,7 @@ def record(
     out: Annotated[Path, Option(metavar="FILE", help="The .npz file to write.")],
     games: Annotated[int, options.count("Games to record.")] = 1000,
     record_observation: Annotated[
-        str, Option(metavar="KIND", help="The observations to write: memory, table or mirror.")
+        str, Option(metavar="KIND", help="The observations to write: memory, table or recall.")
     ] = "memory",
     game: options.Game = "arneson",
     rule: options.Rule = None,

@@ -100,7 +100,8 @@ def hint(game: Game, symbols: bool) -> str:
     except InputError as error:
         return f"No hint: {printable(str(error))}."
     hand = game.hand(0)
-    probs = by_card(champion.probabilities(game.observe(0)), game.action_mask(0))[: len(hand)]
+    obs = game.observe(0, champion.observation)
+    probs = by_card(champion.probabilities(obs), game.action_mask(0))[: len(hand)]
     listed = "   ".join(
         f"[{slot + 1}] {card_label(card, symbols)} {prob:.0%}"
         for slot, (card, prob) in enumerate(zip(hand, probs, strict=True))

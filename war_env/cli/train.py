@@ -18,7 +18,7 @@ def train(
     opponent: options.Opponents = None,
     league: options.League = False,
     observation: Annotated[
-        str | None, Option(metavar="KIND", help="memory, table or mirror.")
+        str | None, Option(metavar="KIND", help="memory, table or recall.")
     ] = None,
     game: Annotated[
         str | None, Option("--game", metavar="GAME", help="arneson (default), three-wars or tiny.")

@@ -108,11 +108,13 @@ def test_the_look_ahead_attacks_it_and_takes_its_critic(agent_of):
     net = seeded(Valued)
     agent, same = agent_of(net), policy(lambda obs: net(obs)[0], observation="table")
     records = war_env.Game(SHORT, 0).records
-    found, wanted = (
+    *found, wanted = (
         war_env.look_ahead(target, SHORT, critic, prior=same).ask(records, ONLY_ROW, 0).values
-        for target, critic in ((agent, net), (same, lambda obs: net(obs)[1]))
+        for target, critic in ((agent, agent), (agent, net), (same, lambda obs: net(obs)[1]))
     )
-    assert found == pytest.approx(wanted, abs=1e-4)
+    np.testing.assert_allclose(found, [wanted] * 2, atol=1e-4)
+    with pytest.raises(InputError, match=r"carries a state.*cannot be the critic"):
+        war_env.look_ahead(agent, SHORT, agent_of(Gru()))
     with pytest.raises(InputError, match="carries a state"):
         war_env.look_ahead(agent_of(Gru()), SHORT, net)
 

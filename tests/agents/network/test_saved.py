@@ -80,7 +80,7 @@ def test_loading_and_playing_leave_the_global_generators_alone(saved):
     [
         ({"format": 2}, {}, "upgrade war-env"),
         ({"activation": "Mish"}, {}, "activation"),
-        ({"observation": "pixels"}, {}, "memory, mirror, table"),
+        ({"observation": "pixels"}, {}, "memory, recall, table"),
         ({"observation": "table"}, {}, "135 values of 'table'"),
         ({}, {"dense_1_weights": np.zeros((8, 70_000), np.int8)}, "of 65,536 units"),
         ({"dense": 0}, {}, "needs a dense layer"),

@@ -104,8 +104,8 @@ def test_every_form_of_one_target_gets_the_same_response():
 def test_modules_serve_as_target_and_as_critic():
     import torch
 
-    records, champion = records_along(Rules(), [0], 20), make_agent("champion")
-    expected = probs_of(look_ahead(champion, temperature=0.02), records)
+    records, champion = records_along(Rules(), [0], 20), make_agent("champion-v1")
+    expected = probs_of(look_ahead(champion, critic=champion, temperature=0.02), records)
     layers = [torch.nn.Linear(*weights.shape) for weights, _ in champion.network.critic.dense]
     for layer, (weights, biases) in zip(layers, champion.network.critic.dense, strict=True):
         layer.load_state_dict({"weight": torch.tensor(weights.T), "bias": torch.tensor(biases)})

@@ -180,7 +180,7 @@ def test_a_seats_observations_and_slots_tell_apart_its_information_states(observ
     "parameters",
     [
         {"max_turns": 40},
-        {"ranks": 3, "max_turns": 30, "observation": "mirror"},
+        {"ranks": 3, "max_turns": 30, "observation": "recall"},
         {"game": "classic", "ranks": 4, "max_turns": 20},
     ],
 )

@@ -43,3 +43,25 @@ def test_another_games_folder_is_refused(retrain):
     retrain("three-wars")
     with pytest.raises(SystemExit, match="cannot be resumed"):
         retrain("arneson")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("game", champion.STAGES)
+def test_one_command_trains_champion_v2_and_then_refits_it_for_the_solver(
+    game, monkeypatch, tmp_path
+):
+    for table in (champion.V2_STAGES, champion.SOLVER_STAGES):
+        monkeypatch.setitem(
+            table, game, [stage | BRIEF | {"critic_warmup": 0} for stage in table[game]]
+        )
+    last = make_agent(champion.retrain(game, tmp_path, "solver").agent).network
+    v2 = champion.retrain(game, tmp_path, "champion-v2")
+    before, shipped = make_agent(v2.agent).network, make_agent("champion-v2", GAMES[game]).network
+    assert (before.layers, before.input_size) == (shipped.layers, shipped.input_size)
+    assert Run(tmp_path / "solver-round-1").read_record()["settings"]["init"] == str(v2.folder)
+    for refitted, first in ((last, before), (last.critic, before.critic)):
+        assert 0 < abs(refitted.dense[0][0] - first.dense[0][0]).max() < 0.1
+
+    monkeypatch.delattr("war_env.train.ppo.algorithm.PPO.iterate")
+    again = make_agent(champion.retrain(game, tmp_path, "solver").agent).network
+    assert (again.dense[0][0] == last.dense[0][0]).all()

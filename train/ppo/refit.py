@@ -1,0 +1,68 @@
+"""Expert iteration: the solver plays itself, and its networks learn from those games.
+
+The critic learns the value that each solution expected, and the prior learns the solution.
+"""
+
+import dataclasses
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from war_env.agents.base import pick_actions
+from war_env.agents.network import NetworkAgent
+from war_env.agents.planning.solver import solver_on
+from war_env.engine.state import Array
+from war_env.train.learners.base import Log
+from war_env.train.ppo.algorithm import TwoNetworkPPO
+from war_env.train.ppo.learner import MuonLearner
+from war_env.train.ppo.planned import PlannerCollector
+from war_env.train.ppo.rollout import Rollout
+
+_EXPLORATION = 0.05  # an attacker plays cards that the solver never would, and those need values
+# Each seat picks the cards whose values err upwards, so both values would drift up. This share of
+# their mean is taken off at each turn. GAE adds up several turns, so all of it would overshoot.
+_TO_ZERO_SUM = 0.04
+
+
+class RefitLearner(MuonLearner):
+    def _build(self, seed: int) -> None:
+        super()._build(seed)
+        parts = (part.name for part in dataclasses.fields(self.ppo) if part.init)
+        self.ppo = _Imitation(**{name: getattr(self.ppo, name) for name in parts})
+
+    def learn(self, steps: int, between_updates: Callable[[], None], log: Log) -> None:
+        self.ppo.collector = _SolverCollector(self, steps)
+        super().learn(steps, between_updates, log)
+
+
+class _SolverCollector(PlannerCollector):
+    """Its rollout's `probs` are the solution's, for every slot."""
+
+    def __init__(self, learner: MuonLearner, steps: int) -> None:
+        super().__init__(learner, None, steps)
+        shape = *self._rollout.actions.shape, self._core.action_count
+        self._rollout = self._rollout._replace(probs=np.zeros(shape, np.float32))
+
+    def plan(self, network: NetworkAgent, turn: int) -> tuple[Array, Array]:
+        games, size = self._core.games, self._core.size
+        hands = games["seats"]["hand"][..., None].copy()
+        probs, values = solver_on(network).solve(
+            self._settings.threads, games, np.arange(len(games)), hands
+        )
+        probs = self._rollout.probs[:, turn] = probs.reshape(size, -1)
+        draws = self._learner.ppo.rng.random(size)
+        actions = pick_actions(probs + _EXPLORATION / probs.shape[1], draws)
+        return actions, (values - _TO_ZERO_SUM * values.mean(1, keepdims=True)).ravel()
+
+
+class _Imitation(TwoNetworkPPO):
+    def update_actor(
+        self, minibatch: Rollout, critic_steps: Iterator[Array], lr_scale: float, ent_coef: float
+    ) -> None:
+        """A step down the cross-entropy to the solution."""
+        next(critic_steps)
+        wanted = minibatch.probs.reshape(minibatch.actions.size, -1)
+        logits = self.actor.forward(minibatch.obs.reshape(len(wanted), -1))
+        odds = np.exp(logits - logits.max(0))
+        self.actor.backward(np.ascontiguousarray(odds / odds.sum(0) - wanted.T) / len(wanted))
+        self.metrics.add_norm("actor", self.actor_optimizer.step(lr_scale))
