@@ -117,7 +117,7 @@ def make_agent(
         origin = Origin(source, observation, allow_other_rules)
         agent = _build(origin, name, wanted)
         agent.origin = origin
-        if is_alias:
+        if is_alias and observation is None:
             cast(NetworkAgent, agent).elder = _find(MEMORY_CHAMPION, agent.rules)
     if observation is not None:
         _check_observation(agent, observation)
@@ -284,6 +284,8 @@ def _remade(
             old.origin = before._replace(allow_other_rules=True)
         return old
     source, asked, allowed = before
+    if observation == "memory" and isinstance(old, NetworkAgent) and old.elder:
+        source = old.elder
     origin = Origin(source, observation or asked, allow_other_rules or allowed)
     new = _build(origin, old.name, rules)
     new.origin = origin

@@ -49,7 +49,7 @@ class ModuleStart(NamedTuple):
 
 def load_start(spec: Any, settings: Settings) -> Agent:
     """Weights that were learnt under other rules are a fair start."""
-    is_alias = isinstance(spec, str) and spec == "champion"
+    is_alias = spec == "champion" if isinstance(spec, str) else getattr(spec, "elder", None)
     kind = "memory" if is_alias and settings.observation != RECALL.name else None
     return make_agent(spec, settings.rules, observation=kind, allow_other_rules=True)
 

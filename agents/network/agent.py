@@ -60,12 +60,12 @@ class NetworkAgent(ActorCriticAgent, ModelAgent):
 
     def to_torch(self) -> "Module":
         """A trainable copy, from the env's observations to logits."""
-        return self._as_module(self.network)
+        return self._as_module(self.elder or self.network)  # it cannot know what it will be given
 
     def to_onnx(self, path: PathLike) -> None:
         if self.training and self.training.misfit:
             raise InputError(f"agent {self.name!r} cannot be exported: {self.training.misfit}")
-        module = self.to_torch()
+        module = self._as_module(self.network)
         from war_env.agents.adapters.onnx.export import export_module
         from war_env.agents.network.torch_module import WithValue
 
@@ -98,7 +98,7 @@ class NetworkAgent(ActorCriticAgent, ModelAgent):
         if scale and (known := scale.of(OBSERVATION)):
             front = Scaling(known.mean, np.sqrt(known.var + scale.epsilon), scale.limit)
         form = RecurrentNetwork if network.lstm else TorchNetwork
-        return form(network, self.rules.hand_size, self.observation_size, front)
+        return form(network, self.rules.hand_size, network.input_size, front)
 
     def distribution(self, batch: PolicyInput, state: Any) -> tuple[Array, Any]:
         values = batch.obs

@@ -66,6 +66,7 @@ class Solver(Agent):
     """It knows only the table and its own hand, and keeps nothing from turn to turn."""
 
     gives_probabilities = can_be_deterministic = True
+    sees_seats = True  # seat 0 responds first, so the seats' solutions differ a little
 
     def __init__(self, name: str, method: Method) -> None:
         super().__init__(name, method.critic.rules)

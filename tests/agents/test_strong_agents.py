@@ -64,7 +64,12 @@ def test_for_a_caller_with_memory_observations_champion_still_names_champion_v1(
     np.testing.assert_array_equal(named.probabilities(obs), elder.probabilities(obs))
     np.testing.assert_array_equal(named.predict(obs)[0], elder.predict(obs)[0])
     np.testing.assert_array_equal(named.value(obs), elder.value(obs))
-    assert war_env.make_agent("champion", observation="memory").network is elder.network
+    for spec in ("champion", named):
+        assert war_env.make_agent(spec, observation="memory").network is elder.network
+    rows = torch.tensor(obs)
+    assert torch.equal(named.to_torch()(rows), elder.to_torch()(rows))
+    newest = war_env.make_agent("champion", observation="recall")
+    assert war_env.policy(newest.to_torch()).observation == "recall"
     with pytest.raises(war_env.InputError, match="needs 'recall' observations, not 'memory'"):
         war_env.make_agent("champion-v2").predict(obs)
 

@@ -113,6 +113,13 @@ def test_a_file_that_has_left_its_run_tells_by_its_critic(tmp_path):
     assert strangers_met(make_agent(shutil.copy(run / "agent.npz", tmp_path))) == ("minds-the-gap",)
 
 
+def test_a_solver_has_met_the_strangers_that_its_network_has(tmp_path):
+    value = ((np.zeros((135, 1), np.float32), np.zeros(1, np.float32)),)
+    run = saved_run(tmp_path / "run", ["cashes-aces"], critic=Critic(value, "lead", 0.9, ()))
+    assert strangers_met(make_agent(run, solve=True)) == ("cashes-aces",)
+    assert strangers_met(make_agent("solver")) == ()
+
+
 def test_a_damaged_record_is_reported(tmp_path):
     run = saved_run(tmp_path / "run")
     (run / "run.json").write_text("{")

@@ -41,7 +41,7 @@ def test_the_games_are_the_evaluations(agent, opponent, rules):
     assert data.score == pytest.approx(match.score)
 
 
-@pytest.mark.parametrize("kind", ["memory", "table"])
+@pytest.mark.parametrize("kind", ["memory", "table", "recall"])
 def test_the_rows_are_what_the_agent_was_shown_and_did(kind):
     calls = []
 

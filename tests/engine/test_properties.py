@@ -91,14 +91,15 @@ def verdict(world, short, wars, turns, rules):
 
 @settings(max_examples=120)
 @given(any_rules.rules_and_deal(), any_rules.seeds)
-def test_observations_stay_in_their_space_and_table_is_a_prefix(setup, seed):
-    low = spec.lower_bounds(setup[0], "memory")
+def test_observations_stay_in_their_space_and_shorter_kinds_are_prefixes(setup, seed):
+    low = spec.lower_bounds(setup[0], "recall")
     for game, _ in turns_of(setup, seed):
         for seat in (0, 1):
-            obs, table = game.observe(seat), game.observe(seat, "table")
+            obs, table = game.observe(seat, "recall"), game.observe(seat, "table")
             assert obs.dtype == table.dtype == np.float32
             assert ((low <= obs) & (obs <= 1)).all()
-            assert np.array_equal(obs[: len(table)], table)
+            for shorter in (table, game.observe(seat)):
+                assert np.array_equal(obs[: len(shorter)], shorter)
 
 
 @pytest.mark.filterwarnings("error")

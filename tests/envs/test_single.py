@@ -31,12 +31,12 @@ def started(env_id=IDS[1], seed=0, **options):
 
 @pytest.mark.slow
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("observation", ["memory", "table"])
+@pytest.mark.parametrize("observation", ["memory", "table", "recall"])
 @pytest.mark.parametrize("env_id", IDS)
 def test_gymnasiums_checker_passes(env_id, observation, monkeypatch):
     monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
     env = gym.make(env_id, observation=observation).unwrapped
-    check_env(env, skip_render_check=observation == "table")
+    check_env(env, skip_render_check=observation != "memory")
 
 
 @pytest.mark.parametrize(
@@ -58,7 +58,7 @@ def test_an_id_has_its_rules_and_a_mapping_is_laid_over_them(env_id, rules):
 @settings(max_examples=150)
 @given(
     any_rules.rules_and_deal(any_rules.limited_rules),
-    st.sampled_from(["memory", "table"]),
+    st.sampled_from(["memory", "table", "recall"]),
     any_rules.seeds,
 )
 def test_the_return_is_the_result_under_both_rewards(setup, observation, seed):

@@ -93,7 +93,8 @@ def test_a_second_stage_takes_a_saved_critic_or_else_can_keep_the_runs(saved, ke
 def test_champion_starts_a_run_with_the_newest_that_reads_its_observation(kind, name):
     settings = tiny("muon-ppo", observation=kind)
     expected = make_agent(name, settings.rules, allow_other_rules=True)
-    assert load_start("champion", settings).network is expected.network
+    for spec in ("champion", make_agent("champion", settings.rules, allow_other_rules=True)):
+        assert load_start(spec, settings).network is expected.network
 
 
 def test_the_command_takes_the_champions_critic_and_widens_both_without_a_change():

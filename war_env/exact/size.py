@@ -44,7 +44,7 @@ def check_size(rules: Rules, suits: bool) -> float:
 
 
 def too_large(size: str, suits: bool, nearer: str = "") -> InputError:
-    why = " (counting suits, on which the 'memory' observation depends)" if suits else ""
+    why = " (counting suits, on which the card memory depends)" if suits else ""
     return InputError(
         f"this game has {size}{why}, and exact results stop at {_rounded(MAX_HISTORIES)} "
         f"histories and {MAX_TURNS} turns. Try {nearer}Rules.tiny() (--game tiny)"

@@ -72,7 +72,7 @@ def test_a_row_gets_the_same_bits_in_any_batch_and_on_any_threads():
 
 @pytest.mark.parametrize("head", HEADS)
 @pytest.mark.parametrize("deterministic", [False, True])
-@pytest.mark.parametrize(("hand_size", "observation"), [(3, "memory"), (5, "memory"), (2, "table")])
+@pytest.mark.parametrize(("hand_size", "observation"), [(3, "memory"), (5, "recall"), (2, "table")])
 def test_choosing_from_the_game_is_choosing_from_its_observation(
     head, deterministic, hand_size, observation
 ):

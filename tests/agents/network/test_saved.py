@@ -100,7 +100,7 @@ def test_a_file_with_wrong_contents_is_refused(saved, about, arrays, cause):
         make_agent(saved)
 
 
-@pytest.mark.parametrize("observation", ["memory", "table"])
+@pytest.mark.parametrize("observation", ["memory", "table", "recall"])
 def test_the_file_records_its_observation_and_opens_without(observation, saved):
     new_network(observation=observation).save(saved)
     with np.load(saved) as file:

@@ -6,6 +6,7 @@ import pickle
 import numpy as np
 import pytest
 from models import new_network, with_critic
+from plain_war import deck
 from playing import rearranged, records_along, run_python
 
 import war_env
@@ -15,6 +16,7 @@ from war_env.agents.planning.equilibrium import Scratch, solve_turns
 from war_env.agents.planning.hands import Ranges
 from war_env.agents.planning.worlds import Knowledge
 from war_env.envs.vector import WarVectorEnv
+from war_env.exact.best_response import needed_detail
 
 SMALL = Rules(ranks=4, suits=2, face_down=1, max_turns=9)
 GAMES = pytest.mark.parametrize("rules", [Rules(), Rules.three_wars()], ids=["deck", "three-wars"])
@@ -147,6 +149,16 @@ def test_with_the_same_critic_the_look_ahead_gains_far_less_on_it_than_on_its_ne
     solver = make_agent(network, solve=True)
     own = sum(solver.ask(records, rows, seat).values.mean() for seat in (0, 1))
     assert both_seats(solver) - own < 0.5 * (both_seats(network) - own)
+
+
+def test_exact_results_tell_its_seats_apart_since_its_play_does():
+    agent, cards, gaps = make_agent("champion-v1", solve=True), deck(Rules()), []
+    for seed in range(20):
+        deal = np.random.default_rng(seed).permutation(cards).reshape(2, -1).tolist()
+        first, second = Game(seed=0, deal=deal), Game(seed=0, deal=deal[::-1])
+        gaps.append(agent.probabilities(first, 0) - agent.probabilities(second, 1))
+    assert np.abs(gaps).max() > 1e-5
+    assert needed_detail(Rules(), agent).seats
 
 
 def test_it_gives_probabilities_for_a_seat_of_a_game():

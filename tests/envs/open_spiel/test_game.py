@@ -162,7 +162,7 @@ def test_rl_environment_takes_the_game_as_a_preset():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("observation", ["table", "memory"])
+@pytest.mark.parametrize("observation", ["table", "memory", "recall"])
 def test_a_seats_observations_and_slots_tell_apart_its_information_states(observation):
     game, stories = load(**SIX, observation=observation), {}
     for seed in range(100):

@@ -12,12 +12,15 @@ from war_env.agents.base import Agent
 from war_env.agents.heuristics import STRANGERS
 from war_env.agents.loading import BUILT_IN
 from war_env.agents.network import NetworkAgent
+from war_env.agents.planning.solver import Solver
 from war_env.formats import RUN
 
 
 def strangers_met(agent: Agent, spec: object = None) -> tuple[str, ...]:
     """Those that it is known to have trained against. Its path is `spec`, or else its name."""
     met = set(_opponents(str(spec) if isinstance(spec, str | os.PathLike) else agent.name))
+    if isinstance(agent, Solver):
+        met.update(strangers_met(agent.method.critic))
     if isinstance(agent, NetworkAgent) and agent.critic:  # this travels with the file
         met.update(agent.critic.opponents)
     return tuple(name for name in STRANGERS if name in met)
