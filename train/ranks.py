@@ -9,6 +9,7 @@ import contextlib
 import functools
 import math
 import os
+import sys
 import time
 from collections.abc import Iterator
 from datetime import timedelta
@@ -114,9 +115,10 @@ def _joined() -> Ranks:
     from torch import distributed
 
     try:
-        if distributed.is_initialized():  # by the user's program, perhaps for GPUs alone
-            return Ranks(distributed.new_group(backend="gloo", timeout=PATIENCE))
-        distributed.init_process_group("gloo", timeout=PATIENCE)
+        with _without_preempting():
+            if distributed.is_initialized():  # by the user's program, perhaps for GPUs alone
+                return Ranks(distributed.new_group(backend="gloo", timeout=PATIENCE))
+            distributed.init_process_group("gloo", timeout=PATIENCE)
     except (RuntimeError, ValueError) as error:
         reason = str(error).partition("\n")[0][:200]
         raise InputError(
@@ -125,6 +127,22 @@ def _joined() -> Ranks:
         ) from error
     atexit.register(distributed.destroy_process_group)
     return Ranks(distributed.group.WORLD)
+
+
+@contextlib.contextmanager
+def _without_preempting() -> Iterator[None]:
+    """Threads that start in here never take a core from a running one when they wake.
+
+    With a rank on every core, Gloo's otherwise make each exchange take over three times as long.
+    """
+    if sys.platform != "linux" or os.sched_getscheduler(0) != os.SCHED_OTHER:
+        yield
+        return
+    with contextlib.ExitStack() as restore:
+        with contextlib.suppress(OSError):  # a sandbox may forbid it
+            os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
+            restore.callback(os.sched_setscheduler, 0, os.SCHED_OTHER, os.sched_param(0))
+        yield
 
 
 def ranks_here() -> int:
