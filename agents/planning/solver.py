@@ -150,10 +150,7 @@ class Solver(Agent):
         method, slots = self.method, self.rules.action_count
         entries = ranges.counts.sum() * slots * RANK_COUNT
         leaves = np.empty(entries * payoffs.MOST_DRAWS, payoffs.LEAF)
-        loans, lenders = (
-            np.empty(entries, payoffs.LOAN),
-            np.empty((RANK_COUNT, RANK_COUNT), np.int64),
-        )
+        loans, lenders = np.empty(entries, payoffs.LOAN), np.empty((RANK_COUNT,) * 2, np.int64)
         leaf_count, loan_count = payoffs.list_leaves(
             games, rows, ranges, slots, lenders, leaves, loans
         )
