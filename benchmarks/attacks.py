@@ -147,7 +147,7 @@ def shipped_rows(critic: Path | None) -> Iterator[Row]:
     yield scored("As shipped", war_env.look_ahead("champion-v1"), None, 0.85)
     yield scored("In three wars", war_env.look_ahead("champion-v1"), GAMES["three-wars"])
     assert "torch" not in sys.modules
-    for name in filter(None, ("champion", critic)):
+    for name in filter(None, ("champion-v1", critic)):
         for deals in (2, 8, 32):
             agent = war_env.look_ahead("champion-v1", None, name, deals)
             yield scored(f"{name}'s critic, {deals} deals", agent, None)
