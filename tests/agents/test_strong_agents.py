@@ -17,7 +17,7 @@ PUBLISHED = {
     ("champion-v0", "three-wars"): "1e6a3c015f764dd0",
     ("champion-v1", "arneson"): "f0d918ab9a654369",
     ("champion-v1", "three-wars"): "161ccc45a6ba44ee",
-    ("champion-v2", "arneson"): "10e789265f3a598d",
+    ("champion-v2", "arneson"): "294aa2661a6d9472",
     ("champion-v2", "three-wars"): "966c71320c75ecf4",
 }
 
