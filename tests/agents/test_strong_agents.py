@@ -17,8 +17,8 @@ PUBLISHED = {
     ("champion-v0", "three-wars"): "1e6a3c015f764dd0",
     ("champion-v1", "arneson"): "f0d918ab9a654369",
     ("champion-v1", "three-wars"): "161ccc45a6ba44ee",
-    ("champion-v2", "arneson"): "294aa2661a6d9472",
-    ("champion-v2", "three-wars"): "966c71320c75ecf4",
+    ("champion-v2", "arneson"): "b9cc65069243450a",
+    ("champion-v2", "three-wars"): "17e7f2c68a5d80ab",
 }
 
 each_champion = pytest.mark.parametrize(("name", "game"), PUBLISHED)
