@@ -17,7 +17,7 @@ for name in ("ArnesonWar-v0", "ArnesonThreeWars-v0"):
     env.step(0)
     assert env.render().ndim == 3
 
-for observation in ("memory", "table"):
+for observation in ("memory", "recall", "table"):
     envs = gymnasium.make_vec("war_env:ArnesonWar-v0", num_envs=4, observation=observation)
     envs.reset(seed=0)
     assert len(envs.step(np.zeros(4, np.int64))[0]) == 4

@@ -2,7 +2,7 @@
 
 exploit  the default command against each target, in about 40 minutes on two cores
 champion the same against champion-v2, in about 12 minutes
-solver   the look-ahead against the solver, with a critic fitted to it, in about 20 minutes
+solver   an hour's learnt response to the solver, and the look-ahead with that response's critic
 shipped  `look_ahead("champion-v1")` as it comes, and its score against its cost
 depth    a second turn of depth, as a planner
 speed    the look-ahead beside its networks' passes and the solver, and a planner's worlds
@@ -51,7 +51,8 @@ MOST = {
 }
 MODULE = 'import war_env\nagent = war_env.policy(war_env.make_agent("champion-v1").to_torch())\n'
 SEED, SCORED = 1, 2000
-SOLVER_BUDGET = "--method", "look-ahead", "--steps", 3_000_000, "--games", SCORED
+# The steps of the learnt response to the solver, and six times the moves that improve its critic.
+SOLVER_BUDGETS = {"arneson": (22_000_000, 9_000_000), "three-wars": (4_000_000, 6_000_000)}
 
 
 def seconds_of(python: str, folder: Path, *words: object) -> float:
@@ -61,9 +62,11 @@ def seconds_of(python: str, folder: Path, *words: object) -> float:
     return time.perf_counter() - start
 
 
-def attacked(folder: Path, name: object, *words: object) -> tuple[float, float, str]:
+def attacked(
+    folder: Path, name: object, *words: object, keep: bool = True
+) -> tuple[float, float, str]:
     """The best attack's score, the command's seconds, and the report in a line."""
-    kept = "--out", f"run-{name}", "--json", f"report-{name}.json"
+    kept = *("--out", f"run-{name}") * keep, "--json", f"report-{name}.json"
     seconds = seconds_of(sys.executable, folder, *words, *kept)
     report = json.loads((folder / kept[-1]).read_text())
     best, attempts = report["matchups"][0], report["attack"]["attempts"]
@@ -72,11 +75,38 @@ def attacked(folder: Path, name: object, *words: object) -> tuple[float, float, 
     return best["score"], seconds, result
 
 
-def defence_rows(folder: Path, agent: str, *options: object) -> Iterator[Row]:
-    for game, most in MOST[agent].items():
-        words = "exploit", agent, "--game", game, "--seed", SEED, *options
-        score, _, result = attacked(folder, f"{agent}-{game}", *words)
-        yield f"`{agent}`, {game}", result, f"{most:.0%} or less", score <= most
+def champion_rows(folder: Path) -> Iterator[Row]:
+    for game, most in MOST["champion-v2"].items():
+        words = "exploit", "champion-v2", "--game", game, "--seed", SEED
+        score, _, result = attacked(folder, f"champion-v2-{game}", *words)
+        yield f"`champion-v2`, {game}", result, f"{most:.0%} or less", score <= most
+
+
+def solver_rows(folder: Path, game: str) -> Iterator[Row]:
+    """`exploit`'s three methods, each scored once, since to choose among them would take long."""
+    from war_env.train.exploit import exploiter_settings
+    from war_env.train.exploit.critic import fitted_critic, look_ahead_with
+    from war_env.train.exploit.start import Start
+
+    def row(method: str, score: float, result: str) -> Row:
+        return f"`solver`, {game}, {method}", result, f"{most:.0%} or less", score <= most
+
+    most, (steps, improving) = MOST["solver"][game], SOLVER_BUDGETS[game]
+    words = "exploit", "solver", "--game", game, "--seed", SEED, "--games", SCORED, "--method"
+    score, _, result = attacked(folder, f"solver-{game}-built-in", *words, "built-in", keep=False)
+    yield row("built-in", score, result)
+    quiet = "--set", "threads=1", "--set", "score_points=1", "--set", "score_games=100"
+    score, _, result = attacked(folder, f"solver-{game}", *words, "learn", "--steps", steps, *quiet)
+    yield row("learnt", score, result)
+
+    run, target = folder / f"run-solver-{game}", war_env.make_agent("solver", game)
+    learnt = war_env.make_agent(run).network
+    own = {"rules": target.rules, "seed": SEED, "steps": improving, "layers": learnt.layers}
+    start = Start(exploiter_settings().changed(own), None, "")
+    critic, _ = fitted_critic(target, start, learnt, lambda *_: None)
+    critic.save(run / "look-ahead.npz")
+    match = war_env.evaluate(look_ahead_with(critic, target), target, SCORED, SEED, game)
+    yield row("look-ahead", match.score, f"{match.score:.1%}, {match.limit_share:.0%} at limit")
 
 
 def exploit_rows(folder: Path, release: str | None) -> Iterator[Row]:
@@ -237,8 +267,8 @@ def main() -> None:
         critic = folder / "run-0/look-ahead.npz"  # the one that `exploit` fits to champion-v1
         parts = {
             "exploit": lambda: exploit_rows(folder, args.release),
-            "champion": lambda: defence_rows(folder, "champion-v2"),
-            "solver": lambda: defence_rows(folder, "solver", *SOLVER_BUDGET),
+            "champion": lambda: champion_rows(folder),
+            "solver": lambda: (row for game in SOLVER_BUDGETS for row in solver_rows(folder, game)),
             "shipped": lambda: shipped_rows(critic if critic.exists() else None),
             "depth": lambda: depth_rows(critic if critic.exists() else None),
             "speed": speed_rows,

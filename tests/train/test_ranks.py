@@ -169,6 +169,23 @@ def test_the_league_hears_of_every_ranks_games(on_ranks):
 
 
 @pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux", reason="the scheduling policies are Linux's")
+def test_gloos_threads_do_not_preempt_and_the_main_one_is_left_as_it_was(on_ranks):
+    def policies(rank):
+        try:
+            os.sched_setscheduler(0, os.SCHED_OTHER, os.sched_param(0))
+        except OSError:
+            return None
+        joined()
+        threads = map(int, os.listdir("/proc/self/task"))
+        return os.sched_getscheduler(0), set(map(os.sched_getscheduler, threads))
+
+    if None in (found := on_ranks(2, policies)):
+        pytest.skip("this sandbox forbids a change of policy")
+    assert found == [(os.SCHED_OTHER, {os.SCHED_OTHER, os.SCHED_BATCH})] * 2
+
+
+@pytest.mark.slow
 def test_gradients_become_their_mean_in_one_exchange(on_ranks):
     def work(rank):
         gradients = torch.tensor([1.0, 2.0]) * rank, torch.tensor([3.0 * rank**2])

@@ -1,16 +1,19 @@
 """Expert iteration: the solver plays itself, and its networks learn from those games.
 
-The critic learns the value that each solution expected, and the prior learns the solution.
+The critic learns their values, and the prior learns the solutions.
 """
 
 import dataclasses
+import itertools
 from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from war_env.agents.base import pick_actions
 from war_env.agents.network import NetworkAgent
+from war_env.agents.planning.asking import values_of
 from war_env.agents.planning.solver import solver_on
+from war_env.agents.planning.worlds import Worlds
 from war_env.engine.state import Array
 from war_env.train.learners.base import Log
 from war_env.train.ppo.algorithm import TwoNetworkPPO
@@ -19,9 +22,6 @@ from war_env.train.ppo.planned import PlannerCollector
 from war_env.train.ppo.rollout import Rollout
 
 _EXPLORATION = 0.05  # an attacker plays cards that the solver never would, and those need values
-# Each seat picks the cards whose values err upwards, so both values would drift up. This share of
-# their mean is taken off at each turn. GAE adds up several turns, so all of it would overshoot.
-_TO_ZERO_SUM = 0.04
 
 
 class RefitLearner(MuonLearner):
@@ -45,14 +45,28 @@ class _SolverCollector(PlannerCollector):
 
     def plan(self, network: NetworkAgent, turn: int) -> tuple[Array, Array]:
         games, size = self._core.games, self._core.size
-        hands = games["seats"]["hand"][..., None].copy()
-        probs, values = solver_on(network).solve(
-            self._settings.threads, games, np.arange(len(games)), hands
-        )
-        probs = self._rollout.probs[:, turn] = probs.reshape(size, -1)
+        hands, rows = games["seats"]["hand"][..., None].copy(), np.arange(len(games))
+        solved = solver_on(network).solve(self._settings.threads, games, rows, hands)[0][:, :, 0]
+        probs = self._rollout.probs[:, turn] = solved.reshape(size, -1)
         draws = self._learner.ppo.rng.random(size)
         actions = pick_actions(probs + _EXPLORATION / probs.shape[1], draws)
-        return actions, (values - _TO_ZERO_SUM * values.mean(1, keepdims=True)).ravel()
+        return actions, self._expected(network, solved).ravel()
+
+    def _expected(self, network: NetworkAgent, probs: Array) -> Array:
+        """Each seat's value, as a mean over the pairs of cards, with the true hands.
+
+        The solution's own values would not do. They rest on a sample of hands that ignores past
+        plays, and a critic that learns from them can add that bias up over hundreds of turns.
+        """
+        settings, slots = self._settings, probs.shape[2]
+        worlds = Worlds(settings.rules, self._core.games, 0, settings.threads)
+        expected = np.zeros((len(worlds), 2))
+        for first, second in itertools.product(range(slots), repeat=2):
+            after, chance = worlds.step(first, second), probs[:, 0, first] * probs[:, 1, second]
+            for seat, rewards in enumerate((after.rewards, -after.rewards)):
+                values = values_of(network, after.observe(seat, settings.observation), slots)
+                expected[:, seat] += chance * (rewards + settings.gamma * values * ~after.over)
+        return expected
 
 
 class _Imitation(TwoNetworkPPO):

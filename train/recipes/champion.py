@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from war_env.errors import InputError, one_of
 from war_env.train.learners.base import Learner
 from war_env.train.recipes.muon_ppo import MuonPPOSettings
 from war_env.train.runs.folder import Run
+from war_env.train.settings import MAX_COUNT
 from war_env.train.training import train
 
 _SHARED = {
@@ -83,13 +85,38 @@ STAGES: dict[str, Sequence[Mapping[str, Any]]] = {
 # `champion-v2` goes on from `champion-v1`, whose weights for the new values start at 0.
 _RECALL = {"observation": "recall", "learn_share": 0.3, "critic_pace": 2.0, "critic_warmup": 30}
 _WIDER = {"steps": 300_000_000, "muon_rate": 0.01, "learning_rate": 0.001, "ent_coef": 0.01}
+# A league's critic spends itself on telling opponents apart, so the last stage fits it again to
+# self-play, with the policy held still.
+_SELF_PLAY = {
+    "opponents": ("self",),
+    "league": False,
+    "observation": "recall",
+    "learn_share": 1.0,
+    "weight_decay": 0.0,
+    **{name: getattr(MuonPPOSettings, name) for name in ("snapshot_every", "exploiter_steps")},
+}
+_CRITIC = _SELF_PLAY | {
+    "steps": 120_000_000,
+    "critic_warmup": MAX_COUNT,
+    "num_envs": 4096,
+    "batch_size": 16_384,
+    "gae_lambda": 0.7,
+    "muon_rate": 0.015,
+    "last_rate": 0.02,
+    "average_rate": 0.01,
+    "score_points": 1,
+}
 V2_STAGES: dict[str, Sequence[Mapping[str, Any]]] = {
     "arneson": (
         _FINE | _RECALL | _WIDER | {"sparring_weight": 3, "average_span": 0.15},
         _LONG | _RECALL | {"steps": 400_000_000, "muon_rate": 0.003, "critic_warmup": 0},
         _LONG | _RECALL | {"steps": 350_000_000, "self_share": 0.7, "critic_warmup": 0},
+        _CRITIC,
     ),
-    "three-wars": (_THREE_WARS | _RECALL | _WIDER | {"steps": 200_000_000, "average_span": 0.2},),
+    "three-wars": (
+        _THREE_WARS | _RECALL | _WIDER | {"steps": 200_000_000, "average_span": 0.2},
+        _CRITIC | {"steps": 80_000_000, "layers": (128, 128)},
+    ),
 }
 
 
@@ -104,23 +131,15 @@ class RefitSettings(MuonPPOSettings):
         return RefitLearner(self, opponents, seed)
 
 
-_REFIT = {
-    "steps": 4_000_000,
-    "opponents": ("self",),
-    "self_share": MuonPPOSettings.self_share,
-    "league": False,
-    "snapshot_every": MuonPPOSettings.snapshot_every,
-    "exploiter_steps": MuonPPOSettings.exploiter_steps,
-    "observation": "recall",
-    "num_envs": 2048,
-    "batch_size": 4096,
-    "n_epochs": 4,
-    "learn_share": 1.0,
+_REFIT = _SELF_PLAY | {
+    "steps": 8_000_000,
+    "batch_size": 8192,
+    "n_epochs": 2,
     "critic_warmup": 0,
-    "muon_rate": 0.001,
-    "learning_rate": 0.0001,
-    "last_rate": 0.1,
-    "average_rate": 0.2,
+    "muon_rate": 0.0015,
+    "learning_rate": 0.00015,
+    "last_rate": 0.2,
+    "average_rate": 0.02,
     "score_points": 4,
 }
 SOLVER_STAGES: dict[str, Sequence[Mapping[str, Any]]] = {
@@ -145,7 +164,10 @@ def retrain(game: str, out: Path, agent: str = "champion-v1") -> Run:
             run = Run(out / f"{name}-{number}")
             print(f"Training in {run.folder}, where curves.png shows the progress", flush=True)
             own = {"rules": GAMES[game], "init": init, "keep_critic": bool(init)}
-            train(recipe().changed({**_SHARED, **stage, **own}), run.folder, resume=run.started)
+            settings = recipe().changed({**_SHARED, **stage, **own})
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", "only the critic will learn")  # as is meant
+                train(settings, run.folder, resume=run.started)
             init = str(run.folder)
     return run
 

@@ -24,14 +24,15 @@ def saved(tmp_path):
 
 
 @pytest.mark.parametrize("recurrent", [False, True])
-@pytest.mark.parametrize("observation", ["memory", "table"])
+@pytest.mark.parametrize("observation", ["memory", "recall", "table"])
 def test_a_network_comes_back_from_its_file_or_its_folder(tmp_path, observation, recurrent):
     network = new_network(Rules.three_wars(), observation, recurrent=recurrent)
     network.save(tmp_path / "agent.npz")
+    obs = np.array([Game(seed=seed).observe(0, "recall") for seed in range(20)])
     for spec in (tmp_path / "agent.npz", str(tmp_path)):
         agent = make_agent(spec)
         assert (agent.rules, agent.observation) == (Rules.three_wars(), observation)
-        assert np.array_equal(agent.probabilities(OBS), make_agent(network).probabilities(OBS))
+        assert np.array_equal(agent.probabilities(obs), make_agent(network).probabilities(obs))
 
 
 def test_it_samples_its_probabilities_unless_told_otherwise(saved):
