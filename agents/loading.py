@@ -216,7 +216,7 @@ class _Solving(Blueprint):
     base: Agent | None  # None for the shipped networks
 
     def build(self, name: str, rules: Rules | None, allow_other_rules: bool) -> Agent:
-        base = self.base or _champion("champion-v2", rules is None or rules.wars_to_win is None)
+        base = self.base or _champion(SOLVER, rules is None or rules.wars_to_win is None)
         try:
             agent = make_agent(
                 base, rules, allow_other_rules=allow_other_rules, name=None if self.base else name
@@ -229,9 +229,10 @@ class _Solving(Blueprint):
 @functools.cache
 def _champion(name: str, whole_deck: bool) -> Network:
     game = "arneson" if whole_deck else "three-wars"
-    path = Path(__file__).with_name("weights") / f"{name}-{game}.npz"
+    folder = Path(__file__).with_name("weights")
+    path = folder / f"{'champion-v2' if name == SOLVER else name}-{game}.npz"
     # A critic that was fitted later has a file of its own, so that the policy's never changes.
-    if not (later := path.with_stem(f"{path.stem}-critic")).exists():
+    if not (later := folder / f"{name}-{game}-critic.npz").exists():
         return Network.load(path)
     with opened_agent(later, AGENT, CRITIC) as (about, arrays):
         return dataclasses.replace(Network.load(path), critic=Critic.read(about["critic"], arrays))

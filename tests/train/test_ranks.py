@@ -177,7 +177,7 @@ def test_gloos_threads_do_not_preempt_and_the_main_one_is_left_as_it_was(on_rank
         except OSError:
             return None
         joined()
-        threads = map(int, os.listdir("/proc/self/task"))
+        threads = (int(each.name) for each in Path("/proc/self/task").iterdir())
         return os.sched_getscheduler(0), set(map(os.sched_getscheduler, threads))
 
     if None in (found := on_ranks(2, policies)):

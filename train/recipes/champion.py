@@ -135,7 +135,7 @@ _REFIT = _SELF_PLAY | {
     "steps": 8_000_000,
     "batch_size": 8192,
     "n_epochs": 2,
-    "critic_warmup": 0,
+    "critic_warmup": MAX_COUNT,
     "muon_rate": 0.0015,
     "learning_rate": 0.00015,
     "last_rate": 0.2,
@@ -143,8 +143,8 @@ _REFIT = _SELF_PLAY | {
     "score_points": 4,
 }
 SOLVER_STAGES: dict[str, Sequence[Mapping[str, Any]]] = {
-    "arneson": (_REFIT,),
-    "three-wars": (_REFIT | {"layers": (128, 128)},),
+    "arneson": (_REFIT, _REFIT | {"steps": 16_000_000, "average_rate": 0.01, "seed": 1}),
+    "three-wars": (_REFIT | {"steps": 6_000_000, "layers": (128, 128)},),
 }
 
 # Each agent's steps: the shipped weights that they start from, and each one's name and recipe.
@@ -156,14 +156,17 @@ _PLANS = {
 }
 
 
-def retrain(game: str, out: Path, agent: str = "champion-v1") -> Run:
+def retrain(game: str, out: Path, agent: str = "champion-v1", refit_prior: bool = False) -> Run:
     """Each stage starts from the one before, critic too. A second call resumes the first."""
     init, steps = _PLANS[one_of("agent", agent, _PLANS)]
+    if refit_prior and agent != "solver":
+        raise InputError("only the solver has a prior to refit: give --agent solver")
     for name, recipe, stages in steps:
         for number, stage in enumerate(stages[game], 1):
             run = Run(out / f"{name}-{number}")
             print(f"Training in {run.folder}, where curves.png shows the progress", flush=True)
             own = {"rules": GAMES[game], "init": init, "keep_critic": bool(init)}
+            own |= {"critic_warmup": 0} if refit_prior and recipe is RefitSettings else {}
             settings = recipe().changed({**_SHARED, **stage, **own})
             with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", "only the critic will learn")  # as is meant
@@ -179,9 +182,12 @@ def main() -> None:
     )
     parser.add_argument("--game", choices=STAGES, default="arneson")
     parser.add_argument("--out", type=Path, required=True, help="a folder for the stages' runs")
+    parser.add_argument(
+        "--refit-prior", action="store_true", help="the solver's, as well as its critic"
+    )
     args = parser.parse_args()
     try:
-        print(f"Saved {retrain(args.game, args.out.resolve(), args.agent).agent}")
+        print(f"Saved {retrain(args.game, args.out.resolve(), args.agent, args.refit_prior).agent}")
     except InputError as error:
         sys.exit(f"Error: {error}")
     except KeyboardInterrupt:

@@ -161,6 +161,14 @@ def test_exact_results_tell_its_seats_apart_since_its_play_does():
     assert needed_detail(Rules(), agent).seats
 
 
+@GAMES
+def test_it_has_champion_v2s_policy_and_a_critic_of_its_own(rules):
+    own, champion = make_agent("solver", rules).method.critic, make_agent("champion-v2", rules)
+    obs = np.array([Game(rules, seed=seed).observe(0, "recall") for seed in range(20)])
+    np.testing.assert_array_equal(own.probabilities(obs), champion.probabilities(obs))
+    assert 0 < np.abs(own.value(obs) - champion.value(obs)).mean() < 0.1
+
+
 def test_it_gives_probabilities_for_a_seat_of_a_game():
     game, agent = Game(seed=0), make_agent("solver")
     np.testing.assert_array_equal(agent.probabilities(game, 1), probs_of(agent, game.records, 1)[0])

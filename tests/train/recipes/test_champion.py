@@ -2,7 +2,7 @@
 
 import pytest
 
-from war_env import make_agent
+from war_env import InputError, make_agent
 from war_env.engine.rules import GAMES
 from war_env.train.recipes import champion
 from war_env.train.runs.folder import Run
@@ -46,22 +46,26 @@ def test_another_games_folder_is_refused(retrain):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("game", champion.STAGES)
+@pytest.mark.parametrize(("game", "refit_prior"), [("arneson", False), ("three-wars", True)])
 def test_one_command_trains_champion_v2_and_then_refits_it_for_the_solver(
-    game, monkeypatch, tmp_path
+    game, refit_prior, monkeypatch, tmp_path
 ):
     for table in (champion.V2_STAGES, champion.SOLVER_STAGES):
-        monkeypatch.setitem(
-            table, game, [stage | BRIEF | {"critic_warmup": 0} for stage in table[game]]
-        )
-    last = make_agent(champion.retrain(game, tmp_path, "solver").agent).network
+        monkeypatch.setitem(table, game, [stage | BRIEF for stage in table[game]])
+    last = make_agent(champion.retrain(game, tmp_path, "solver", refit_prior).agent).network
     v2 = champion.retrain(game, tmp_path, "champion-v2")
     before, shipped = make_agent(v2.agent).network, make_agent("champion-v2", GAMES[game]).network
     assert (before.layers, before.input_size) == (shipped.layers, shipped.input_size)
+    assert before.critic.opponents == shipped.critic.opponents == ("self",)
     assert Run(tmp_path / "solver-round-1").read_record()["settings"]["init"] == str(v2.folder)
-    for refitted, first in ((last, before), (last.critic, before.critic)):
-        assert 0 < abs(refitted.dense[0][0] - first.dense[0][0]).max() < 0.1
+    assert 0 < abs(last.critic.dense[0][0] - before.critic.dense[0][0]).max() < 0.1
+    assert (last.dense[0][0] != before.dense[0][0]).any() == refit_prior
 
     monkeypatch.delattr("war_env.train.ppo.algorithm.PPO.iterate")
-    again = make_agent(champion.retrain(game, tmp_path, "solver").agent).network
-    assert (again.dense[0][0] == last.dense[0][0]).all()
+    again = make_agent(champion.retrain(game, tmp_path, "solver", refit_prior).agent).network
+    assert (again.critic.dense[0][0] == last.critic.dense[0][0]).all()
+
+
+def test_only_the_solver_has_a_prior_to_refit(tmp_path):
+    with pytest.raises(InputError, match="give --agent solver"):
+        champion.retrain("arneson", tmp_path, "champion-v2", refit_prior=True)
