@@ -2,7 +2,8 @@
 
 exploit  the default command against each target, in about 40 minutes on two cores
 champion the same against champion-v2, in about 12 minutes
-solver   an hour's learnt response to the solver, and the look-ahead with that response's critic
+solver   the look-ahead against the solver, whose own critic it improves on, in about 40 minutes
+hour     the built-in agents, an hour's learnt response and that response's look-ahead against it
 shipped  `look_ahead("champion-v1")` as it comes, and its score against its cost
 depth    a second turn of depth, as a planner
 speed    the look-ahead beside its networks' passes and the solver, and a planner's worlds
@@ -51,8 +52,8 @@ MOST = {
 }
 MODULE = 'import war_env\nagent = war_env.policy(war_env.make_agent("champion-v1").to_torch())\n'
 SEED, SCORED = 1, 2000
-# The steps of the learnt response to the solver, and six times the moves that improve its critic.
-SOLVER_BUDGETS = {"arneson": (22_000_000, 9_000_000), "three-wars": (4_000_000, 6_000_000)}
+LEARNT_STEPS = {"arneson": 22_000_000, "three-wars": 4_000_000}  # of a response to the solver
+IMPROVING_MOVES = 3_000_000
 
 
 def seconds_of(python: str, folder: Path, *words: object) -> float:
@@ -75,38 +76,43 @@ def attacked(
     return best["score"], seconds, result
 
 
-def champion_rows(folder: Path) -> Iterator[Row]:
-    for game, most in MOST["champion-v2"].items():
+def champion_rows(folder: Path, games: list[str]) -> Iterator[Row]:
+    for game in games:
+        most = MOST["champion-v2"][game]
         words = "exploit", "champion-v2", "--game", game, "--seed", SEED
         score, _, result = attacked(folder, f"champion-v2-{game}", *words)
         yield f"`champion-v2`, {game}", result, f"{most:.0%} or less", score <= most
 
 
-def solver_rows(folder: Path, game: str) -> Iterator[Row]:
+def solver_row(game: str, method: str, score: float, result: str) -> Row:
+    most = MOST["solver"][game]
+    return f"`solver`, {game}, {method}", result, f"{most:.0%} or less", score <= most
+
+
+def improved_row(folder: Path, game: str, learnt: Any = None) -> Row:
+    """As `exploit` makes its look-ahead, from a learnt response or else the solver's networks."""
+    from war_env.train.exploit import critic, exploiter_settings, start
+
+    target, whose = war_env.make_agent("solver", game), "learnt" if learnt else "own"
+    first = learnt or target.method.critic.network
+    own = {"rules": target.rules, "seed": SEED, "layers": first.layers, "threads": 1}
+    settings = exploiter_settings().changed(own | {"steps": 6 * IMPROVING_MOVES})
+    fitted, _ = critic.fitted_critic(target, start.Start(settings, None, ""), first, lambda *_: 0)
+    fitted.save(folder / f"look-ahead-{game}-{whose}.npz")
+    match = war_env.evaluate(critic.look_ahead_with(fitted, target), target, SCORED, SEED, game)
+    result = f"{match.score:.1%}, {match.limit_share:.0%} at limit"
+    return solver_row(game, f"the look-ahead from the {whose} critic", match.score, result)
+
+
+def hour_rows(folder: Path, game: str) -> Iterator[Row]:
     """`exploit`'s three methods, each scored once, since to choose among them would take long."""
-    from war_env.train.exploit import exploiter_settings
-    from war_env.train.exploit.critic import fitted_critic, look_ahead_with
-    from war_env.train.exploit.start import Start
-
-    def row(method: str, score: float, result: str) -> Row:
-        return f"`solver`, {game}, {method}", result, f"{most:.0%} or less", score <= most
-
-    most, (steps, improving) = MOST["solver"][game], SOLVER_BUDGETS[game]
     words = "exploit", "solver", "--game", game, "--seed", SEED, "--games", SCORED, "--method"
     score, _, result = attacked(folder, f"solver-{game}-built-in", *words, "built-in", keep=False)
-    yield row("built-in", score, result)
-    quiet = "--set", "threads=1", "--set", "score_points=1", "--set", "score_games=100"
-    score, _, result = attacked(folder, f"solver-{game}", *words, "learn", "--steps", steps, *quiet)
-    yield row("learnt", score, result)
-
-    run, target = folder / f"run-solver-{game}", war_env.make_agent("solver", game)
-    learnt = war_env.make_agent(run).network
-    own = {"rules": target.rules, "seed": SEED, "steps": improving, "layers": learnt.layers}
-    start = Start(exploiter_settings().changed(own), None, "")
-    critic, _ = fitted_critic(target, start, learnt, lambda *_: None)
-    critic.save(run / "look-ahead.npz")
-    match = war_env.evaluate(look_ahead_with(critic, target), target, SCORED, SEED, game)
-    yield row("look-ahead", match.score, f"{match.score:.1%}, {match.limit_share:.0%} at limit")
+    yield solver_row(game, "built-in", score, result)
+    words += "learn", "--steps", LEARNT_STEPS[game], "--set", "threads=1", "--set", "score_points=1"
+    score, _, result = attacked(folder, f"solver-{game}", *words)
+    yield solver_row(game, "learnt", score, result)
+    yield improved_row(folder, game, war_env.make_agent(folder / f"run-solver-{game}").network)
 
 
 def exploit_rows(folder: Path, release: str | None) -> Iterator[Row]:
@@ -258,7 +264,11 @@ def main() -> None:
     parser.add_argument("parts", nargs="*")
     parser.add_argument("--out", type=Path, help="a new folder in which to keep the attacks")
     parser.add_argument("--release", help="a Python that has f02f2b5, to time exploit beside")
+    parser.add_argument(
+        "--game", choices=LEARNT_STEPS, action="append", help="for champion, solver and hour"
+    )
     args = parser.parse_args()
+    games = args.game or list(LEARNT_STEPS)
     keep_to_two_cores()
     misses: list[bool] = []
     with tempfile.TemporaryDirectory() as scratch:
@@ -267,8 +277,9 @@ def main() -> None:
         critic = folder / "run-0/look-ahead.npz"  # the one that `exploit` fits to champion-v1
         parts = {
             "exploit": lambda: exploit_rows(folder, args.release),
-            "champion": lambda: champion_rows(folder),
-            "solver": lambda: (row for game in SOLVER_BUDGETS for row in solver_rows(folder, game)),
+            "champion": lambda: champion_rows(folder, games),
+            "solver": lambda: (improved_row(folder, game) for game in games),
+            "hour": lambda: (row for game in games for row in hour_rows(folder, game)),
             "shipped": lambda: shipped_rows(critic if critic.exists() else None),
             "depth": lambda: depth_rows(critic if critic.exists() else None),
             "speed": speed_rows,
