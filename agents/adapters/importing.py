@@ -7,6 +7,7 @@ import importlib.util
 import operator
 import sys
 from collections.abc import Iterator
+from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -37,9 +38,18 @@ def _users_code(name: str, what: str = "agent") -> Iterator[None]:
         raise InputError(f"cannot load {what} {name!r}: {type(error).__name__}: {error}") from error
 
 
+def source_file(module: str) -> Path:
+    """The file that a path, or a plain name in the current folder, stands for."""
+    return Path(module if _is_path(module) else f"{module}.py").expanduser()
+
+
+def _is_path(module: str) -> bool:
+    is_file = module.lower().endswith(".py") and Path(module).expanduser().is_file()
+    return is_file or module.endswith(".py")  # "package.Py" can also be a module's name
+
+
 def _import(module: str) -> ModuleType:
-    is_path = module.endswith(".py")
-    file = Path(module if is_path else f"{module}.py").expanduser().resolve()
+    is_path, file = _is_path(module), source_file(module).resolve()
     # A console script has no current folder on its path. It stays there for later imports.
     if str(file.parent) not in sys.path:
         sys.path.insert(0, str(file.parent))
@@ -56,11 +66,12 @@ def _import(module: str) -> ModuleType:
 def _import_file(file: Path) -> ModuleType:
     name = "war_env_user_" + hashlib.sha256(bytes(file)).hexdigest()[:12]
     if name not in sys.modules:
-        spec = importlib.util.spec_from_file_location(name, file)
-        assert spec and spec.loader  # noqa: PT018 (every .py path has both)
+        loader = SourceFileLoader(name, str(file))  # none is found for a suffix in capitals
+        spec = importlib.util.spec_from_file_location(name, file, loader=loader)
+        assert spec
         sys.modules[name] = importlib.util.module_from_spec(spec)
         try:
-            spec.loader.exec_module(sys.modules[name])
+            loader.exec_module(sys.modules[name])
         except BaseException:
             del sys.modules[name]
             raise

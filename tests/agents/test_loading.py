@@ -204,9 +204,11 @@ class TestOwnFolder:
         with pytest.raises(InputError, match="No such file"):
             make_agent("missing/policy.py:act")
 
-    @pytest.mark.parametrize("spec", ["random:act", "random.py:act", "policy.v2.py:act"])
+    @pytest.mark.parametrize(
+        "spec", ["random:act", "random.py:act", "policy.v2.py:act", "POLICY.PY:act"]
+    )
     def test_a_file_whose_name_cannot_be_imported_is_still_found(self, folder, spec):
-        for name in ("random.py", "policy.v2.py"):
+        for name in ("random.py", "policy.v2.py", "POLICY.PY"):
             (folder / name).write_text(HIGHEST)
         assert first_move(spec) == 2
         assert hasattr(sys.modules["random"], "shuffle")

@@ -10,6 +10,7 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, cast
 
+from war_env.agents.adapters.importing import source_file
 from war_env.agents.adapters.onnx.model import OnnxPolicy
 from war_env.agents.base import Agent
 from war_env.agents.heuristics import SIMPLE
@@ -170,8 +171,7 @@ def _name(algo: str, settings: Mapping[str, Any], contents: Sequence[bytes]) -> 
 
 def _source_file(name: str) -> Path:
     """Where the module of `module:attribute` is, if it is a file of the user's."""
-    module = name.rpartition(":")[0]
-    return Path(f"{module.removesuffix('.py')}.py").expanduser()
+    return source_file(name.rpartition(":")[0])
 
 
 def _imported_source(name: str) -> bytes:
