@@ -12,7 +12,7 @@ from war_env.engine.observation.encode import RANK_COUNT, rank_sum
 from war_env.engine.piles import place_in_pile
 from war_env.engine.resample import GUESS, apply_guess, start_guess, stir
 from war_env.engine.rules import MAX_HAND, Rules
-from war_env.engine.state import GAME, IN_WAR, PLACES, PLAYING, USUALLY, Array, Record
+from war_env.engine.state import BY_CARD, GAME, IN_WAR, PLACES, PLAYING, USUALLY, Array, Record
 from war_env.engine.turn import play_turn, result_for
 from war_env.jit import bits
 from war_env.jit.compiled import inline, kernel
@@ -114,8 +114,8 @@ def _stir_what_matters(table: Record, seat: int, guess: Record, key: int) -> Non
 @inline
 def _their_slot(table: Record, seat: int, doubt: float, quantile: float) -> int:
     row = IN_WAR if table.at_war else USUALLY
-    lowest = table.memory.habits[seat, row, 0] * (1 - doubt) + doubt / 3
-    highest = table.memory.habits[seat, row, 2] * (1 - doubt) + doubt / 3
+    lowest = table.memory.habits[seat, row, BY_CARD] * (1 - doubt) + doubt / 3
+    highest = table.memory.habits[seat, row, BY_CARD + 2] * (1 - doubt) + doubt / 3
     if quantile < lowest:
         return 0
     return MAX_HAND if quantile >= 1 - highest else int(table.held[seat]) // 2

@@ -30,7 +30,7 @@ WHAT_TO_TRAIN = (
 )
 
 # In units of reward. Where wars decide, a critic's errors are larger beside what a card can gain.
-_TEMPERATURE, _TEMPERATURE_FOR_WARS = 0.003, 0.012
+_TEMPERATURE, _TEMPERATURE_FOR_WARS = 0.001, 0.004
 _PRIOR_FLOOR = 0.01
 _GAMES_AT_ONCE, _GAMES_PER_THREAD = 32, 2
 _LEAVES_AT_ONCE = 512  # whose observations then stay in the cache
@@ -44,7 +44,7 @@ class Method(NamedTuple):
     gamma: float
     temperature: float
     hands: int = 16  # the most that are listed for a seat
-    rounds: int = 80
+    rounds: int = 200
 
 
 def solver_on(agent: Agent, name: str = "solver") -> "Solver":

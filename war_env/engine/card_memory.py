@@ -8,15 +8,17 @@ Nothing here reads a hidden card.
 import numpy as np
 
 from war_env.engine.piles import place_at, place_in_pile
-from war_env.engine.state import IN_WAR, LAST_PLAY, PLACES, USUALLY, Array, Record
-from war_env.jit import bits
+from war_env.engine.state import BY_RANK, HABIT_ROW, IN_WAR, LAST_PLAY, PLACES, USUALLY, Record
+from war_env.jit import bits, lanes
 from war_env.jit.compiled import inline, unroll_in_caller
+from war_env.jit.lanes import Lanes, firsts, seconds, splat, thirds
 
 _ONE = np.float32(1)
 _HABIT_TURNS = 32  # about how far back a habit looks
 _WAR_RATE = np.float32(1 / 3)
 _DOUBT = np.float32(0.03)  # keeps a habit from becoming a certainty that no play can undo
 _TRACE = np.float32(1e-9)  # stops the slide into subnormal floats, which are slow
+_MIDDLES = np.tile(np.float32([0, 1, 0, 0]), 4)
 
 
 @inline
@@ -28,8 +30,8 @@ def start_memory(table: Record, dealt: int) -> None:
     for seat in range(2):
         memory.owned[seat] = dealt
         for row in range(3):
-            for choice in range(3):
-                memory.habits[seat, row, choice] = memory.rank_habits[seat, row, choice] = 1 / 3
+            for choice in range(HABIT_ROW):
+                memory.habits[seat, row, choice] = 1 / 3
 
 
 @inline
@@ -60,51 +62,48 @@ def note_play(table: Record, seat: int, card: int, last: int) -> int:
     for position in range(last):
         leaver = bits.either(candidates[table.hand[seat, position]] & bit != 0, position, leaver)
     left = candidates[table.hand[seat, leaver & 7]]
-    rank = 15 << (card & 60)
-    ways = all_below = all_above = ranks_below = ranks_above = 1
+    lower_ranks, own_rank = (1 << (card & 60)) - 1, 15 << (card & 60)
+    ways = splat(1)
     for position in range(last):
         other = table.hand[seat, position + (position >= leaver)]
         cards = candidates[other]
         if min(cards & bit, left & ~cards):  # both hold: as one test, which is rarely true
             cards = candidates[other] = cards | left
-        below, above = bits.count(cards & (bit - 1)), bits.count(cards >> card >> 1)
-        ways, all_below, all_above = ways * (below + above), all_below * below, all_above * above
-        # In halves: a card of the same rank is half below this one, and half above.
-        halves = below + bits.count(cards & ((bit - 1) ^ rank) & ~bit)
-        ranks_below, ranks_above = (
-            ranks_below * halves,
-            ranks_above * (2 * (below + above) - halves),
-        )
+        others = cards & ~bit
+        count, below = bits.count(others), bits.count(others & (bit - 1))
+        # A card of the same rank is half below this one, and half above.
+        halves = bits.count(others & lower_ranks) + bits.count(others & (lower_ranks | own_rank))
+        tallies = _tally(count, below) + (_tally(2 * count, halves) << 8 * BY_RANK)
+        ways = ways * lanes.join(tallies, 0)
     if last > 0:
-        _note_habit(table, table.memory.habits, seat, ways, all_above, all_below)
-        _note_habit(table, table.memory.rank_habits, seat, ways << last, ranks_above, ranks_below)
+        _note_habit(table, seat, ways)
     return leaver
 
 
 @inline
-def _note_habit(
-    table: Record, habits: Array, seat: int, ways: int, lowest: int, highest: int
-) -> None:
+def _tally(count: int, below: int) -> int:
+    """Three bytes: how many cards are above the one played, how many in all, and how many below."""
+    return count * 0x000101 + below * 0x00FFFF
+
+
+@inline
+def _note_habit(table: Record, seat: int, ways: Lanes) -> None:
     """One step of online EM on how often a seat plays its lowest, a middle or its highest card.
 
-    The counts are the ways in which the rest of its hand would make this play each of those.
+    `ways` counts the ways to fill the rest of its hand: with higher cards, with any, and with lower.
     """
-    middle = ways - lowest - highest
+    ways = ways - (firsts(ways) + thirds(ways)) * lanes.load(_MIDDLES, 0)
     if table.at_war:
         row, rate = IN_WAR, _WAR_RATE
     else:
         row, rate = USUALLY, _ONE / np.float32(min(table.turns + 3, _HABIT_TURNS))
-    before = habits[seat, row, 0], habits[seat, row, 1], habits[seat, row, 2]
-    weights = (
-        np.float32(lowest) * (before[0] + _DOUBT),
-        np.float32(middle) * (before[1] + _DOUBT),
-        np.float32(highest) * (before[2] + _DOUBT),
-    )
-    scale = _ONE / (weights[0] + weights[1] + weights[2])
-    for choice in range(3):
-        share = weights[choice] * scale
-        habits[seat, LAST_PLAY, choice] = share
-        habits[seat, row, choice] = before[choice] + rate * (share + _TRACE - before[choice])
+    habits, start = table.memory.habits, 3 * HABIT_ROW * seat
+    before = lanes.load(habits, start + HABIT_ROW * row)
+    weights = ways * (before + splat(_DOUBT))
+    shares = weights * (splat(1) / (firsts(weights) + seconds(weights) + thirds(weights)))
+    lanes.store_half(habits, start + HABIT_ROW * LAST_PLAY, shares)
+    after = before + splat(rate) * (shares + splat(_TRACE) - before)
+    lanes.store_half(habits, start + HABIT_ROW * row, after)
 
 
 @inline

@@ -32,6 +32,9 @@ ENDINGS = (None, "cards", "wars", "short", "limit")
 PLAYING, BY_CARDS, BY_WARS, BY_SHORTAGE, BY_LIMIT = range(len(ENDINGS))
 # The rows of a seat's habits. Each holds its shares of lowest, middle and highest card.
 USUALLY, IN_WAR, LAST_PLAY = range(3)
+# Where those three start in a row, as cards order the hand, and as ranks alone do.
+BY_CARD, BY_RANK = 0, 4
+HABIT_ROW = 8  # floats, so that one vector updates both
 
 RULES = np.dtype(
     [
@@ -53,8 +56,7 @@ MEMORY = np.dtype(
     [
         ("candidates", "i8", PLACES),  # for each place, the cards that it may be
         ("owned", "i8", 2),  # for each seat, the cards that may be on its side
-        ("habits", "f4", (2, 3, 3)),
-        ("rank_habits", "f4", (2, 3, 3)),  # the same, but suits do not order the cards of a rank
+        ("habits", "f4", (2, 3, HABIT_ROW)),
     ],
     align=True,
 )

@@ -143,6 +143,23 @@ def store(builder: Any, array: Any, start: int, vector: Lanes) -> None:
     builder.store(vector, _address(builder, array, start), align=4)
 
 
+@instruction(types.void, ARRAY, types.int64, _LANES)
+def store_half(builder: Any, array: Any, start: int, vector: Lanes) -> None:
+    """The first eight lanes. Work on the others is then compiled away."""
+    half = _pick(builder, vector, vector, list(range(WIDTH // 2)))
+    address = builder.bitcast(_address(builder, array, start), half.type.as_pointer())
+    builder.store(half, address, align=4)
+
+
+def _spreader(lane: int) -> Callable[[Lanes], Lanes]:
+    order = [at - at % 4 + lane for at in range(WIDTH)]
+    return instruction(_LANES, _LANES)(lambda builder, each: _pick(builder, each, each, order))
+
+
+# Each group of four lanes is filled with one of its own.
+firsts, seconds, thirds = map(_spreader, range(3))
+
+
 def _define(operation: Any, generate: Callable[[Any, Lanes, Lanes], Lanes]) -> None:
     apply = instruction(_LANES, _LANES, _LANES)(lambda builder, a, b: generate(builder, a, b))
     overload(operation, jit_options={"forceinline": True, "no_cfunc_wrapper": True})(

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from war_env.engine.piles import place_in_pile
-from war_env.engine.state import NO_LIMIT, USUAL_HAND, Array, Record
+from war_env.engine.state import BY_CARD, BY_RANK, HABIT_ROW, NO_LIMIT, USUAL_HAND, Array, Record
 from war_env.jit import bits, lanes
 from war_env.jit.compiled import inline, unroll_in_caller
 from war_env.jit.lanes import fma, splat
@@ -121,7 +121,7 @@ def encode_table(table: Record, seat: int, hand: int, row: Array, size: int, the
 @inline
 def encode_memory(table: Record, seat: int, hand: int, out: Array, size: int, theirs: int) -> None:
     unroll_in_caller()
-    lanes.store(out, HABITS, lanes.clip(lanes.load(table.memory.habits, 9 * (seat ^ 1))))
+    _observe_habits(table, seat ^ 1, BY_CARD, out[HABITS:])
     _observe_cards(table, seat, hand, out, theirs)
     _observe_prospects(table, seat, hand, out)
     _observe_odds(hand, out, size)
@@ -130,11 +130,18 @@ def encode_memory(table: Record, seat: int, hand: int, out: Array, size: int, th
 @inline
 def encode_recall(table: Record, seat: int, hand: int, out: Array, size: int, theirs: int) -> None:
     unroll_in_caller()
-    lanes.store(out, 0, lanes.clip(lanes.load(table.memory.rank_habits, 9 * seat)))
+    _observe_habits(table, seat, BY_RANK, out)
     width = CARD_VALUES * size
     _observe_hand(table, seat, 0, out[CARDS:], size)
     _observe_hand(table, seat ^ 1, hand, out[CARDS + width :], size)
     _observe_piles(table, seat, hand, out[CARDS + 2 * width :])
+
+
+@inline
+def _observe_habits(table: Record, seat: int, order: int, out: Array) -> None:
+    for row in range(3):
+        shares = lanes.load(table.memory.habits, HABIT_ROW * (3 * seat + row) + order)
+        lanes.store_half(out, 3 * row, lanes.clip(shares))
 
 
 @inline
