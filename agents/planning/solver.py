@@ -5,6 +5,7 @@ values as payoffs. The seat's own hand only picks its row of that solution.
 """
 
 import functools
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,6 +21,7 @@ from war_env.engine.batch import ONLY_ROW, observe_rows
 from war_env.engine.game import Game
 from war_env.engine.observation.encode import RANK_COUNT
 from war_env.engine.observation.spec import TABLE
+from war_env.engine.rules import Rules
 from war_env.engine.state import GAME, Array
 from war_env.errors import InputError, whole_number
 from war_env.jit.lanes import WIDTH
@@ -31,6 +33,7 @@ WHAT_TO_TRAIN = (
 
 # In units of reward. Where wars decide, a critic's errors are larger beside what a card can gain.
 _TEMPERATURE, _TEMPERATURE_FOR_WARS = 0.001, 0.004
+_SHORT_GAME, _WARMEST = 0.3, 0.1
 _PRIOR_FLOOR = 0.01
 _GAMES_AT_ONCE, _GAMES_PER_THREAD = 32, 2
 _LEAVES_AT_ONCE = 512  # whose observations then stay in the cache
@@ -58,8 +61,17 @@ def solver_on(agent: Agent, name: str = "solver") -> "Solver":
         )
     if agent.rules.hand_size == 0:
         raise InputError("the solver needs a game with a hand to choose from")
-    temperature = _TEMPERATURE_FOR_WARS if agent.rules.wars_to_win else _TEMPERATURE
+    temperature = _temperature(agent.rules)
     return Solver(name, Method(agent, agent.critic.reward, agent.critic.gamma, temperature))
+
+
+def _temperature(rules: Rules) -> float:
+    """Too low, and it follows the critic's errors. Too high, and each turn gives a little away.
+
+    In a short game those errors are large, and there are few turns for the gifts to add up.
+    """
+    least = _TEMPERATURE_FOR_WARS if rules.wars_to_win else _TEMPERATURE
+    return max(least, min(_SHORT_GAME / (rules.max_turns or math.inf), _WARMEST))
 
 
 class Solver(Agent):
