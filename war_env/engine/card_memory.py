@@ -90,7 +90,7 @@ def _tally(count: int, below: int) -> int:
 def _note_habit(table: Record, seat: int, ways: Lanes) -> None:
     """One step of online EM on how often a seat plays its lowest, a middle or its highest card.
 
-    `ways` counts the ways to fill the rest of its hand: with higher cards, with any, and with lower.
+    The `ways` to fill the rest of its hand are with higher cards, with any, and with lower.
     """
     ways = ways - (firsts(ways) + thirds(ways)) * lanes.load(_MIDDLES, 0)
     if table.at_war:

@@ -137,6 +137,22 @@ def test_with_one_turn_to_play_it_is_near_the_equilibrium_whatever_its_network()
     assert war_env.best_response(make_agent(network, solve=True), rules).score < 0.52
 
 
+@pytest.mark.parametrize(
+    ("rules", "temperature"),
+    [
+        (Rules(), 0.001),
+        (Rules(max_turns=None), 0.001),
+        (Rules(max_turns=30), 0.01),
+        (Rules.three_wars(), 0.004),
+        (Rules.tiny(), 0.1),
+        (Rules.tiny(max_turns=1), 0.1),
+    ],
+)
+def test_a_shorter_game_is_solved_nearer_to_the_prior(rules, temperature):
+    solver = make_agent(with_critic(new_network(rules), "outcome"), solve=True)
+    assert solver.method.temperature == pytest.approx(temperature)
+
+
 @pytest.mark.slow
 def test_with_the_same_critic_the_look_ahead_gains_far_less_on_it_than_on_its_network():
     records, network = records_along(Rules(), range(3), 100), make_agent("champion-v1")
