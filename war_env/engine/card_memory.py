@@ -18,7 +18,7 @@ _HABIT_TURNS = 32  # about how far back a habit looks
 _WAR_RATE = np.float32(1 / 3)
 _DOUBT = np.float32(0.03)  # keeps a habit from becoming a certainty that no play can undo
 _TRACE = np.float32(1e-9)  # stops the slide into subnormal floats, which are slow
-_MIDDLES = np.tile(np.float32([0, 1, 0, 0]), 4)
+_MIDDLES = np.tile(np.array([0, 1, 0, 0], np.float32), 4)
 
 
 @inline
