@@ -52,7 +52,7 @@ MOST = {
 }
 MODULE = 'import war_env\nagent = war_env.policy(war_env.make_agent("champion-v1").to_torch())\n'
 SEED, SCORED = 1, 2000
-LEARNT_STEPS = {"arneson": 22_000_000, "three-wars": 3_000_000}  # of a response to the solver
+LEARNT_STEPS = {"arneson": 22_000_000, "three-wars": 10_000_000}  # of a response to the solver
 IMPROVING_MOVES = 3_000_000
 
 
