@@ -29,5 +29,3 @@ assert "<script" in war_env.replay("steady", "saver", rules=short, coach="counte
 assert war_env.simulate(war_env.Rules.classic(), games=2).rounds.size == 2
 war_env.solve(tiny, iterations=2).agent.save("solution.npz")
 assert war_env.best_response(Path("solution.npz"), tiny).score >= 0.5
-
-assert importlib.import_module("war_env.engine.layout").fields  # an old path

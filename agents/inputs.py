@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from war_env.agents.base.observing import Method, ObservingAgent, PolicyInput
-from war_env.engine.observation.spec import kind_named, observation_size
+from war_env.engine.layout import kind_named, observation_size
 from war_env.engine.rules import Rules
 from war_env.engine.state import Array
 from war_env.errors import InputError, one_of, whole_number
@@ -46,7 +46,7 @@ class Inputs:
         return self.frames * (observation_size(rules, self.observation) + masks)
 
 
-def misfit(name: str, rules: Rules, cause: str) -> InputError:
+def space_mismatch(name: str, rules: Rules, cause: str) -> InputError:
     game = f"a game with hand_size={rules.hand_size}"
     return InputError(f"the spaces of agent {name!r} do not fit {game}: {cause}")
 

@@ -30,8 +30,8 @@ from war_env.agents.planning.search import Search
 from war_env.agents.planning.solver import WHAT_TO_TRAIN, Solver, solver_on
 from war_env.agents.saved_files import Saved, saved_at
 from war_env.agents.specs import AgentOptions, AgentSpec, NormalizeSpec, Opponents
-from war_env.agents.tabular.agent import HistoryTable, TableAgent
-from war_env.engine.observation.spec import kind_named
+from war_env.agents.table import HistoryTable, TableAgent
+from war_env.engine.layout import kind_named
 from war_env.engine.rules import Rules, RulesLike, resolve_rules
 from war_env.errors import InputError, true_or_false, whole_number
 from war_env.formats import AGENT, CRITIC

@@ -14,7 +14,7 @@ from war_env.agents.adapters.onnx.model import OnnxPolicy
 from war_env.agents.adapters.sb3.weights import network_from_zip
 from war_env.agents.archives import check_archive, read_member
 from war_env.agents.network import Network
-from war_env.agents.tabular.agent import HistoryTable
+from war_env.agents.table import HistoryTable
 from war_env.errors import InputError
 from war_env.files import PathLike
 from war_env.formats import (

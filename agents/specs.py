@@ -11,8 +11,8 @@ from war_env.agents.adapters.onnx.model import OnnxPolicy
 from war_env.agents.base import Agent
 from war_env.agents.network import Network
 from war_env.agents.planning.worlds import Knowledge
-from war_env.agents.tabular.agent import HistoryTable
-from war_env.engine.observation.decode import View
+from war_env.agents.table import HistoryTable
+from war_env.engine.layout import View
 
 
 class BatchPolicy(Protocol):

@@ -19,7 +19,7 @@ from speed import Row, print_rows
 import war_env
 from war_env import Rules
 from war_env.train.exploit import attack, exploiter_settings
-from war_env.train.recipes.muon_ppo import MuonPPOSettings
+from war_env.train.muon_ppo import MuonPPOSettings
 from war_env.train.runs.curves import save_figure
 
 # A network that reads `memory` can notice suits, with which the larger tree would not fit.
@@ -76,7 +76,7 @@ def gap_rows(name: str, rules: Rules, observation: str, specs: tuple[str, ...]) 
     }
     learner = self_player(rules, observation, 0)
     learner.learn(SELF_PLAY_STEPS, lambda: None, lambda *_: None)
-    targets["a self-play network"] = war_env.make_agent(learner.network())
+    targets["a self-play network"] = war_env.make_agent(learner.snapshot())
     targets["a solution"] = solution = war_env.solve(rules).agent
     settings = exploiter_settings().changed({"rules": rules, "steps": EXPLOIT_STEPS, "seed": SEED})
     for label, target in targets.items():
@@ -98,7 +98,7 @@ def solver_rows(name: str, rules: Rules) -> Iterator[Row]:
     learner.learn(SELF_PLAY_STEPS, lambda: None, lambda *_: None)
     alone, solved = (
         war_env.best_response(agent, rules).score_picking_suits
-        for agent in (learner.network(), war_env.make_agent(learner.network(), solve=True))
+        for agent in (learner.snapshot(), war_env.make_agent(learner.snapshot(), solve=True))
     )
     share = (solved - 0.5) / (alone - 0.5)
     result = f"the network {alone:.2%}, the solver on it {solved:.2%}, {share:.2f} as far above 50%"
@@ -117,7 +117,7 @@ def self_play_curve(rules: Rules, observation: str, seed: int) -> list[tuple[flo
 
     def keep(steps: int, figures: object) -> None:
         if steps.bit_count() == 1 and steps >= SELF_PLAY_STEPS // 32:
-            snapshots.append((time.process_time() - start, learner.network()))
+            snapshots.append((time.process_time() - start, learner.snapshot()))
 
     learner.learn(SELF_PLAY_STEPS, lambda: None, keep)
     return [(at, war_env.best_response(network, rules).score) for at, network in snapshots]

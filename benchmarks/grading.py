@@ -18,7 +18,7 @@ from learning import seconds_of
 from speed import Row, keep_to_two_cores, print_rows
 
 import war_env
-from war_env.arena.stats.coverage import GRADES, model_deals, points_coverage
+from war_env.arena.coverage import GRADES, model_deals, points_coverage
 from war_env.arena.suites import SUITES
 
 SUITE = SUITES["v1"]

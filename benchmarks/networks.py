@@ -10,7 +10,7 @@ import sys
 from pathlib import Path
 
 import war_env
-from war_env.train.recipes.muon_ppo import MuonPPOSettings
+from war_env.train.muon_ppo import MuonPPOSettings
 from war_env.train.sweep import sweep
 
 NETWORKS = Path(__file__).resolve().parents[1] / "examples" / "networks.py"

@@ -64,7 +64,7 @@ def ppo_share() -> Figures:
     import torch
 
     from war_env.envs.sb3 import WarVecEnv
-    from war_env.train.recipes.ppo import PPOSettings
+    from war_env.train.ppo import PPOSettings
 
     class TimedEnv(WarVecEnv):
         seconds = 0.0
@@ -89,7 +89,7 @@ def muon_rate() -> Figures:
     """The recipe's defaults, with the arithmetic of its layers' products for one sample."""
     from war_env.agents.loading import make_agents
     from war_env.train.learners.base import torch_tuned
-    from war_env.train.recipes.muon_ppo import MuonPPOSettings
+    from war_env.train.muon_ppo import MuonPPOSettings
 
     settings = MuonPPOSettings()
     learner: Any = settings.learner(make_agents(settings.opponents, settings.rules), 0)
@@ -108,7 +108,7 @@ def same_ppo_rate(threads: int) -> Figures:
     """SB3's PPO with `muon-ppo`'s layers, batch and epochs."""
     from war_env.envs.sb3 import WarVecEnv
     from war_env.train.learners.base import torch_tuned
-    from war_env.train.recipes.muon_ppo import MuonPPOSettings
+    from war_env.train.muon_ppo import MuonPPOSettings
 
     settings = MuonPPOSettings()
     with torch_tuned(threads):
@@ -122,8 +122,8 @@ def multiply_rate() -> Figures:
     """Large square products on two cores, in the precision and library that `muon-ppo` takes."""
     import torch
 
-    from war_env.train.ppo.matmul import Products
-    from war_env.train.recipes.muon_ppo import MuonPPOSettings
+    from war_env.train.muon.matmul import Products
+    from war_env.train.muon_ppo import MuonPPOSettings
 
     torch.set_num_threads(2)
     products = Products(**MuonPPOSettings().arithmetic(), device=torch.device("cpu"))

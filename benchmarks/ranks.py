@@ -17,7 +17,7 @@ from typing import NamedTuple
 from speed import Row
 
 import war_env
-from war_env.train.recipes.muon_ppo import MuonPPOSettings
+from war_env.train.muon_ppo import MuonPPOSettings
 
 DEFAULTS = MuonPPOSettings()
 UPDATE = DEFAULTS.num_envs * DEFAULTS.n_steps  # samples, for each rank

@@ -21,7 +21,7 @@ import war_env
 from war_env import Rules
 from war_env.agents.loading import BUILT_IN
 from war_env.cli.app import app
-from war_env.engine.observation import spec
+from war_env.engine import layout as spec
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -13,7 +13,7 @@ from unittest import mock
 import gymnasium
 import pytest
 
-from war_env.train.recipes.muon_ppo import MuonPPOSettings
+from war_env.train.muon_ppo import MuonPPOSettings
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 SHOWS = {

@@ -16,11 +16,11 @@ from tiny_runs import SMALL_FLAGS
 import war_env
 from war_env import InputError, Rules, make_agent
 from war_env.agents.network import Network
-from war_env.agents.tabular.agent import HistoryTable
-from war_env.arena.reports.data import comparison_data, evaluation_data, to_csv
-from war_env.arena.reports.pages import benchmark_page
+from war_env.agents.table import HistoryTable
+from war_env.arena.report_data import comparison_data, evaluation_data, to_csv
+from war_env.arena.report_page import benchmark_page
 from war_env.formats import kind_of
-from war_env.train.runs.folder import Run
+from war_env.train.run_folder import Run
 
 RELEASED = Path(__file__).with_name("released")
 SHORT = Rules(max_turns=4)

@@ -12,7 +12,7 @@ from commands import war_env_prints
 from tiny_runs import SMALL_FLAGS, contents, progress_in, tensors_in, updates_in
 
 from war_env import Rules, best_response, exact_score, make_agent, record
-from war_env.train.runs.folder import Run
+from war_env.train.run_folder import Run
 
 SWEEP = ["sweep", "--out", "sweep", "--games", 20, "--steps", 128, *SMALL_FLAGS]
 SWEEP += ["--opponent", "saver", "--opponent", "dense.npz", "--workers", 1]

@@ -10,12 +10,18 @@ from war_env.agents.base import Agent
 from war_env.agents.heuristics import SIMPLE
 from war_env.arena.evaluate import deal_count
 from war_env.arena.match import require_limit
-from war_env.engine.observation.spec import kind_named
+from war_env.engine.layout import kind_named
 from war_env.engine.reward import REWARDS
 from war_env.engine.rules import Rules, resolve_rules
 from war_env.envs.core import SELF
-from war_env.errors import MAX_COUNT as MAX_COUNT  # released from here
-from war_env.errors import InputError, count_of, items_of, one_of, real_number, true_or_false
+from war_env.errors import (
+    InputError,
+    count_of,
+    items_of,
+    one_of,
+    real_number,
+    true_or_false,
+)
 from war_env.jit.threads import MAX_THREADS
 from war_env.train.learners.base import Learner
 
@@ -129,14 +135,14 @@ class Settings:
 
         return LinearSchedule(self.learning_rate, self.learning_rate / 10, 1.0)
 
-    def network(self) -> dict[str, Any]:
+    def policy_kwargs(self) -> dict[str, Any]:
         """SB3's `policy_kwargs`."""
         import torch
 
         return {"net_arch": list(self.layers), "activation_fn": torch.nn.ReLU}
 
 
-def spelt(value: Any) -> str:
+def format_value(value: Any) -> str:
     """A setting's value as one word."""
     if isinstance(value, Rules):
         changes = value.differences(Rules())

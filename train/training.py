@@ -10,17 +10,17 @@ from war_env.agents.loading import make_agents
 from war_env.envs.core import SELF, is_self
 from war_env.errors import InputError, true_or_false
 from war_env.files import PathLike
-from war_env.train.advice import divergence_explained, warn_of_idle
-from war_env.train.generators import Progress as Progress
-from war_env.train.generators import borrowed_generators
 from war_env.train.learners.base import chosen_device, torch_tuned
-from war_env.train.metrics import OnMetrics
-from war_env.train.ranks import for_this_rank, joined, ranks_here
-from war_env.train.runs.folder import Run
+from war_env.train.run_folder import Run
+from war_env.train.runs.advice import divergence_explained, warn_of_idle
+from war_env.train.runs.generators import Progress as Progress
+from war_env.train.runs.generators import borrowed_generators
 from war_env.train.runs.memory_budget import require_room
+from war_env.train.runs.metrics import OnMetrics
 from war_env.train.runs.opponents import checked_marks
+from war_env.train.runs.ranks import for_this_rank, joined, ranks_here
+from war_env.train.runs.warm_start import checked_start
 from war_env.train.settings import Settings
-from war_env.train.warm_start import checked_start
 
 
 def train(
@@ -90,7 +90,7 @@ def train(
             device = chosen_device(settings.device)
             run.add_to_start(device=device, opponents=marks, ranks=ranks.size)
         # Torch takes seconds to import. By now a kill leaves a run that can be resumed.
-        from war_env.train.loop import Trainer
+        from war_env.train.runs.loop import Trainer
 
         outside = stack.enter_context(borrowed_generators())
         show = outside(progress if ranks.is_first else None)

@@ -4,17 +4,14 @@ Importing this registers the Gymnasium ids. The other names load on first use, b
 alone takes half a second to import.
 """
 
-import ast
 import importlib
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import gymnasium
 
-from war_env.old_paths import keep_importable
 from war_env.version import VERSION as __version__  # noqa: N811
 
-if TYPE_CHECKING:  # also read by `_HOMES`, so a new export is one line here
+if TYPE_CHECKING:
     from war_env import envs as envs
     from war_env.agents.adapters.functions import heuristic as heuristic
     from war_env.agents.base import Agent as Agent
@@ -30,9 +27,9 @@ if TYPE_CHECKING:  # also read by `_HOMES`, so a new export is one line here
     from war_env.arena.grade import grade as grade
     from war_env.arena.record import record as record
     from war_env.arena.replay import replay as replay
-    from war_env.arena.simulation.simulate import simulate as simulate
+    from war_env.arena.simulate import simulate as simulate
     from war_env.engine.game import Game as Game
-    from war_env.engine.observation.decode import decode as decode
+    from war_env.engine.layout import decode as decode
     from war_env.engine.rules import Rules as Rules
     from war_env.errors import AgentError as AgentError
     from war_env.errors import InputError as InputError
@@ -41,11 +38,29 @@ if TYPE_CHECKING:  # also read by `_HOMES`, so a new export is one line here
     from war_env.exact.cfr import solve as solve
 
 _HOMES = {
-    name.name: str(node.module)
-    for node in ast.walk(ast.parse(Path(__file__).read_bytes()))
-    if isinstance(node, ast.ImportFrom) and node.module != __name__
-    for name in node.names
-    if name.asname == name.name
+    "Agent": "agents.base",
+    "AgentError": "errors",
+    "AgentSpec": "agents.specs",
+    "benchmark": "arena.benchmark",
+    "best_response": "exact.best_response",
+    "compare": "arena.compare",
+    "decode": "engine.layout",
+    "evaluate": "arena.evaluate",
+    "exact_score": "exact.best_response",
+    "Game": "engine.game",
+    "grade": "arena.grade",
+    "heuristic": "agents.adapters.functions",
+    "InputError": "errors",
+    "look_ahead": "agents.planning.attacker",
+    "make_agent": "agents.loading",
+    "planner": "agents.planning.planner",
+    "policy": "agents.loading",
+    "record": "arena.record",
+    "replay": "arena.replay",
+    "Rules": "engine.rules",
+    "SIMPLE": "agents.heuristics",
+    "simulate": "arena.simulate",
+    "solve": "exact.cfr",
 }
 __all__ = ["__version__"]
 __all__ += _HOMES
@@ -56,7 +71,7 @@ def __getattr__(name: str) -> Any:
         return importlib.import_module("war_env.envs")
     if name not in _HOMES:
         raise AttributeError(f"module 'war_env' has no attribute {name!r}")
-    value = globals()[name] = getattr(importlib.import_module(_HOMES[name]), name)
+    value = globals()[name] = getattr(importlib.import_module(f"war_env.{_HOMES[name]}"), name)
     return value
 
 
@@ -64,7 +79,6 @@ def __dir__() -> list[str]:
     return sorted({*globals(), *_HOMES})
 
 
-keep_importable()
 for _id, _game in (("ArnesonWar-v0", "arneson"), ("ArnesonThreeWars-v0", "three-wars")):
     gymnasium.register(
         _id,

@@ -10,7 +10,7 @@ from war_env.agents.base import PolicyInput
 from war_env.agents.generators import kept_generators, seeded_globals
 from war_env.agents.inputs import ModelAgent
 from war_env.engine.actions import check_action
-from war_env.engine.observation.decode import View, view_of
+from war_env.engine.layout import View, view_of
 from war_env.engine.rules import Rules
 from war_env.engine.state import Array
 

@@ -11,11 +11,10 @@ from war_env.agents.adapters.functions import BatchFunction, Predictor, ViewFunc
 from war_env.agents.adapters.sb3 import live
 from war_env.agents.adapters.torch import Logits, LogitsAgent
 from war_env.agents.base import Agent
-from war_env.agents.inputs import MASK, OBSERVATION, SPACE_KIND, Inputs, ModelAgent, misfit
+from war_env.agents.inputs import MASK, OBSERVATION, SPACE_KIND, Inputs, ModelAgent, space_mismatch
 from war_env.agents.specs import NormalizeSpec
-from war_env.engine.observation.decode import could_come_from
-from war_env.engine.observation.encode import RANK_COUNT
-from war_env.engine.observation.spec import KINDS, lower_bounds, observation_size
+from war_env.engine.encode import RANK_COUNT
+from war_env.engine.layout import KINDS, could_come_from, lower_bounds, observation_size
 from war_env.engine.rules import Rules
 from war_env.engine.state import Array
 from war_env.errors import InputError
@@ -150,10 +149,10 @@ def _declared_inputs(model: Any, name: str, rules: Rules, observation: str | Non
         return Inputs(observation or "memory")
     inputs = inputs_of(space, rules, getattr(model, "_last_obs", None), observation)
     if inputs is None:
-        raise misfit(name, rules, describe_space(space))
+        raise space_mismatch(name, rules, describe_space(space))
     is_slot = not getattr(actions, "shape", ()) and getattr(actions, "n", 0) == rules.action_count
     if actions is not None and not is_slot:
-        raise misfit(name, rules, f"its actions are {actions}")
+        raise space_mismatch(name, rules, f"its actions are {actions}")
     return inputs
 
 

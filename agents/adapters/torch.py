@@ -22,7 +22,7 @@ from war_env.agents.base import PolicyInput, ValueMeaning
 from war_env.agents.generators import kept_generators
 from war_env.engine.batch import ONLY_ROW
 from war_env.engine.game import Game
-from war_env.engine.observation.spec import observation_kind
+from war_env.engine.layout import observation_kind
 from war_env.engine.rules import Rules
 from war_env.engine.state import Array
 from war_env.files import PathLike

@@ -5,5 +5,5 @@
 
 from war_env.agents.base.actor_critic import ActorCriticAgent, ValueMeaning
 from war_env.agents.base.contract import ASKED, Agent, Answer, Origin, require_probabilities
-from war_env.agents.base.observing import Given, ObservingAgent, PolicyAgent, PolicyInput, RuleAgent
+from war_env.agents.base.observing import ObservingAgent, PolicyAgent, PolicyInput, RuleAgent
 from war_env.agents.base.sampling import by_card, pick, pick_actions

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from war_env.agents.base.contract import Answer
 from war_env.agents.base.observing import PolicyAgent, PolicyInput
-from war_env.agents.tabular.history_keys import Histories
+from war_env.agents.history_keys import Histories
 from war_env.engine.state import Array
 
 

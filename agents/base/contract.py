@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from war_env.agents.tabular.history_keys import Histories
+from war_env.agents.base.facts import Facts
+from war_env.agents.history_keys import Histories
 from war_env.engine.rules import Rules
 from war_env.engine.state import Array
 from war_env.errors import AgentError, InputError
@@ -48,6 +49,7 @@ class Agent(ABC):
     `make_agent` makes one. All but those that plan have `predict`, as in Stable-Baselines3.
     """
 
+    facts = Facts()
     style = ASKED
     reads_memory = True
     runs_user_code = False  # if so it is called from one thread, and never shown a game record

@@ -11,12 +11,17 @@ from numpy.typing import ArrayLike
 
 from war_env.agents.base.contract import Agent, Answer, warn_not_deterministic
 from war_env.agents.base.sampling import are_probabilities, pick_actions
-from war_env.agents.tabular.history_keys import Histories
+from war_env.agents.history_keys import Histories
 from war_env.engine.actions import check_actions
 from war_env.engine.batch import ONLY_ROW, observe_rows
 from war_env.engine.game import Game
-from war_env.engine.observation.decode import action_masks, as_observations, could_come_from
-from war_env.engine.observation.spec import kind_named, kinds_of_width
+from war_env.engine.layout import (
+    action_masks,
+    as_observations,
+    could_come_from,
+    kind_named,
+    kinds_of_width,
+)
 from war_env.engine.rules import Rules
 from war_env.engine.state import Array
 from war_env.errors import AgentError, InputError
@@ -24,30 +29,16 @@ from war_env.errors import AgentError, InputError
 Method = Callable[..., tuple[Any, Any]]  # from a batch and a state to a response and the new state
 
 
-class _Fields(NamedTuple):
+class PolicyInput(NamedTuple):
+    """All that an observing agent is told, one row per game."""
+
     obs: Any  # an array, or a dict of them for a model that takes one
     masks: Array
     draws: Array  # a number in [0, 1) to sample by
     starts: Array  # True where the row has a new game
 
-
-class PolicyInput(_Fields):
-    """All that an observing agent is told, one row per game. `luck` is `draws`, as released."""
-
-    def __new__(cls, *values: Any, **named: Any) -> "PolicyInput":
-        if "luck" in named:
-            named["draws"] = named.pop("luck")
-        return super().__new__(cls, *values, **named)
-
     def copy(self) -> "PolicyInput":
         return PolicyInput(*(values.copy() for values in self))
-
-    @property
-    def luck(self) -> Array:
-        return self.draws
-
-
-Given = PolicyInput  # its released name
 
 
 class ObservingAgent(Agent):

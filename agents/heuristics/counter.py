@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from war_env.agents.base import PolicyInput, RuleAgent
-from war_env.engine.observation import encode
-from war_env.engine.observation.encode import RANK_COUNT
+from war_env.engine import encode
+from war_env.engine.encode import RANK_COUNT
 from war_env.engine.rules import Rules
 from war_env.engine.state import IN_WAR, USUALLY, Array
 from war_env.jit.compiled import inline, kernel

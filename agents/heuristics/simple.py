@@ -7,7 +7,7 @@ import numpy as np
 from war_env.agents.base import ASKED, PolicyInput, RuleAgent
 from war_env.engine.batch import turn_key
 from war_env.engine.chance import as_draw, below
-from war_env.engine.observation.decode import view_of
+from war_env.engine.layout import view_of
 from war_env.engine.rules import Rules
 from war_env.engine.state import Array, Record
 from war_env.jit.bits import either, lowest

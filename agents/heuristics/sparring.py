@@ -10,7 +10,7 @@ import numpy as np
 from war_env.agents.base import Agent
 from war_env.engine.batch import turn_key
 from war_env.engine.chance import below, fraction, mix
-from war_env.engine.observation.encode import RANK_COUNT
+from war_env.engine.encode import RANK_COUNT
 from war_env.engine.piles import cards_of
 from war_env.engine.rules import Rules
 from war_env.engine.state import Array, Record

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from war_env.agents.base import PolicyInput, RuleAgent
-from war_env.engine.observation.encode import AT_WAR, LAST_CARDS, PILE_SIZES, RANK_COUNT
+from war_env.engine.encode import AT_WAR, LAST_CARDS, PILE_SIZES, RANK_COUNT
 from war_env.engine.rules import Rules
 from war_env.engine.state import Array
 from war_env.jit.compiled import inline, kernel

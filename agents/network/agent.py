@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from war_env.agents.base import ActorCriticAgent, PolicyInput
-from war_env.agents.inputs import OBSERVATION, Inputs, ModelAgent, Normalizer, misfit
+from war_env.agents.inputs import OBSERVATION, Inputs, ModelAgent, Normalizer, space_mismatch
 from war_env.agents.network.forward import CompiledMLP
 from war_env.agents.network.saved import Critic, Network, fitting_observation
-from war_env.engine.observation.decode import as_observations
+from war_env.engine.layout import as_observations
 from war_env.engine.rules import Rules
 from war_env.engine.state import Array
 from war_env.errors import InputError, require_extra
@@ -30,7 +30,7 @@ class NetworkAgent(ActorCriticAgent, ModelAgent):
         inputs = network.inputs or Inputs(fitting_observation(name, size, count, rules))
         if (size, count) != (inputs.size(rules), rules.action_count):
             takes = f"{size} values of {inputs.observation!r}"
-            raise misfit(name, rules, f"it takes {takes} and has {count} actions")
+            raise space_mismatch(name, rules, f"it takes {takes} and has {count} actions")
         super().__init__(name, rules, inputs.observation)
         self.network = network
         self.keeps_rows = bool(network.lstm)

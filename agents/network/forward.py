@@ -14,8 +14,8 @@ from war_env.agents.network import sparse
 from war_env.agents.network.sparse import PANEL, WORD
 from war_env.engine.batch import turn_key
 from war_env.engine.chance import fraction
-from war_env.engine.observation.encode import write_mask
-from war_env.engine.observation.spec import observe
+from war_env.engine.encode import write_mask
+from war_env.engine.layout import observe
 from war_env.engine.state import Array
 from war_env.jit import lanes
 from war_env.jit.compiled import inline, kernel, prefetch

@@ -7,9 +7,9 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from war_env.agents.archives import opened_agent, write_agent
-from war_env.agents.inputs import Inputs, misfit
+from war_env.agents.inputs import Inputs, space_mismatch
 from war_env.agents.network.forward import ACTIVATIONS, HEADS, Layer, sigmoid
-from war_env.engine.observation.spec import observation_kind
+from war_env.engine.layout import observation_kind
 from war_env.engine.reward import REWARDS
 from war_env.engine.rules import MAX_HAND, Rules
 from war_env.engine.state import Array
@@ -201,5 +201,5 @@ def fitting_observation(name: str, size: int, action_count: int, rules: Rules) -
     """The kind of observation for a network that does not record one, if it fits the rules."""
     kind = observation_kind(size, rules)
     if kind is None or action_count != rules.action_count:
-        raise misfit(name, rules, f"it takes {size} values and has {action_count} actions")
+        raise space_mismatch(name, rules, f"it takes {size} values and has {action_count} actions")
     return kind

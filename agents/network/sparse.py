@@ -8,8 +8,8 @@ import math
 
 import numpy as np
 
-from war_env.engine.observation import encode
-from war_env.engine.observation.encode import RANK_COUNT
+from war_env.engine import encode
+from war_env.engine.encode import RANK_COUNT
 from war_env.engine.state import Array
 from war_env.jit import bits, lanes
 from war_env.jit.compiled import inline

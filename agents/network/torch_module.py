@@ -5,7 +5,7 @@ import torch
 from torch import Tensor, nn
 
 from war_env.agents.network import Network
-from war_env.engine.observation.encode import RANK_COUNT
+from war_env.engine.encode import RANK_COUNT
 from war_env.engine.state import Array
 
 State = tuple[Tensor, Tensor]

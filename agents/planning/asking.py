@@ -8,7 +8,7 @@ from typing import Protocol, TypeVar
 import numpy as np
 
 from war_env.agents.base import ObservingAgent, PolicyInput
-from war_env.engine.observation.spec import Kind
+from war_env.engine.layout import Kind
 from war_env.engine.state import Array
 
 Result = TypeVar("Result")

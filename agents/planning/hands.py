@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from war_env.engine.observation.encode import write_mask
-from war_env.engine.observation.spec import observe
+from war_env.engine.encode import write_mask
+from war_env.engine.layout import observe
 from war_env.engine.state import PLACES, Array, Record
 from war_env.jit import bits
 from war_env.jit.compiled import inline, kernel

@@ -10,14 +10,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from war_env.agents.base import Agent, Answer, ObservingAgent, pick_actions
+from war_env.agents.history_keys import Histories
 from war_env.agents.planning import outcomes
 from war_env.agents.planning.asking import Valuer, in_blocks, policy_of, values_of
 from war_env.agents.planning.outcomes import Beliefs
 from war_env.agents.planning.solver import Solver
-from war_env.agents.tabular.agent import TableAgent
-from war_env.agents.tabular.history_keys import Histories
+from war_env.agents.table import TableAgent
 from war_env.engine.batch import observe_rows
-from war_env.engine.observation.spec import TABLE
+from war_env.engine.layout import TABLE
 from war_env.engine.state import Array
 from war_env.jit.compiled import kernel
 

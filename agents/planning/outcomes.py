@@ -10,8 +10,8 @@ import numpy as np
 
 from war_env.engine.batch import turn_key
 from war_env.engine.chance import mix
-from war_env.engine.observation.encode import write_mask
-from war_env.engine.observation.spec import observe
+from war_env.engine.encode import write_mask
+from war_env.engine.layout import observe
 from war_env.engine.piles import place_in_pile
 from war_env.engine.resample import GUESS, apply_guess, start_guess, stir, stir_all
 from war_env.engine.reward import lead_reward

@@ -9,8 +9,8 @@ changes is borrowed from the first hand that was played against it with the same
 import numpy as np
 
 from war_env.agents.planning.hands import Ranges
-from war_env.engine.observation.encode import RANK_COUNT
-from war_env.engine.observation.spec import observe
+from war_env.engine.encode import RANK_COUNT
+from war_env.engine.layout import observe
 from war_env.engine.piles import place_in_pile
 from war_env.engine.reward import lead_reward
 from war_env.engine.state import PLAYING, Array, Record

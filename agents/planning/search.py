@@ -8,7 +8,7 @@ from war_env.agents.base import Agent
 from war_env.agents.heuristics.counter import card_value
 from war_env.engine.batch import turn_key
 from war_env.engine.chance import fraction, mix
-from war_env.engine.observation.encode import RANK_COUNT, rank_sum
+from war_env.engine.encode import RANK_COUNT, rank_sum
 from war_env.engine.piles import place_in_pile
 from war_env.engine.resample import GUESS, apply_guess, start_guess, stir
 from war_env.engine.rules import MAX_HAND, Rules

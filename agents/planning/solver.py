@@ -12,15 +12,15 @@ import numpy as np
 
 from war_env.agents.base import ActorCriticAgent, Agent, Answer, pick_actions
 from war_env.agents.base.sampling import by_card
+from war_env.agents.history_keys import Histories
 from war_env.agents.planning import hands, payoffs
 from war_env.agents.planning.asking import in_blocks, policy_of, values_of
 from war_env.agents.planning.equilibrium import Scratch, solve_turns
 from war_env.agents.planning.hands import Ranges
-from war_env.agents.tabular.history_keys import Histories
 from war_env.engine.batch import ONLY_ROW, observe_rows
+from war_env.engine.encode import RANK_COUNT
 from war_env.engine.game import Game
-from war_env.engine.observation.encode import RANK_COUNT
-from war_env.engine.observation.spec import TABLE
+from war_env.engine.layout import TABLE
 from war_env.engine.rules import Rules
 from war_env.engine.state import GAME, Array
 from war_env.errors import InputError, whole_number

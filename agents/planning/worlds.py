@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from war_env.engine.actions import check_actions
 from war_env.engine.batch import turn_key
 from war_env.engine.chance import fraction, mix, seed_key
-from war_env.engine.observation.spec import kind_named, observe
+from war_env.engine.layout import kind_named, observe
 from war_env.engine.resample import GUESS, apply_guess, start_guess, stir_all
 from war_env.engine.reward import lead_reward
 from war_env.engine.rules import Rules

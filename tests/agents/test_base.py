@@ -7,7 +7,7 @@ from models import new_network
 from playing import global_generators
 
 from war_env import AgentError, Game, make_agent
-from war_env.agents.base import Given, PolicyAgent
+from war_env.agents.base import PolicyAgent
 
 GAMES = np.concatenate([Game(seed=seed).records for seed in range(4)])
 OBS = np.array([Game(seed=seed).observe(1) for seed in range(4)])
@@ -63,8 +63,3 @@ def test_a_subclass_whose_probabilities_do_not_add_up_is_refused():
 
     with pytest.raises(AgentError, match="'mine' gave probabilities that do not add up to 1"):
         Careless("mine", Game().rules).ask(GAMES, ROWS, 1)
-
-
-def test_a_batch_still_takes_and_gives_its_draws_as_luck():
-    batch = Given(obs=OBS, masks=np.ones((4, 3)), luck=np.arange(4) / 4, starts=np.zeros(4)).copy()
-    assert batch.luck.tolist() == batch.draws.tolist() == [0, 0.25, 0.5, 0.75]

@@ -7,8 +7,6 @@ from pathlib import Path
 
 import pytest
 
-from war_env.old_paths import MOVED
-
 ROOT = Path(__file__).parents[2]
 SNIPPET = """
 from pathlib import Path
@@ -53,17 +51,9 @@ text: str = agent.probabilities(obs)  # wrong
 """
 
 
-def imports_through_stubs():
-    """Each name in docs/api.md whose module has moved, so that only a stub is at its path."""
-    rows = re.findall(r"^\| `(\w+)` \| `([\w.]+)` \|", (ROOT / "docs/api.md").read_text(), re.M)
-    moved = [(name, path) for name, path in rows if path.removeprefix("war_env.") in MOVED]
-    assert {"war_env.train.muon_ppo", "war_env.engine.layout"} <= {path for _, path in moved}
-    return "".join(f"from {path} import {name} as moved_{name}\n" for name, path in moved)
-
-
 @pytest.mark.slow
 def test_a_users_code_is_checked_by_our_types(tmp_path):
-    (tmp_path / "user.py").write_text(SNIPPET + imports_through_stubs())
+    (tmp_path / "user.py").write_text(SNIPPET)
     # Following torch and SB3 would take a minute.
     (tmp_path / "mypy.ini").write_text(
         f"[mypy]\nstrict = True\nfollow_imports = silent\nmypy_path = {ROOT}\n"

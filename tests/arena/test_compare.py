@@ -14,8 +14,8 @@ from commands import war_env_prints
 from war_env import InputError, Rules, compare, evaluate, policy
 from war_env.agents.network import Network
 from war_env.arena.compare import Sample, estimate
-from war_env.arena.reports.text import comparison_text
-from war_env.engine.observation.spec import observation_size
+from war_env.arena.report_text import comparison_text
+from war_env.engine.layout import observation_size
 
 RULES = Rules.three_wars(max_turns=40)
 METHODS = {"good": ["saver", "steady", "cashier"], "poor": ["random", "lowest"], "lone": "highest"}

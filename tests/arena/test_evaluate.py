@@ -9,7 +9,7 @@ import pytest
 from war_env import AgentError, InputError, Rules, evaluate
 from war_env.agents.network import Network
 from war_env.arena.match import CHUNK
-from war_env.engine.observation.spec import observation_size
+from war_env.engine.layout import observation_size
 
 SHORT = Rules.three_wars()
 

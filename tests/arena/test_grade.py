@@ -13,9 +13,9 @@ from own_agents import Cycler
 import war_env
 from war_env import AgentError, InputError, Rules, compare, evaluate, grade, make_agent
 from war_env.agents.network import Critic, Network
-from war_env.arena.reports.data import comparison_data, grade_data, to_csv
+from war_env.arena.report_data import comparison_data, grade_data, to_csv
+from war_env.arena.report_text import comparison_text, grade_text
 from war_env.arena.reports.run_record import strangers_met
-from war_env.arena.reports.text import comparison_text, grade_text
 from war_env.arena.suites import SUITES
 
 pytestmark = pytest.mark.slow

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from war_env import SIMPLE, benchmark, grade
-from war_env.arena.reports.pages import benchmark_page, grade_page
+from war_env.arena.report_page import benchmark_page, grade_page
 
 SIZES = ["desktop", "phone", "small"]
 NAMES = [

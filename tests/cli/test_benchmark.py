@@ -15,9 +15,9 @@ import war_env
 from war_env import InputError, Rules
 from war_env.agents import loading
 from war_env.agents.network import Network
-from war_env.arena.reports.text import benchmark_text
+from war_env.arena.report_text import benchmark_text
 from war_env.cli.benchmark import print_benchmark
-from war_env.engine.observation.spec import observation_size
+from war_env.engine.layout import observation_size
 
 HEURISTICS = [*war_env.SIMPLE, "counter", "search"]
 

@@ -7,9 +7,9 @@ from commands import war_env_prints
 from tiny_runs import RULES, contents
 
 import war_env
-from war_env.arena.reports.text import evaluation_text, grade_text
-from war_env.train.recipes.muon_ppo import MuonPPOSettings
-from war_env.train.runs.folder import Run
+from war_env.arena.report_text import evaluation_text, grade_text
+from war_env.train.muon_ppo import MuonPPOSettings
+from war_env.train.run_folder import Run
 
 
 @pytest.mark.slow

@@ -18,7 +18,7 @@ from commands import war_env_prints
 import war_env
 from war_env import InputError, Rules
 from war_env.agents.network import Network
-from war_env.engine.observation.spec import observation_size
+from war_env.engine.layout import observation_size
 
 TABLE = observation_size(Rules(), "table")
 OWN_CODE = f"""

@@ -29,7 +29,7 @@ from war_env import InputError
 from war_env.agents.network import Network
 from war_env.cli.app import app
 from war_env.train import sweep as sweeping
-from war_env.train.runs.folder import Run
+from war_env.train.run_folder import Run
 from war_env.train.sweep.cluster import connect
 from war_env.train.training import train
 

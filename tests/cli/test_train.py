@@ -13,7 +13,7 @@ from tiny_runs import RULES, SMALL_FLAGS, contents, metrics_in, tiny
 from war_env import InputError, Rules, make_agent
 from war_env.cli import app
 from war_env.train.recipes import RECIPES
-from war_env.train.runs.folder import Run
+from war_env.train.run_folder import Run
 
 TINY = ["--steps", "64", *SMALL_FLAGS]
 COMMANDS = [["train"], ["exploit", "saver"], ["sweep"], ["demo"]]
@@ -23,7 +23,7 @@ COMMANDS = [["train"], ["exploit", "saver"], ["sweep"], ["demo"]]
 def own_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(app, "_watch_for_signals", lambda: None)
-    monkeypatch.setattr("war_env.train.loop.plot_curves", lambda *_: None)
+    monkeypatch.setattr("war_env.train.runs.loop.plot_curves", lambda *_: None)
 
 
 @pytest.fixture
@@ -84,7 +84,7 @@ def test_the_same_line_starts_a_run_goes_on_with_it_and_leaves_it_finished(monke
     line += ["--opponent", "./first/", "--steps", 128, *SMALL_FLAGS, "--set", "score_points=2"]
     line += ["--set", "critic_warmup=0"]
     with monkeypatch.context() as patch:
-        patch.setattr("war_env.train.loop.plot_curves", lambda *_: sys.exit(0))
+        patch.setattr("war_env.train.runs.loop.plot_curves", lambda *_: sys.exit(0))
         war_env_prints(*line)
     run = Run("run")
     assert (run.steps_taken(), run.agent.exists()) == (64, False)

@@ -12,7 +12,7 @@ from typer.testing import CliRunner
 from war_env import AgentError, InputError, Rules, evaluate, make_agent, replay
 from war_env.agents.network import Network
 from war_env.cli.app import app
-from war_env.engine.observation.spec import observation_size
+from war_env.engine.layout import observation_size
 
 SHORT = ["--game", "three-wars", "--rule", "max_turns=6"]
 

@@ -11,8 +11,8 @@ from plain_war import in_order, rank, world_of
 from playing import random_turn
 
 from war_env import Game, decode
+from war_env.engine import layout as spec
 from war_env.engine.cards import parse_card
-from war_env.engine.observation import spec
 
 pytestmark = pytest.mark.slow
 

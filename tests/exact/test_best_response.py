@@ -6,8 +6,8 @@ from plain_response import STYLES, best_response_score
 
 import war_env
 from war_env import InputError, Rules, best_response, evaluate, exact_score
+from war_env.agents.history_keys import Detail
 from war_env.agents.network import Network
-from war_env.agents.tabular.history_keys import Detail
 from war_env.exact.walk import walk
 
 TINY = Rules.tiny()

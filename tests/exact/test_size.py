@@ -3,7 +3,7 @@
 import pytest
 
 from war_env import InputError, Rules, best_response, exact_score, solve
-from war_env.agents.tabular.history_keys import Detail
+from war_env.agents.history_keys import Detail
 from war_env.exact import walk as walking
 from war_env.exact.size import check_size
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from war_env import Rules
 from war_env.agents.network import Critic, Network
-from war_env.engine.observation.spec import observation_size
+from war_env.engine.layout import observation_size
 
 ALGORITHMS = ["PPO", "A2C", "DQN", "MaskablePPO", "RecurrentPPO"]
 

@@ -6,8 +6,8 @@ from tiny_runs import tiny_module
 
 from war_env.agents.loading import make_agents
 from war_env.agents.network.sparse import less_next
-from war_env.train.ppo.matmul import Products
-from war_env.train.ppo.mlp import MLP
+from war_env.train.muon.matmul import Products
+from war_env.train.muon.mlp import MLP
 
 
 def twins(precision="float32", library="torch"):

@@ -10,7 +10,7 @@ import numpy as np
 
 from war_env import Rules
 from war_env.train.recipes import make_settings
-from war_env.train.runs.folder import PROGRESS
+from war_env.train.run_folder import PROGRESS
 
 RULES = Rules(max_turns=12)
 SMALL = {"num_envs": 8, "layers": 8, "score_points": 1, "score_games": 4}

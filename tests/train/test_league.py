@@ -9,8 +9,8 @@ from war_env import decode
 from war_env.agents.heuristics.sparring import FAMILIES
 from war_env.agents.loading import make_agents
 from war_env.train.league import KEPT, SHARES, League
-from war_env.train.loop import Trainer
-from war_env.train.runs.folder import Run
+from war_env.train.run_folder import Run
+from war_env.train.runs.loop import Trainer
 from war_env.train.training import train
 
 

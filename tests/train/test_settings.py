@@ -11,8 +11,8 @@ from war_env import InputError, make_agent
 from war_env.train.recipes import make_settings
 from war_env.train.settings import Settings
 from war_env.train.sweep import sweep
-from war_env.train.sweep.grid import grid
 from war_env.train.sweep.job import folder_name
+from war_env.train.sweep_grid import grid
 from war_env.train.training import train
 
 pytestmark = pytest.mark.usefixtures("no_plots")
@@ -28,7 +28,9 @@ class Mine(Settings):
         from stable_baselines3 import A2C
 
         rate = self.falling_rate()
-        return A2C("MlpPolicy", env, rate, self.turns, policy_kwargs=self.network(), device="cpu")
+        return A2C(
+            "MlpPolicy", env, rate, self.turns, policy_kwargs=self.policy_kwargs(), device="cpu"
+        )
 
 
 def test_a_users_recipe_trains_and_resumes_in_a_league(tmp_path):

@@ -31,8 +31,8 @@ def recipe(wrap, algo="ppo", activation=torch.nn.ReLU):
         def build(self, env):
             return super().build(wrap(env))
 
-        def network(self):
-            return super().network() | {"activation_fn": activation}
+        def policy_kwargs(self):
+            return super().policy_kwargs() | {"activation_fn": activation}
 
     return Own(**vars(base))
 

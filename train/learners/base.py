@@ -25,16 +25,18 @@ class Learner(Protocol):
     def learn(self, steps: int, between_updates: Callable[[], None], log: Log) -> None:
         """Train on until `steps` have been taken in all, with a call before each rollout."""
 
-    def network(self) -> Network | OnnxPolicy:
+    def snapshot(self) -> Network | OnnxPolicy:
         """A frozen copy of the agent, or an error if training has diverged."""
 
-    def read_network(self, file: BinaryIO) -> Network | OnnxPolicy:
+    def read_snapshot(self, file: BinaryIO) -> Network | OnnxPolicy:
         """Read back what such a copy's `write` wrote."""
 
     def start_from(self, network: Network) -> None:
         """Take a network that fits as the policy. `muon-ppo` takes its critic too."""
 
-    def seat(self, opponents: Sequence[Agent], weights: Sequence[float], on_game: OnGame) -> None:
+    def set_opponents(
+        self, opponents: Sequence[Agent], weights: Sequence[float], on_game: OnGame
+    ) -> None:
         """Meet these opponents from the next turn on."""
 
     def exploiter(self, target: Agent, seed: int) -> "Learner":

@@ -36,7 +36,7 @@ class SB3Learner:
         self.settings = settings
         self.env = TrainingEnv(settings, opponents)
         self.model = new_model(settings, self.env, seed)
-        self._saved = NetworkAgent(settings.algo, settings.rules, self.network())
+        self._saved = NetworkAgent(settings.algo, settings.rules, self.snapshot())
         found = wrapping_of(self.model)
         if found.normalizers:
             raise self._unsaved("normalises the observations (VecNormalize's norm_obs=True)")
@@ -70,12 +70,12 @@ class SB3Learner:
         learn(self.model, steps, after_update, self._compare if self.env.watched else None)
         self._dump_metrics()
 
-    def network(self) -> Network:
+    def snapshot(self) -> Network:
         require_finite(self.model)
         settings = self.settings
         return network_from_policy(self.model.policy, settings.rules, settings.observation)
 
-    def read_network(self, file: BinaryIO) -> Network:
+    def read_snapshot(self, file: BinaryIO) -> Network:
         return Network.load(file)
 
     def start_from(self, network: Network) -> None:
@@ -93,7 +93,9 @@ class SB3Learner:
             for own, part in zip(policy.lstm_actor.parameters(), parts, strict=True):
                 own.data.copy_(torch.tensor(part))
 
-    def seat(self, opponents: Sequence[Agent], weights: Sequence[float], on_game: OnGame) -> None:
+    def set_opponents(
+        self, opponents: Sequence[Agent], weights: Sequence[float], on_game: OnGame
+    ) -> None:
         self.env.games.set_opponent(opponents, weights)
         self.env.on_game = on_game
 

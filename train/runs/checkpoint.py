@@ -10,8 +10,8 @@ from war_env.errors import whole_number
 from war_env.files import write_bytes
 from war_env.train.league import KEPT, League, Member
 from war_env.train.learners.base import Learner
+from war_env.train.run_folder import PROGRESS, opened_checkpoint
 from war_env.train.runs.curves import Scores
-from war_env.train.runs.folder import PROGRESS, opened_checkpoint
 
 
 def save_model(path: Path, model: Learner) -> None:
@@ -46,7 +46,7 @@ def load_checkpoint(path: Path, model: Learner, league: League | None) -> Scores
             for member in members:
                 if member.kind in KEPT:  # the others' names are the user's, and may be any of ours
                     weights = archive.read(_file_of(member, archive))
-                    member.network = model.read_network(io.BytesIO(weights))
+                    member.network = model.read_snapshot(io.BytesIO(weights))
             league.restore(members)
         return [
             {

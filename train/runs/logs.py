@@ -13,11 +13,11 @@ from tensorboard.compat.proto.event_pb2 import Event, SessionLog
 from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.summary.writer.record_writer import RecordWriter
 
-from war_env.arena.reports.data import inert
+from war_env.arena.report_data import escape_formulas
 from war_env.files import write_text
 from war_env.text import printable
 from war_env.train.learners.base import Log
-from war_env.train.runs.folder import reading
+from war_env.train.run_folder import reading
 from war_env.train.runs.lock import writing_to
 
 
@@ -67,7 +67,7 @@ class MetricsTable:
 
     def add(self, steps: int, metrics: Mapping[str, float]) -> None:
         row = self._new_rows.setdefault(steps, {"steps": steps})
-        row.update(zip(inert(metrics), metrics.values(), strict=True))
+        row.update(zip(escape_formulas(metrics), metrics.values(), strict=True))
 
     def save(self) -> None:
         """Earlier rows are kept as text, since a long run has many and saves often."""

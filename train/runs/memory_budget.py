@@ -5,10 +5,10 @@ import itertools
 from collections.abc import Sequence
 
 from war_env.agents.network.saved import check_size
-from war_env.engine.observation.spec import observation_size
+from war_env.engine.layout import observation_size
 from war_env.errors import InputError
 from war_env.machine import memory_limit
-from war_env.train.recipes.muon_ppo import MuonPPOSettings
+from war_env.train.muon_ppo import MuonPPOSettings
 from war_env.train.settings import Settings
 
 _PROCESS = 2**29  # Python with torch loaded

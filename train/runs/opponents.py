@@ -12,7 +12,7 @@ from war_env.agents.generators import seeded_globals
 from war_env.engine.state import Array
 from war_env.envs.core import Core
 from war_env.errors import InputError
-from war_env.train.runs.folder import Run, reading
+from war_env.train.run_folder import Run, reading
 
 _GAMES, _TURNS, _SUMS = 32, 200, 3
 _ROUNDING = 0.003  # far above what another processor changes in a sum

@@ -10,18 +10,18 @@ from dataclasses import replace
 from pathlib import Path
 
 from war_env.arena.evaluate import deal_count
-from war_env.arena.reports.data import Data, to_json
+from war_env.arena.report_data import Data, to_json
 from war_env.errors import InputError, count_of, whole_number
 from war_env.files import PathLike, write_bytes, write_text
 from war_env.machine import cpu_count
-from war_env.train.ranks import require_one_rank
 from war_env.train.runs.lock import held, require_unused, writing_to
 from war_env.train.runs.memory_budget import memory_needed, require_room
+from war_env.train.runs.ranks import require_one_rank
 from war_env.train.settings import Settings
-from war_env.train.sweep.grid import MAX_RUNS, labels
 from war_env.train.sweep.job import RESULT, Files, Job
 from war_env.train.sweep.summary import read_json, summary_data
 from war_env.train.sweep.worker import run_locally
+from war_env.train.sweep_grid import MAX_RUNS, labels
 from war_env.train.training import Progress, check_device
 
 SUMMARY, CURVES = "sweep.json", "curves.png"

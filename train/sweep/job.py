@@ -17,16 +17,16 @@ from war_env.agents.heuristics import SIMPLE
 from war_env.agents.loading import make_agent
 from war_env.agents.network import Network
 from war_env.arena.evaluate import evaluate
-from war_env.arena.reports.data import evaluation_data, to_json
+from war_env.arena.report_data import evaluation_data, to_json
 from war_env.engine.rules import Rules
 from war_env.envs.core import SELF, is_self
 from war_env.errors import InputError
 from war_env.files import write_text
-from war_env.train.recipes.muon_ppo import ModuleName, MuonPPOSettings
-from war_env.train.runs.folder import Run
+from war_env.train.muon_ppo import ModuleName, MuonPPOSettings
+from war_env.train.run_folder import Run
+from war_env.train.runs.warm_start import ModuleStart, checked_start
 from war_env.train.settings import Settings
 from war_env.train.training import train
-from war_env.train.warm_start import ModuleStart, checked_start
 
 RESULT = "result.json"
 

@@ -5,7 +5,7 @@ import textwrap
 
 from matplotlib.figure import Figure
 
-from war_env.arena.reports.data import Data
+from war_env.arena.report_data import Data
 from war_env.arena.reports.terminal import paragraph, table
 from war_env.text import counted, printable
 from war_env.train.runs.curves import add_legend, frame_scores

@@ -7,9 +7,9 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from war_env.arena.reports.data import Data
+from war_env.arena.report_data import Data
 from war_env.formats import SWEEP
-from war_env.train.runs.folder import Run, reading
+from war_env.train.run_folder import Run, reading
 from war_env.train.sweep.job import RESULT, Job
 from war_env.version import VERSION
 

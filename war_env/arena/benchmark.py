@@ -12,9 +12,9 @@ import numpy as np
 from war_env.agents.base import Agent
 from war_env.agents.loading import make_agent
 from war_env.arena.evaluate import MAX_AGENTS, Evaluation, Progress, Schedule
-from war_env.arena.reports.tables import Row, Table, Tabular, describe_games, percent
 from war_env.arena.stats.cycles import find_cycles
 from war_env.arena.stats.ratings import rate
+from war_env.arena.tabular import Row, Table, Tabular, describe_games, percent
 from war_env.engine.rules import Rules, RulesLike
 from war_env.engine.state import Array
 from war_env.errors import InputError

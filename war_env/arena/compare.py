@@ -21,7 +21,11 @@ from war_env.arena.benchmark import named_agents
 from war_env.arena.evaluate import MAX_AGENTS, MAX_MATCHES, Evaluation, Progress, Schedule
 from war_env.arena.reports.run_record import strangers_met
 from war_env.arena.reports.sweep_summary import SUMMARY, is_sweep, read_sweep
-from war_env.arena.reports.tables import (
+from war_env.arena.reports.wording import stranger_note
+from war_env.arena.stats.estimates import ONE_RUN, Interval, Sample, differences, estimate
+from war_env.arena.stats.estimates import Estimate as Estimate
+from war_env.arena.suites import suite_for
+from war_env.arena.tabular import (
     Row,
     Table,
     Tabular,
@@ -30,10 +34,6 @@ from war_env.arena.reports.tables import (
     points_text,
     with_interval,
 )
-from war_env.arena.reports.wording import stranger_note
-from war_env.arena.stats.estimates import ONE_RUN, Interval, Sample, differences, estimate
-from war_env.arena.stats.estimates import Estimate as Estimate
-from war_env.arena.suites import suite_for
 from war_env.engine.rules import Rules, RulesLike, resolve_rules
 from war_env.engine.state import Array
 from war_env.errors import InputError

@@ -11,8 +11,8 @@ import numpy as np
 from war_env.agents.base import Agent
 from war_env.agents.loading import make_agent
 from war_env.arena.match import Logs, Played, play_match, require_limit
-from war_env.arena.reports.tables import Row, Table, Tabular, describe_games, percent, with_interval
 from war_env.arena.stats.intervals import PAIR_SCORES, score_interval
+from war_env.arena.tabular import Row, Table, Tabular, describe_games, percent, with_interval
 from war_env.engine.rules import Rules, RulesLike, resolve_rules
 from war_env.engine.state import Array
 from war_env.errors import InputError, true_or_false, whole_number
@@ -235,10 +235,3 @@ def deal_count(games: int, matches: int = 1) -> int:
             f"{matches:,} matchups of {games:,} games pass the limit of {MAX_GAMES:,} games in all"
         )
     return deals
-
-
-def score_match(
-    agent: Agent, opponent: Agent, deals: int, seed: int, threads: int, on_chunk: OnChunk
-) -> Evaluation:
-    """The released form of `Schedule.play`."""
-    return Schedule(agent.rules, 2 * deals, seed, threads, None).play(agent, opponent, on_chunk)

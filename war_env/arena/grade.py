@@ -15,10 +15,10 @@ from war_env.agents.planning.attacker import look_ahead
 from war_env.agents.planning.look_ahead import why_not_asked
 from war_env.arena.evaluate import Evaluation, Progress, Schedule, evaluation_table
 from war_env.arena.reports.run_record import strangers_met
-from war_env.arena.reports.tables import Row, Table, Tabular, percent, points_text
 from war_env.arena.reports.wording import describe_suite, stranger_note
 from war_env.arena.stats.intervals import points_interval
 from war_env.arena.suites import Suite, suite_for
+from war_env.arena.tabular import Row, Table, Tabular, percent, points_text
 from war_env.engine.rules import Rules, RulesLike, resolve_rules
 from war_env.errors import AgentError
 from war_env.text import printable

@@ -15,8 +15,8 @@ import numpy as np
 from war_env.agents.base import Agent
 from war_env.arena.evaluate import Progress, Schedule
 from war_env.arena.match import Logs, MoveLog, Played, deal_chunk, match_stream
-from war_env.engine.observation.encode import write_mask
-from war_env.engine.observation.spec import kind_named, observe
+from war_env.engine.encode import write_mask
+from war_env.engine.layout import kind_named, observe
 from war_env.engine.rules import Rules, RulesLike
 from war_env.engine.state import Array
 from war_env.engine.turn import play_turn

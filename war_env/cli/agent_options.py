@@ -51,13 +51,6 @@ class Loading:
         return asdict(self) | {"deterministic": self.deterministic and applied}
 
 
-def load_entrants(
-    agents: Sequence[str], opponents: Sequence[str], rules: Rules, **options: Any
-) -> list["Agent"]:
-    """The released form of `Loading.load`."""
-    return Loading(**options).load(agents, opponents, rules)
-
-
 def _by_agent(
     option: str, settings: list[str] | None, specs: Sequence[str], own: Sequence[str]
 ) -> dict[str, str]:

@@ -62,7 +62,7 @@ def _about(
 ) -> None:
     """Train, evaluate, watch and play agents for the card game War."""
     if context.invoked_subcommand in _TRAIN_ALONE and rank_count() > 1:
-        from war_env.train.ranks import require_one_rank  # late, since it is slow to import
+        from war_env.train.runs.ranks import require_one_rank  # late, since it is slow to import
 
         require_one_rank(context.invoked_subcommand)
 

@@ -8,8 +8,12 @@ from typer import Argument, Option
 
 from war_env.cli import options
 from war_env.cli.agent_options import Loading
-from war_env.cli.reporting import check_outputs, deliver_report, progress_bar, run_record
-from war_env.cli.reporting import print_benchmark as print_benchmark  # released from here
+from war_env.cli.reporting import (
+    check_outputs,
+    deliver_report,
+    progress_bar,
+    run_record,
+)
 from war_env.engine.rules import Rules
 from war_env.errors import InputError
 from war_env.text import printable
@@ -46,9 +50,9 @@ def benchmark(
 
     from war_env.arena.benchmark import benchmark as play
     from war_env.arena.match import require_limit
-    from war_env.arena.reports.data import benchmark_data
-    from war_env.arena.reports.pages import benchmark_page
-    from war_env.arena.reports.text import benchmark_text
+    from war_env.arena.report_data import benchmark_data
+    from war_env.arena.report_page import benchmark_page
+    from war_env.arena.report_text import benchmark_text
 
     require_limit(rules)
     joining, misfit = _built_in(rules, allow_other_rules) if len(specs) < 2 else ([], None)

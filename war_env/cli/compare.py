@@ -45,8 +45,8 @@ def compare(
     from war_env.arena.compare import compare as play
     from war_env.arena.compare import method_runs
     from war_env.arena.evaluate import deal_count
-    from war_env.arena.reports.data import comparison_data
-    from war_env.arena.reports.text import comparison_text
+    from war_env.arena.report_data import comparison_data
+    from war_env.arena.report_text import comparison_text
     from war_env.arena.suites import suite_for
 
     named = [_method(argument) for argument in methods]

@@ -29,9 +29,9 @@ def demo(
     from war_env.agents.loading import make_agent
     from war_env.arena.evaluate import deal_count, evaluate
     from war_env.arena.grade import grade
-    from war_env.arena.reports.text import evaluation_text, grade_text
+    from war_env.arena.report_text import evaluation_text, grade_text
     from war_env.arena.suites import SUITES
-    from war_env.train.recipes.muon_ppo import MuonPPOSettings
+    from war_env.train.muon_ppo import MuonPPOSettings
     from war_env.train.training import train
 
     suite = SUITES["v1"]

@@ -30,8 +30,8 @@ def evaluate(
 
     from war_env.agents.heuristics import SIMPLE
     from war_env.arena.evaluate import Schedule, deal_count, evaluation_table
-    from war_env.arena.reports.data import evaluation_data
-    from war_env.arena.reports.text import evaluation_text
+    from war_env.arena.report_data import evaluation_data
+    from war_env.arena.report_text import evaluation_text
 
     against = against or list(SIMPLE)
     deal_count(games, len(against))

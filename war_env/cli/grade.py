@@ -41,9 +41,9 @@ def grade(
     from war_env.arena.evaluate import deal_count
     from war_env.arena.grade import grade as play
     from war_env.arena.grade import grade_table
-    from war_env.arena.reports.data import grade_data
-    from war_env.arena.reports.pages import grade_page
-    from war_env.arena.reports.text import grade_text
+    from war_env.arena.report_data import grade_data
+    from war_env.arena.report_page import grade_page
+    from war_env.arena.report_text import grade_text
     from war_env.arena.suites import suite_for
 
     deal_count(games, len(agents) * len(suite_for(suite, rules).opponents))

@@ -112,16 +112,3 @@ def split_assignment(option: str, text: str) -> tuple[str, str]:
     if not equals:
         raise InputError(f"{option} takes FIELD=VALUE, not {text!r}")
     return field.strip().replace("-", "_"), value.strip()
-
-
-def plain_value(text: str) -> Any:
-    """A typed word as None, a bool or a number, if it is one."""
-    words = {"none": None, "null": None, "true": True, "false": False}
-    if text.lower() in words:
-        return words[text.lower()]
-    for number in (int, float):
-        try:
-            return number(text)
-        except ValueError:
-            continue
-    return text

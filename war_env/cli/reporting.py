@@ -83,7 +83,7 @@ def deliver(text: str, *files: Output) -> None:
 def deliver_report(
     text: str, data: dict[str, Any], json: Path | None, csv: Path | None = None, *others: Output
 ) -> None:
-    from war_env.arena.reports.data import to_csv, to_json
+    from war_env.arena.report_data import to_csv, to_json
 
     deliver(text, (json, lambda: to_json(data)), (csv, lambda: to_csv(data)), *others)
 
@@ -101,7 +101,7 @@ def deliver_exact(text: str, data: dict[str, Any], out: Path | None, json: Path 
 def print_benchmark(agents: Iterable[Any], rules: Rules, games: int, seed: int) -> "Benchmark":
     """Play a benchmark with a progress bar, and print its report."""
     from war_env.arena.benchmark import benchmark
-    from war_env.arena.reports.text import benchmark_text
+    from war_env.arena.report_text import benchmark_text
 
     with progress_bar() as progress:
         result = benchmark(agents, games, seed, rules, progress=progress)

@@ -43,11 +43,11 @@ def simulate(
         raise InputError("--agent needs a game with a hand to choose from, such as --game arneson")
     check_outputs(json, inputs=[deal or "", *(agent or ())])
 
-    from war_env.arena.reports.data import simulation_data
-    from war_env.arena.reports.text import simulation_text
-    from war_env.arena.simulation.deal_file import read_deal
-    from war_env.arena.simulation.simulate import LENGTHS
-    from war_env.arena.simulation.simulate import simulate as play
+    from war_env.arena.deal_file import read_deal
+    from war_env.arena.report_data import simulation_data
+    from war_env.arena.report_text import simulation_text
+    from war_env.arena.simulate import LENGTHS
+    from war_env.arena.simulate import simulate as play
 
     one_of("--histogram", histogram, LENGTHS)
     piles = read_deal(deal, rules) if deal else None

@@ -26,7 +26,7 @@ def solve(
 
     from rich.progress import BarColumn, TimeElapsedColumn
 
-    from war_env.arena.reports.data import header
+    from war_env.arena.report_data import header
     from war_env.exact import cfr
 
     def progress(iteration: int, score: float) -> None:

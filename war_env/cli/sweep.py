@@ -53,7 +53,7 @@ def sweep(
     )
 
     from war_env.train import sweep as sweeping
-    from war_env.train.sweep.grid import grid
+    from war_env.train.sweep_grid import grid
 
     variants = grid(algo or ["ppo"], axes)
     with training_bar(seeds * sum(variant.steps for variant in variants)) as progress:

@@ -49,9 +49,9 @@ def train(
 
     from war_env.arena.reports.wording import nearest_game
     from war_env.train import training
-    from war_env.train.ranks import WAY_ON, for_this_rank, joined
     from war_env.train.recipes import recipe_named
-    from war_env.train.warm_start import fitted, load_start
+    from war_env.train.runs.ranks import WAY_ON, for_this_rank, joined
+    from war_env.train.runs.warm_start import fitted, load_start
 
     if algo or not (resume or auto_resume):  # refuse another recipe without waiting for the ranks
         for_this_rank(recipe_named(algo or "ppo")())

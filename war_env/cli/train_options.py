@@ -38,7 +38,7 @@ def setting_axes(assignments: list[str] | None, **flags: Any) -> dict[str, list[
 def resumed_settings(out: Path | None, resume: bool, algo: str | None) -> "Settings | None":
     """The settings of the run to go on with, which options that are left out keep."""
     from war_env.train.recipes import recipe_named
-    from war_env.train.runs.folder import Run
+    from war_env.train.run_folder import Run
 
     if not (resume and out and Run(out).started):
         return None

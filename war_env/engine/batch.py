@@ -5,8 +5,8 @@ import numpy as np
 from war_env.engine.cards import Piles
 from war_env.engine.chance import DEAL, fraction, mix
 from war_env.engine.deal import deal_in_order, deal_shuffled
-from war_env.engine.observation.encode import write_mask
-from war_env.engine.observation.spec import Kind, observe
+from war_env.engine.encode import write_mask
+from war_env.engine.layout import Kind, observe
 from war_env.engine.resample import GUESS, apply_guess, start_guess, stir_all
 from war_env.engine.rules import Rules
 from war_env.engine.shuffle import read_outcome
@@ -23,9 +23,6 @@ _RESAMPLE_SWEEPS = 100
 def turn_key(table: Record, own: Record) -> int:
     """The key of the draws that a seat may use for its choice this turn."""
     return mix(own.key, table.turns)
-
-
-turn_luck = turn_key  # its released name
 
 
 @kernel

@@ -9,7 +9,7 @@ from war_env.engine import batch
 from war_env.engine.actions import check_action
 from war_env.engine.cards import NAMES, Deal, parse_deal
 from war_env.engine.chance import seed_key
-from war_env.engine.observation.spec import TABLE, Kind, kind_named
+from war_env.engine.layout import TABLE, Kind, kind_named
 from war_env.engine.rules import Rules, RulesLike, resolve_rules
 from war_env.engine.scene import Cards, Scene
 from war_env.engine.state import ENDINGS, FACE_DOWN, NOBODY, RING, Array, Record, new_games

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from war_env.agents.base import Agent
 from war_env.agents.loading import make_agent
 from war_env.agents.specs import AgentOptions, AgentSpec, Opponents
-from war_env.engine.observation.decode import View, decode
+from war_env.engine.layout import View, decode
 from war_env.engine.rules import Rules
 from war_env.envs.core import SELF, Core
 from war_env.envs.rendering import Renderer

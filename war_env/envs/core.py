@@ -18,7 +18,7 @@ from war_env.engine.actions import check_action, check_actions
 from war_env.engine.cards import Piles, parse_deal
 from war_env.engine.chance import seed_key
 from war_env.engine.game import Game
-from war_env.engine.observation.spec import kind_named, lower_bounds
+from war_env.engine.layout import kind_named, lower_bounds
 from war_env.engine.reward import REWARDS
 from war_env.engine.rules import Rules
 from war_env.engine.state import GAME, NO_LIMIT, Array, new_games

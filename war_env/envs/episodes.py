@@ -7,8 +7,8 @@ import numpy as np
 from war_env.agents.heuristics import action_of
 from war_env.engine.chance import DEAL, OPPONENT, fraction, mix
 from war_env.engine.deal import deal_shuffled
-from war_env.engine.observation.encode import write_mask
-from war_env.engine.observation.spec import observe
+from war_env.engine.encode import write_mask
+from war_env.engine.layout import observe
 from war_env.engine.reward import gain_in_lead
 from war_env.engine.state import BY_LIMIT, PLAYING, Array, Record
 from war_env.engine.turn import play_turn, result_for

@@ -9,8 +9,8 @@ from gymnasium import spaces
 from war_env.engine.actions import check_action
 from war_env.engine.batch import observe_rows
 from war_env.engine.cards import parse_card
+from war_env.engine.encode import RANK_COUNT
 from war_env.engine.game import Game
-from war_env.engine.observation.encode import RANK_COUNT
 from war_env.engine.rules import RulesLike, resolve_rules
 from war_env.engine.state import PLACES, Array
 from war_env.envs.common import OPTIONS, WarBase

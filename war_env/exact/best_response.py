@@ -7,9 +7,9 @@ from typing import Any, cast
 import numpy as np
 
 from war_env.agents.base import Agent, require_probabilities
+from war_env.agents.history_keys import Detail, Histories
 from war_env.agents.loading import make_agent
-from war_env.agents.tabular.agent import TableAgent
-from war_env.agents.tabular.history_keys import Detail, Histories
+from war_env.agents.table import TableAgent
 from war_env.engine.rules import Rules, RulesLike, resolve_rules
 from war_env.engine.state import Array
 from war_env.exact.tree import ROOTS, Tree, score_of

@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from war_env.agents.tabular.history_keys import Detail
+from war_env.agents.history_keys import Detail
 from war_env.engine.cards import deck
 from war_env.engine.rules import Rules
 from war_env.engine.shuffle import read_outcome

@@ -7,7 +7,7 @@ from typing import cast
 import numpy as np
 
 from war_env.agents.loading import make_agent
-from war_env.agents.tabular.agent import TableAgent
+from war_env.agents.table import TableAgent
 from war_env.engine.rules import RulesLike, resolve_rules
 from war_env.engine.state import Array
 from war_env.errors import real_number, whole_number

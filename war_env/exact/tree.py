@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from war_env.agents.tabular.agent import HistoryTable
-from war_env.agents.tabular.history_keys import HAND, Detail, extended, without_suits
+from war_env.agents.history_keys import HAND, Detail, extended, without_suits
+from war_env.agents.table import HistoryTable
 from war_env.engine.rules import MAX_HAND, Rules
 from war_env.engine.state import Array
 from war_env.exact.branches import kind_of

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from war_env.agents.tabular.history_keys import Detail, Histories, sight_of, without_suits
+from war_env.agents.history_keys import Detail, Histories, sight_of, without_suits
 from war_env.engine.deal import deal_in_order
 from war_env.engine.rules import MAX_HAND, Rules
 from war_env.engine.state import GAME, PLACES, PLAYING, Array, Record, new_games

@@ -7,9 +7,9 @@ import numpy as np
 from war_env.agents.adapters.forward_pass import ForwardPassAgent, Outputs, State
 from war_env.agents.adapters.onnx.model import OnnxPolicy
 from war_env.agents.base import PolicyInput
-from war_env.agents.inputs import misfit
+from war_env.agents.inputs import space_mismatch
 from war_env.engine.game import Game
-from war_env.engine.observation.spec import KINDS, observation_kind
+from war_env.engine.layout import KINDS, observation_kind
 from war_env.engine.rules import Rules
 from war_env.engine.state import Array
 from war_env.files import PathLike
@@ -26,7 +26,7 @@ class OnnxAgent(ForwardPassAgent):
         if kind is None or KINDS[kind].size(rules) != size:
             sizes = ", ".join(f"{each.name!r} has {each.size(rules)}" for each in KINDS.values())
             asked = f" of {kind!r}" if kind else ""
-            raise misfit(name, rules, f"it takes {size} values{asked}, and {sizes}")
+            raise space_mismatch(name, rules, f"it takes {size} values{asked}, and {sizes}")
         super().__init__(name, rules, kind)
         self.model, self.critic, self.deterministic = model, model.critic, model.deterministic
         self.depends_on_rules = model.rules is not None

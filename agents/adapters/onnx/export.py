@@ -24,8 +24,8 @@ from war_env.agents.adapters.recurrent import StateLayout, is_recurrent
 from war_env.agents.base import ValueMeaning
 from war_env.agents.base.actor_critic import HasValueMeaning
 from war_env.agents.generators import kept_generators
+from war_env.engine.encode import RANK_COUNT
 from war_env.engine.game import Game
-from war_env.engine.observation.encode import RANK_COUNT
 from war_env.engine.rules import Rules
 from war_env.engine.state import Array
 from war_env.errors import InputError, require_extra

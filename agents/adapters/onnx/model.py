@@ -12,7 +12,7 @@ from typing import Any, BinaryIO
 from war_env.agents.adapters.onnx.graph import Graph
 from war_env.agents.archives import MAX_UNPACKED_BYTES
 from war_env.agents.base.actor_critic import HasValueMeaning, ValueMeaning
-from war_env.engine.observation.spec import kind_named
+from war_env.engine.layout import kind_named
 from war_env.engine.reward import REWARDS
 from war_env.engine.rules import Rules
 from war_env.errors import InputError, one_of, real_number, require_extra, true_or_false

@@ -180,11 +180,6 @@ def _changes_play(wrapper: Any, rules: Rules | None) -> bool | None:
     return None
 
 
-def load_normalizer(source: Any, size: int) -> Transform | None:
-    """From a `VecNormalize` or its file. That file is a pickle, so it must be trusted."""
-    return placed_normalizer(source, size, frames=1)[0]
-
-
 def placed_normalizer(source: Any, size: int, frames: int) -> tuple[Transform | None, str]:
     """Also a `ModelAgent`'s attribute for it: its statistics are a frame's or a whole stack's."""
     wrapper = _vec_normalize(source)

@@ -10,7 +10,7 @@ from playing import rearranged, records_along
 
 from war_env import Game, InputError, Rules
 from war_env.agents.planning.worlds import MAX_WORLDS, Knowledge, Worlds
-from war_env.engine.observation.spec import KINDS
+from war_env.engine.layout import KINDS
 from war_env.envs.vector import WarVectorEnv
 
 GAMES = [Rules(), Rules.three_wars(), Rules(ranks=4, hand_size=2), Rules.classic(ranks=4)]

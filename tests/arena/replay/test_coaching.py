@@ -9,7 +9,7 @@ from war_env.agents.network import Critic, Network
 from war_env.arena.replay.coaching import Critique
 from war_env.arena.replay.positions import History
 from war_env.engine.game import Game
-from war_env.engine.observation.spec import observation_size
+from war_env.engine.layout import observation_size
 
 RULES = Rules.three_wars(max_turns=40)
 

@@ -13,7 +13,7 @@ from war_env.agents.network import Network
 from war_env.arena import replay as replaying
 from war_env.arena.match import CHUNK
 from war_env.arena.replay import replay
-from war_env.engine.observation.spec import observation_size
+from war_env.engine.layout import observation_size
 
 RULES = Rules.three_wars(max_turns=60)
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from war_env import Rules, evaluate
-from war_env.arena.stats.coverage import (
+from war_env.arena.coverage import (
     GRADES,
     MODELS,
     coverage,

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from war_env import InputError
-from war_env.train.ppo.algorithm import TwoNetworkPPO
-from war_env.train.ppo.rollout import Rollout
+from war_env.train.muon.algorithm import TwoNetworkPPO
+from war_env.train.muon.rollout import Rollout
 from war_env.train.recipes import make_settings
 from war_env.train.runs import memory_budget
 from war_env.train.runs.memory_budget import memory_needed, require_room

@@ -10,7 +10,7 @@ import trained_modules
 from tiny_runs import tiny_module
 
 from war_env import InputError
-from war_env.train.runs.folder import Run
+from war_env.train.run_folder import Run
 from war_env.train.sweep import sweep
 from war_env.train.sweep.job import Job
 from war_env.train.training import train

@@ -23,8 +23,7 @@ from war_env.drawing.account import MAX_DRAWN_TURNS, require_drawable
 from war_env.drawing.replay_page import Commentary, Mark, Source, replay_page
 from war_env.engine.cards import RANKS
 from war_env.engine.game import Game
-from war_env.engine.observation.decode import action_masks
-from war_env.engine.observation.spec import MEMORY
+from war_env.engine.layout import MEMORY, action_masks
 from war_env.engine.rules import Rules, RulesLike
 from war_env.engine.scene import Scene
 from war_env.engine.state import PLAYING, Array

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from war_env.arena.evaluate import MANY_AT_LIMIT
-from war_env.arena.reports.tables import describe_games
+from war_env.arena.tabular import describe_games
 from war_env.engine.rules import GAMES, Rules
 
 LIMIT_NOTE = f"* The turn limit scored more than {MANY_AT_LIMIT:.0%} of these games."

@@ -9,7 +9,7 @@ from typing import Any
 
 import pyspiel
 
-from war_env.engine.observation.spec import kind_named
+from war_env.engine.layout import kind_named
 from war_env.engine.rules import Rules, resolve_rules
 from war_env.envs.open_spiel.observer import Observer, PerfectRecallObserver
 from war_env.envs.open_spiel.position import Position

@@ -3,7 +3,7 @@
 import numpy as np
 import pyspiel
 
-from war_env.engine.observation.spec import observation_size
+from war_env.engine.layout import observation_size
 from war_env.envs.open_spiel.state import WarState
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from war_env.agents.tabular.history_keys import HAND, Detail, extended, sight_of, without_suits
+from war_env.agents.history_keys import HAND, Detail, extended, sight_of, without_suits
 from war_env.engine import batch
 from war_env.engine.cards import NAMES, RANKS, deck
 from war_env.engine.game import Game

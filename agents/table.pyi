@@ -1,1 +1,0 @@
-from war_env.agents.tabular.agent import *  # noqa: F403

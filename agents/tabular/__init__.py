@@ -1,1 +1,0 @@
-"""Solutions and best responses, which look their play up by history."""

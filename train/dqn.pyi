@@ -1,1 +1,0 @@
-from war_env.train.recipes.dqn import *  # noqa: F403

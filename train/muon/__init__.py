@@ -1,0 +1,1 @@
+"""The fast learner, `muon-ppo`."""

@@ -1,1 +1,0 @@
-from war_env.train.recipes.muon_ppo import *  # noqa: F403

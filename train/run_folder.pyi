@@ -1,1 +1,0 @@
-from war_env.train.runs.folder import *  # noqa: F403

@@ -1,1 +1,0 @@
-from war_env.train.recipes.script import *  # noqa: F403

@@ -1,1 +1,0 @@
-from war_env.train.sweep.grid import *  # noqa: F403

@@ -1,1 +1,0 @@
-from war_env.arena.simulation.deal_file import *  # noqa: F403

@@ -1,1 +1,0 @@
-from war_env.arena.reports.data import *  # noqa: F403

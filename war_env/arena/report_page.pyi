@@ -1,1 +1,0 @@
-from war_env.arena.reports.pages import *  # noqa: F403

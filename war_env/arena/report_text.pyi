@@ -1,1 +1,0 @@
-from war_env.arena.reports.text import *  # noqa: F403

@@ -1,1 +1,0 @@
-from war_env.arena.simulation.simulate import *  # noqa: F403

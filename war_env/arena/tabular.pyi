@@ -1,1 +1,0 @@
-from war_env.arena.reports.tables import *  # noqa: F403
