@@ -17,6 +17,7 @@ from war_env.engine import batch
 from war_env.engine.actions import check_action, check_actions
 from war_env.engine.cards import Piles, parse_deal
 from war_env.engine.chance import seed_key
+from war_env.engine.full_state import full_state_size, full_states
 from war_env.engine.game import Game
 from war_env.engine.layout import kind_named, lower_bounds
 from war_env.engine.reward import REWARDS
@@ -99,6 +100,7 @@ class Core:
         self.observation = observation
         self.kind = kind_named(observation)
         self.observation_size = self.kind.size(rules)
+        self.state_size = full_state_size(self.kind, rules)
         self.action_count = rules.action_count
         self._require_room([])
         threads = thread_count(num_threads)
@@ -135,6 +137,16 @@ class Core:
 
     def action_space(self) -> spaces.Discrete[np.int64]:
         return spaces.Discrete(self.action_count)
+
+    def state_space(self) -> spaces.Box:
+        low = np.tile(lower_bounds(self.rules, self.observation), 2)
+        return spaces.Box(np.pad(low, (0, self.state_size - len(low))), 1, dtype=np.float32)
+
+    def state(self) -> Array:
+        """Each row's game with its hidden cards, from that row's seat."""
+        self.require_started()
+        with self.lock:
+            return full_states(self.games, self.seats, self.kind, self.rules)
 
     @property
     def opponents(self) -> tuple[Agent, ...]:

@@ -8,11 +8,9 @@ from gymnasium import spaces
 
 from war_env.engine.actions import check_action
 from war_env.engine.batch import observe_rows
-from war_env.engine.cards import parse_card
-from war_env.engine.encode import RANK_COUNT
 from war_env.engine.game import Game
 from war_env.engine.rules import RulesLike, resolve_rules
-from war_env.engine.state import PLACES, Array
+from war_env.engine.state import Array
 from war_env.envs.common import OPTIONS, WarBase
 from war_env.envs.core import Core, ResetNeededError, info_row
 from war_env.envs.rendering import render_metadata
@@ -60,10 +58,7 @@ class WarParallelEnv(WarBase, pettingzoo.ParallelEnv):  # type: ignore[misc]
         self.agents: list[str] = []
         self.action_spaces = {player: core.action_space() for player in PLAYERS}
         self.observation_spaces = {player: self._new_observation_space() for player in PLAYERS}
-        low = core.observation_space().low
-        self.state_space = spaces.Box(
-            np.concatenate([low, low, np.zeros(4 * PLACES, np.float32)]), 1, dtype=np.float32
-        )
+        self.state_space = core.state_space()
 
     @property
     def game(self) -> Game:
@@ -106,12 +101,8 @@ class WarParallelEnv(WarBase, pettingzoo.ParallelEnv):  # type: ignore[misc]
 
     def state(self) -> Array:
         """For centralised critics: both observations, then the ranks in both piles and the pot."""
-        game = self.game
-        ranks = np.zeros((4, PLACES), np.float32)
-        for row, cards in enumerate((game.pile(0), game.pile(1), game.pot(0), game.pot(1))):
-            ranks[row, : len(cards)] = [(parse_card(card) // 4 + 1) / RANK_COUNT for card in cards]
-        views = [game.observe(seat, self._core.observation) for seat in range(2)]
-        return np.concatenate([*views, ranks.ravel()])
+        state: Array = self._core.state()[0]
+        return state
 
     def render(self) -> Any:
         return None if self.render_mode is None else self._renderer.render(self.game)

@@ -59,6 +59,10 @@ class WarVecEnv(WithOpponent, VecEnv):
     def action_masks(self) -> Array:
         return self._masks.astype(np.bool_)
 
+    def state(self) -> Array:
+        """For centralised critics: PettingZoo's `state()` for each row, from that row's seat."""
+        return self._core.state()
+
     def reset(self) -> Array:
         core = self._core
         deals = [core.piles_in(options) for options in self._options]
@@ -114,8 +118,8 @@ class WarVecEnv(WithOpponent, VecEnv):
         self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any
     ) -> list[Any]:
         rows = self._rows(indices)
-        if method_name == "action_masks":
-            return list(self.action_masks()[rows])
+        if method_name in ("action_masks", "state"):
+            return list(getattr(self, method_name)()[rows])
         if method_name == "render":
             shown = rows[:1] if self.render_mode == "human" else rows
             return self._frames(self._renderer, shown) + [None] * (len(rows) - len(shown))

@@ -70,6 +70,7 @@ class WarVectorEnv(WithOpponent, VectorEnv[Array, Any, Array]):
         self._everyone = np.ones(self.num_envs, np.bool_)
         self.single_observation_space = core.observation_space()
         self.single_action_space = core.action_space()
+        self.single_state_space = core.state_space()
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
 
@@ -133,6 +134,10 @@ class WarVectorEnv(WithOpponent, VectorEnv[Array, Any, Array]):
             step = self._core.step(actions)
         info = _with_masks(step.info, self._everyone) | final
         return step.obs, step.rewards, step.terminated, step.truncated, info
+
+    def state(self) -> Array:
+        """For centralised critics: PettingZoo's `state()` for each row, from that row's seat."""
+        return self._core.state()
 
     def render(self) -> Any:
         if self.render_mode is None:
