@@ -127,7 +127,7 @@ class RefitSettings(MuonPPOSettings):
     def learner(self, opponents: Sequence[Agent], seed: int) -> Learner:
         from war_env.train.muon.refit import RefitLearner
 
-        return RefitLearner(self, opponents, seed)
+        return RefitLearner(self.config(), *self._sb3_model(seed), opponents, seed)
 
 
 _REFIT = _SELF_PLAY | {

@@ -1,8 +1,9 @@
-"""The fast recipe, whose learner is `train/ppo`. Run it with `python -m war_env.train.muon_ppo`."""
+"""The recipe of the fast learner in `muon/`. Run it with `python -m war_env.train.muon_ppo`."""
 
+import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any, Self
+from dataclasses import dataclass, field, fields
+from typing import TYPE_CHECKING, Any, Self
 
 from llvmlite import binding
 
@@ -12,9 +13,16 @@ from war_env.envs.core import SELF
 from war_env.errors import InputError, one_of
 from war_env.jit.threads import MAX_THREADS
 from war_env.train.learners.base import Learner, chosen_device
+from war_env.train.muon.config import Config
 from war_env.train.ppo import MAX_EPOCHS, PPOSettings
 from war_env.train.script import run_as_script
 from war_env.train.settings import within
+
+if TYPE_CHECKING:
+    from stable_baselines3.common.base_class import BaseAlgorithm
+    from torch import nn
+
+    from war_env.train.muon.learner import MuonLearner
 
 _WIDEST_SPARSE = 256
 
@@ -104,7 +112,7 @@ class MuonPPOSettings(PPOSettings):
             self.module_source()  # before torch, which takes seconds to import
             from war_env.train.muon.module.learner import try_module
 
-            try_module(self)
+            try_module(self.config(), self.new_module, self.module)
 
     def self_rows(self) -> int:
         """How many of the `num_envs` rows are self-play."""
@@ -112,11 +120,6 @@ class MuonPPOSettings(PPOSettings):
             return self.num_envs if SELF in self.opponents else 0
         games = round(self.self_share * self.num_envs / 2)
         return 2 * min(max(games, 1), (self.num_envs - 1) // 2)
-
-    def for_exploiter(self) -> Self:
-        """For a league's exploiter, which meets one opponent and has a trained critic."""
-        alone = {"opponents": "learner", "self_share": MuonPPOSettings.self_share}
-        return self.changed(alone | {"init": "", "keep_critic": False, "league": False})
 
     def torch_threads(self) -> int:
         """For each of the learner's two halves."""
@@ -141,14 +144,53 @@ class MuonPPOSettings(PPOSettings):
             library = "onednn" if unused else "torch"
         return {"precision": precision, "library": library}
 
-    def learner(self, opponents: Sequence[Agent], seed: int) -> Learner:
-        if self.module:
-            from war_env.train.muon.module.learner import ModuleLearner
+    def config(self) -> Config:
+        values: dict[str, Any] = vars(self) | self.arithmetic()
+        values |= {
+            "trained_against": (*dict.fromkeys(self.opponents), *["league"] * self.league),
+            "self_rows": self.self_rows(),
+            "critic_warmup": self.critic_warmup if self.init else 0,
+            "torch_threads": self.torch_threads(),
+            "device": chosen_device(self.device),
+        }
+        return Config(**{each.name: values[each.name] for each in fields(Config)})
 
-            return ModuleLearner(self, opponents, seed)
+    def learner(self, opponents: Sequence[Agent], seed: int) -> Learner:
+        if not self.module:
+            return self.built_in_learner(opponents, seed)
+        from war_env.train.muon.module.learner import ModuleLearner
+
+        return ModuleLearner(self.config(), self.new_module, self.module, opponents, seed)
+
+    def built_in_learner(
+        self, opponents: Sequence[Agent], seed: int, freeze_actor: bool = False
+    ) -> "MuonLearner":
         from war_env.train.muon.learner import MuonLearner
 
-        return MuonLearner(self, opponents, seed)
+        return MuonLearner(self.config(), *self._sb3_model(seed), opponents, seed, freeze_actor)
+
+    def new_module(self) -> "nn.Module":
+        from war_env.train.muon.module.model import new_module
+
+        return new_module(self.module, self.module_source(), self.rules, self.observation)
+
+    def _sb3_model(self, seed: int) -> tuple["BaseAlgorithm", list[list["nn.Linear"]]]:
+        """It gives the first weights, and is the form in which the trained ones are saved."""
+        from torch import nn
+
+        from war_env.envs.sb3 import WarVecEnv
+        from war_env.train.learners.sb3 import linear_layers, new_model
+
+        env = WarVecEnv(self.num_envs, "random", self.rules, self.observation)
+        with warnings.catch_warnings(action="ignore"):  # they are about SB3's own minibatches
+            model = new_model(self, env, seed)
+        activation = getattr(model.policy, "activation_fn", None)
+        if model.get_env() is not env or activation is not nn.ReLU:
+            raise InputError(
+                "muon-ppo plays its own games with ReLU layers, so a recipe made from it cannot "
+                "wrap the env or change the activation: subclass PPOSettings for that"
+            )
+        return model, linear_layers(model.policy)
 
     def policy_kwargs(self) -> dict[str, Any]:
         sizes = {"pi": list(self.layers), "vf": list(self.critic_layers)}

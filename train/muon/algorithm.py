@@ -4,7 +4,7 @@ It departs from CleanRL's `ppo.py` in three ways:
 
 - A minibatch is whole rollouts of some envs, so nothing is gathered and a state can be carried.
 - With a `learn_share` below 1, the gradient comes from an importance sample of each minibatch.
-- Each loss's gradient by the network's outputs is written out, and `backward` takes it from there.
+- Each loss's gradient is written out as far as the network's outputs, and `backward` does the rest.
 
 The update of the built-in network is here, and that of a user's module in `module/update.py`.
 """
@@ -23,9 +23,9 @@ import numpy as np
 from war_env.engine.state import Array
 from war_env.jit.compiled import kernel
 from war_env.train.learners.base import diverged
+from war_env.train.muon.config import Config
 from war_env.train.muon.metrics import Metrics
 from war_env.train.muon.rollout import Rollout
-from war_env.train.muon_ppo import MuonPPOSettings
 
 _UNIFORM_SHARE = 0.1  # of an importance sample, so that no row's weight is huge
 _AHEAD = 8  # minibatches by which the critic may lead the actor
@@ -38,7 +38,7 @@ class Model(Protocol):
         """From rows of a rollout's `obs` to [output, sample]."""
 
     def backward(self, gradient: Array, rows: Array | None = None) -> None:
-        """Take the loss's gradient by the last outputs, or by those of these `rows` alone."""
+        """Backpropagate the gradient of the last outputs, or of these `rows` of them alone."""
 
 
 class Optimizer(Protocol):
@@ -52,7 +52,7 @@ class Collector(Protocol):
 
 
 class Schedule(NamedTuple):
-    """Of one update."""
+    """The rates and the minibatches of one update."""
 
     lr_scale: float
     ent_coef: float
@@ -61,7 +61,7 @@ class Schedule(NamedTuple):
 
 @dataclass
 class PPO(ABC):
-    settings: MuonPPOSettings
+    config: Config
     collector: Collector
     rng: np.random.Generator
     metrics: Metrics = field(default_factory=Metrics, init=False)
@@ -70,9 +70,9 @@ class PPO(ABC):
 
     def iterate(self, global_step: int, total_timesteps: int, pool: Executor | None = None) -> None:
         """Collect one rollout and learn from it. `pool` has one thread, to work beside this one."""
-        settings, progress = self.settings, global_step / total_timesteps
-        lr_scale = 1 - (1 - settings.last_rate) * progress
-        ent_coef = settings.ent_coef * (1 - (1 - settings.last_entropy) * progress)
+        config, progress = self.config, global_step / total_timesteps
+        lr_scale = 1 - (1 - config.last_rate) * progress
+        ent_coef = config.ent_coef * (1 - (1 - config.last_entropy) * progress)
 
         rollout = self.collector.collect(self.rng, pool)
         if rollout.actions.min() < 0:
@@ -82,9 +82,9 @@ class PPO(ABC):
         self.update(rollout, Schedule(lr_scale, ent_coef, self.minibatches(rollout)), pool)
 
     def minibatches(self, rollout: Rollout) -> list[slice]:
-        num_minibatches = max(round(rollout.actions.size / self.settings.batch_size), 1)
+        num_minibatches = max(round(rollout.actions.size / self.config.batch_size), 1)
         edges = np.unique(np.linspace(0, len(rollout.actions), num_minibatches + 1, dtype=int))
-        envs, epochs = [slice(*ends) for ends in itertools.pairwise(edges)], self.settings.n_epochs
+        envs, epochs = [slice(*ends) for ends in itertools.pairwise(edges)], self.config.n_epochs
         return [envs[at] for _ in range(epochs) for at in self.rng.permutation(len(envs))]
 
     @abstractmethod
@@ -125,21 +125,21 @@ class TwoNetworkPPO(PPO):
         self, minibatches: Iterable[Rollout], lr_scale: float, rng: np.random.Generator
     ) -> Iterator[Array]:
         """Yields each minibatch's advantages before it learns from them."""
-        settings = self.settings
+        config = self.config
         for minibatch in minibatches:
             rewards, dones = minibatch.rewards, minibatch.dones
             (next_value,) = self.critic.forward(minibatch.next_obs)
             values = self.critic.forward(minibatch.obs.reshape(rewards.size, -1))
             values, advantages = values.reshape(rewards.shape), np.zeros_like(rewards)
-            gae(values, next_value, rewards, dones, settings.gamma, settings.gae_lambda, advantages)
+            gae(values, next_value, rewards, dones, config.gamma, config.gae_lambda, advantages)
             advantages = advantages.ravel()
             yield normalized(advantages)
 
             # v_loss = 0.5 * (returns - values) ** 2, where returns = values + advantages.
-            if settings.learn_share == 1:
+            if config.learn_share == 1:
                 self.critic.backward(-advantages[None] / len(advantages))
             else:
-                rows, weights = importance_sample(np.abs(advantages), settings.learn_share, rng)
+                rows, weights = importance_sample(np.abs(advantages), config.learn_share, rng)
                 self.critic.backward(-advantages[None, rows] * weights, rows)
             self.metrics.add_values(values.ravel(), advantages)
             if not self.all_reduce:
@@ -148,7 +148,7 @@ class TwoNetworkPPO(PPO):
     def update_actor(
         self, minibatch: Rollout, critic_steps: Iterator[Array], lr_scale: float, ent_coef: float
     ) -> None:
-        learn_share, clip_coef = self.settings.learn_share, self.settings.clip_range
+        learn_share, clip_coef = self.config.learn_share, self.config.clip_range
         actions, probs = minibatch.actions.ravel(), minibatch.probs.ravel()
         obs = minibatch.obs.reshape(len(actions), -1)
         if learn_share == 1:
@@ -157,21 +157,21 @@ class TwoNetworkPPO(PPO):
             weights = np.full(len(obs), 1 / len(obs), np.float32)
         else:
             advantages = next(critic_steps)
-            sizes = np.abs(advantages) * (1 - probs)  # of each sample's gradient by the logits
+            sizes = np.abs(advantages) * (1 - probs)  # of each sample's gradient
             rows, weights = importance_sample(sizes, learn_share, self.rng)
             actions, probs, advantages = actions[rows], probs[rows], advantages[rows]
             logits = self.actor.forward(obs.take(rows, 0))
         gradient = np.zeros_like(logits)
-        found = policy_gradient(
+        metrics = policy_gradient(
             logits, actions, probs, advantages, weights, clip_coef, ent_coef, gradient
         )
         self.actor.backward(gradient)
-        self.metrics.add_policy(*found)
+        self.metrics.add_policy(*metrics)
         if not self.all_reduce:
             self.step_actor(lr_scale)
 
     def step_critic(self, lr_scale: float) -> None:
-        norm = self.critic_optimizer.step(lr_scale * self.settings.critic_pace)
+        norm = self.critic_optimizer.step(lr_scale * self.config.critic_pace)
         self.metrics.add_norm("critic", norm)
 
     def step_actor(self, lr_scale: float) -> None:
@@ -221,7 +221,7 @@ def policy_gradient(
     ent_coef: float,
     gradient: Array,
 ) -> tuple[float, float, float, float]:
-    """Write the gradient of `pg_loss - ent_coef * entropy` by `logits[action, sample]`.
+    """Write the gradient of `pg_loss - ent_coef * entropy` for `logits[action, sample]`.
 
     pg_loss = max(-advantage * ratio, -advantage * clip(ratio, 1 - clip_coef, 1 + clip_coef)).
     Returns pg_loss, the entropy, the approximate KL and the clip fraction. All are means over the
@@ -251,6 +251,14 @@ def policy_gradient(
         approx_kl += weight * (ratio - 1 - math.log(max(ratio, 1e-30)))
         clip_fraction += weight * (abs(ratio - 1) > clip_coef)
     return pg_loss, entropy, approx_kl, clip_fraction
+
+
+def imitate(actor: Model, optimizer: Optimizer, obs: Array, probs: Array, lr_scale: float) -> float:
+    """One step down the cross-entropy to `probs[sample, action]`. Returns the gradient's norm."""
+    logits = actor.forward(obs)
+    exps = np.exp(logits - logits.max(0))
+    actor.backward(np.ascontiguousarray(exps / exps.sum(0) - probs.T) / len(probs))
+    return optimizer.step(lr_scale)
 
 
 def normalized(advantages: Array) -> Array:

@@ -1,10 +1,9 @@
 """`muon-ppo` as a `Learner`: PPO with its parts, and their export to SB3's zip."""
 
-import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
-from typing import Any, BinaryIO, Self
+from typing import TYPE_CHECKING, Any, BinaryIO, Protocol, Self
 
 import numpy as np
 import torch
@@ -12,41 +11,52 @@ import torch
 from war_env.agents.base import Agent
 from war_env.agents.inputs import Inputs
 from war_env.agents.network import Critic, Network
-from war_env.envs.sb3 import WarVecEnv
-from war_env.errors import InputError
 from war_env.train.learners.base import Log, OnGame, diverged, torch_tuned, tune_thread
-from war_env.train.learners.sb3 import linear_layers, new_model
 from war_env.train.muon.algorithm import PPO, TwoNetworkPPO
+from war_env.train.muon.config import Config
 from war_env.train.muon.matmul import Products
 from war_env.train.muon.mlp import MLP, flattened
 from war_env.train.muon.optimizer import MuonAdam
 from war_env.train.muon.rollout import CompiledCollector, Envs
 from war_env.train.muon.sparse_matmul import SparseProducts
 from war_env.train.muon.state import read_states, write_states
-from war_env.train.muon_ppo import MuonPPOSettings
-from war_env.train.runs.ranks import Ranks
+
+if TYPE_CHECKING:
+    from stable_baselines3.common.base_class import BaseAlgorithm
+
+
+class Ranks(Protocol):
+    """The processes that share a run."""
+
+    size: int
+
+    def average(self, *gradients: torch.Tensor) -> None: ...
 
 
 class PPOLearner(ABC):
     """What every network's learner does alike. Its agent is the running average of the weights."""
 
-    ppo: PPO
-    collector: Envs
-    optimizers: Sequence[MuonAdam[Any]]
-
-    def __init__(self, settings: MuonPPOSettings, opponents: Sequence[Agent], seed: int) -> None:
-        self.settings, self.num_timesteps, self.ranks = settings, 0, Ranks()
-        self._build(seed)
+    def __init__(
+        self,
+        ppo: PPO,
+        collector: Envs,
+        optimizers: Sequence[MuonAdam[Any]],
+        opponents: Sequence[Agent],
+    ) -> None:
+        self.config, self.ppo = ppo.config, ppo
+        self.collector, self.optimizers = collector, optimizers
+        self.num_timesteps, self.trained_against = 0, self.config.trained_against
+        self._ranks: Ranks | None = None
         self.set_opponents(opponents, None, lambda *_: None)
 
     @abstractmethod
-    def _build(self, seed: int) -> None:
-        """Make the models, with `optimizers`, `collector` and `ppo`."""
+    def _another(self, config: Config, opponents: Sequence[Agent], seed: int) -> Self:
+        """A new learner of the same network."""
 
     def learn(self, steps: int, between_updates: Callable[[], None], log: Log) -> None:
-        settings = self.settings
-        rollout_size = self.ranks.size * settings.num_envs * settings.n_steps
-        threads = settings.torch_threads()
+        config = self.config
+        rollout_size = (self._ranks.size if self._ranks else 1) * config.num_envs * config.n_steps
+        threads = config.torch_threads
         self.collector.reset(lambda: int(self.ppo.rng.integers(2**62)))
         second_thread = ThreadPoolExecutor(1, initializer=tune_thread, initargs=(threads,))
         with torch_tuned(threads), second_thread:
@@ -68,15 +78,16 @@ class PPOLearner(ABC):
         self.collector.set_opponents(opponents, weights, on_game)
 
     def share(self, ranks: Ranks) -> None:
-        self.ranks, models = ranks, [each.model for each in self.optimizers]
+        self._ranks, models = ranks, [each.model for each in self.optimizers]
         if ranks.size > 1:
             self.ppo.all_reduce = lambda: ranks.average(*(each.gradient for each in models))
 
     def exploiter(self, target: Agent, seed: int) -> Self:
-        rival = type(self)(self.settings.for_exploiter(), [target], seed)
+        rival = self._another(self.config.for_exploiter(), [target], seed)
         for own, theirs in zip(self.optimizers, rival.optimizers, strict=True):
             theirs.start_from(own.average)
-        rival.share(self.ranks)
+        if self._ranks:
+            rival.share(self._ranks)
         return rival
 
     def set_random_seed(self, seed: int) -> None:
@@ -89,7 +100,7 @@ class PPOLearner(ABC):
             raise ValueError("its weights are not finite")
 
     def _takes_two_threads(self) -> bool:
-        return self.settings.threads > 1
+        return self.config.threads > 1
 
     def _iterate(self, iteration: int, steps: int, pool: Executor | None) -> None:
         self.ppo.iterate(self.num_timesteps, steps, pool)
@@ -99,46 +110,45 @@ class PPOLearner(ABC):
 
 
 class MuonLearner(PPOLearner):
-    """Of the built-in network."""
+    """The learner of the built-in network: an actor and a critic of ReLU layers."""
 
     ppo: TwoNetworkPPO
+    algorithm = TwoNetworkPPO
 
-    def _build(self, seed: int) -> None:
-        settings = self.settings
-        # SB3's model gives the first weights, and is the form in which the average is saved.
-        env = WarVecEnv(settings.num_envs, "random", settings.rules, settings.observation)
-        with warnings.catch_warnings(action="ignore"):  # they are about SB3's own minibatches
-            self.model = new_model(settings, env, seed)
-        activation = getattr(self.model.policy, "activation_fn", None)
-        if self.model.get_env() is not env or activation is not torch.nn.ReLU:
-            raise InputError(
-                "muon-ppo plays its own games with ReLU layers, so a recipe made from it cannot "
-                "wrap the env or change the activation: subclass PPOSettings for that"
-            )
-        arithmetic = settings.arithmetic()
+    def __init__(
+        self,
+        config: Config,
+        model: "BaseAlgorithm",
+        layers: Sequence[Sequence[torch.nn.Linear]],
+        opponents: Sequence[Agent],
+        seed: int,
+        freeze_actor: bool = False,
+    ) -> None:
+        """`layers` are the actor's and the critic's in SB3's `model`, which is what gets saved."""
+        self.model, self._layers, self._freeze_actor = model, layers, freeze_actor
         products = (
             SparseProducts()
-            if arithmetic["library"] == "sparse"
-            else Products(**arithmetic, device=self.model.device)
+            if config.library == "sparse"
+            else Products(config.precision, config.library, model.device)
         )
         self.actor, self.critic = actor, critic = [
-            MLP(layers, products, settings.rules.action_count)
-            for layers in linear_layers(self.model.policy)
+            MLP(own, products, config.rules.action_count) for own in layers
         ]
-        self.optimizers = optimizers = MuonAdam(actor, settings), MuonAdam(critic, settings)
-        self.collector = collector = CompiledCollector(
-            settings, lambda: actor.arrays(actor.weights)
-        )
+        optimizers = MuonAdam(actor, config), MuonAdam(critic, config)
+        collector = CompiledCollector(config, lambda: actor.arrays(actor.weights))
         rng = np.random.default_rng(seed)
-        self.ppo = TwoNetworkPPO(settings, collector, rng, actor, critic, *optimizers)
+        ppo = self.algorithm(config, collector, rng, actor, critic, *optimizers)
+        super().__init__(ppo, collector, optimizers, opponents)
+
+    def _another(self, config: Config, opponents: Sequence[Agent], seed: int) -> Self:
+        return type(self)(config, self.model, self._layers, opponents, seed)
 
     def snapshot(self) -> Network:
-        settings = self.settings
+        config = self.config
         policy, value = (tuple(each.model.arrays(each.average)) for each in self.optimizers)
-        met = (*dict.fromkeys(settings.opponents), *["league"] * settings.league)
-        critic = Critic(value, settings.reward, settings.gamma, met)
-        inputs = Inputs(settings.observation)
-        return Network(policy, "ReLU", "softmax", (), settings.rules, inputs, critic)
+        critic = Critic(value, config.reward, config.gamma, config.trained_against)
+        inputs = Inputs(config.observation)
+        return Network(policy, "ReLU", "softmax", (), config.rules, inputs, critic)
 
     def read_snapshot(self, file: BinaryIO) -> Network:
         return Network.load(file)
@@ -149,7 +159,7 @@ class MuonLearner(PPOLearner):
                 optimizer.start_from(flattened(part.dense))
 
     def save(self, file: BinaryIO) -> None:
-        for own, layers in zip(self.optimizers, linear_layers(self.model.policy), strict=True):
+        for own, layers in zip(self.optimizers, self._layers, strict=True):
             for layer, (weights, biases) in zip(layers, own.model.split(own.average), strict=True):
                 layer.load_state_dict({"weight": weights.T, "bias": biases})
         self.model.num_timesteps = self.num_timesteps
@@ -162,5 +172,5 @@ class MuonLearner(PPOLearner):
 
     def _iterate(self, iteration: int, steps: int, pool: Executor | None) -> None:
         # A new critic's advantages are noise, which would only damage a trained actor.
-        self.ppo.freeze_actor = bool(self.settings.init) and iteration < self.settings.critic_warmup
+        self.ppo.freeze_actor = self._freeze_actor or iteration < self.config.critic_warmup
         super()._iterate(iteration, steps, pool)

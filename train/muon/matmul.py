@@ -38,20 +38,20 @@ class Products:
         """The last layer, as [output, sample], since torch is slow along a short last axis."""
         return torch.addmm(biases[:, None], weights.T.contiguous(), units.T).cpu().numpy()
 
-    def back_from_outputs(
+    def output_backward(
         self, gradient: Array, weights: Tensor, units: Tensor
     ) -> tuple[Tensor, Tensor]:
-        """From the gradient by `outputs`, to those by its weights and by the sums before it."""
-        by_outputs = torch.from_numpy(gradient).to(self.device)
-        return (by_outputs @ units).T, self._through_relu(by_outputs.T @ weights.T, units)
+        """The gradients of the last layer's weights, and of the pre-activations before it."""
+        output_grad = torch.from_numpy(gradient).to(self.device)
+        return (output_grad @ units).T, self._through_relu(output_grad.T @ weights.T, units)
 
-    def by_parameters(self, inputs: Tensor, by_sums: Tensor) -> tuple[Tensor, Tensor]:
-        """From the gradient by a layer's sums, to those by its weights and its biases."""
-        return self.of(inputs.T, by_sums), by_sums.sum(0)
+    def parameter_gradients(self, inputs: Tensor, grad: Tensor) -> tuple[Tensor, Tensor]:
+        """Of a layer's weights and biases, from the gradient of its pre-activations."""
+        return self.of(inputs.T, grad), grad.sum(0)
 
-    def by_earlier_sums(self, by_sums: Tensor, weights: Tensor, units: Tensor) -> Tensor:
+    def input_gradient(self, grad: Tensor, weights: Tensor, units: Tensor) -> Tensor:
         """Back through a layer's weights, and then through the ReLU that gave it `units`."""
-        return self._through_relu(self.of(by_sums, weights.T), units)
+        return self._through_relu(self.of(grad, weights.T), units)
 
     def _through_relu(self, gradient: Tensor, units: Tensor) -> Tensor:
         torch.ops.aten.threshold_backward.grad_input(gradient, units, 0, grad_input=gradient)

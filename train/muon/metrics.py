@@ -20,30 +20,30 @@ class Metrics:
         """Each seat that the learner played counts as an episode."""
         if len(ended := rollout.outcomes[rollout.dones]):
             *_, turns, at_limit = ended.mean(0)
-            self._add("rollout/ep_len_mean", turns)
-            self._add("rollout/limit_share", at_limit)
+            self.add("rollout/ep_len_mean", turns)
+            self.add("rollout/limit_share", at_limit)
 
     def add_values(self, values: Array, advantages: Array) -> None:
-        self._add("train/value_loss", np.square(advantages).mean())
-        if spread := (values + advantages).var():
-            self._add("train/explained_variance", 1 - advantages.var() / spread)
+        self.add("train/value_loss", np.square(advantages).mean())
+        if variance := (values + advantages).var():
+            self.add("train/explained_variance", 1 - advantages.var() / variance)
 
     def add_policy(self, loss: float, entropy: float, kl: float, clip_fraction: float) -> None:
-        self._add("train/policy_gradient_loss", loss)
-        self._add("train/entropy_loss", -entropy)
-        self._add("train/approx_kl", kl)
-        self._add("train/clip_fraction", clip_fraction)
+        self.add("train/policy_gradient_loss", loss)
+        self.add("train/entropy_loss", -entropy)
+        self.add("train/approx_kl", kl)
+        self.add("train/clip_fraction", clip_fraction)
 
     def add_norm(self, network: str, norm: float) -> None:
         self._networks.add(network)
-        self._add(network, norm)
+        self.add(network, norm)
 
     def means(self) -> dict[str, float]:
-        """It lacks those of games if none ended, and those of a policy that was frozen."""
+        """The games' are missing if none ended, and the policy's while it is frozen."""
         means = {name: self._sums[name] / self._counts[name] for name in sorted(self._sums)}
         norm = math.hypot(*map(means.pop, sorted(self._networks)))
         return means | {"train/grad_norm": norm}
 
-    def _add(self, name: str, value: float) -> None:
+    def add(self, name: str, value: float) -> None:
         self._sums[name] += float(value)
         self._counts[name] += 1

@@ -45,14 +45,14 @@ class MLP:
         if rows is not None:
             kept = torch.from_numpy(rows).to(products.device)
             inputs = [each.index_select(0, kept) for each in inputs]
-        by_weights, by_sums = products.back_from_outputs(gradient, self.layers[-1][0], inputs[-1])
-        found = [by_weights, torch.from_numpy(gradient.sum(1))]
+        weight_grad, grad = products.output_backward(gradient, self.layers[-1][0], inputs[-1])
+        grads = [weight_grad, torch.from_numpy(gradient.sum(1))]
         for index in range(len(self.layers) - 2, 0, -1):
-            found[:0] = products.by_parameters(inputs[index], by_sums)
-            by_sums = products.by_earlier_sums(by_sums, self.layers[index][0], inputs[index])
-        by_weights, by_biases = products.by_parameters(inputs[0], by_sums)
-        found[:0] = self._summing.T @ by_weights.float(), by_biases
-        for own, part in zip(itertools.chain(*self.gradients), found, strict=True):
+            grads[:0] = products.parameter_gradients(inputs[index], grad)
+            grad = products.input_gradient(grad, self.layers[index][0], inputs[index])
+        weight_grad, bias_grad = products.parameter_gradients(inputs[0], grad)
+        grads[:0] = self._summing.T @ weight_grad.float(), bias_grad
+        for own, part in zip(itertools.chain(*self.gradients), grads, strict=True):
             own.copy_(part)
 
     def split(self, flat: Tensor) -> list[tuple[Tensor, Tensor]]:

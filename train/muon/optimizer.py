@@ -6,8 +6,8 @@ from typing import Generic, Protocol, TypeVar
 import torch
 from torch import Tensor
 
+from war_env.train.muon.config import Config
 from war_env.train.muon.state import State
-from war_env.train.muon_ppo import MuonPPOSettings
 
 _MOMENTUM, _ADAM_DECAY, _ADAM_EPSILON = 0.9, 0.999, 1e-8
 _NEWTON_SCHULZ, _NEWTON_SCHULZ_STEPS = (3.4445, -4.7750, 2.0315), 4  # Keller Jordan's quintic
@@ -27,8 +27,8 @@ Model = TypeVar("Model", bound=Flat)
 
 
 class MuonAdam(Generic[Model]):
-    def __init__(self, model: Model, settings: MuonPPOSettings) -> None:
-        self.model, self.settings, self.steps = model, settings, 0
+    def __init__(self, model: Model, config: Config) -> None:
+        self.model, self.config, self.steps = model, config, 0
         self.average = model.weights.clone()
         self.momentum, self.squares = model.weights.new_zeros(2, len(model.weights))
 
@@ -37,28 +37,28 @@ class MuonAdam(Generic[Model]):
             self.steps += 1
             norm = float(self.model.gradient.norm())
             self.momentum.lerp_(self.model.gradient, 1 - _MOMENTUM)
-            self._adam(lr_scale * self.settings.learning_rate)
-            self._muon(lr_scale * self.settings.muon_rate)
+            self._adam(lr_scale * self.config.learning_rate)
+            self._muon(lr_scale * self.config.muon_rate)
         return norm
 
     def _adam(self, lr: float) -> None:
         model = self.model
         rest = slice(sum(weights.numel() for weights, _ in model.hidden), None)
         squares = self.squares[rest].lerp_(model.gradient[rest].square(), 1 - _ADAM_DECAY)
-        spread = (squares / (1 - _ADAM_DECAY**self.steps)).sqrt_().add_(_ADAM_EPSILON)
+        denominator = (squares / (1 - _ADAM_DECAY**self.steps)).sqrt_().add_(_ADAM_EPSILON)
         rate = lr / (1 - _MOMENTUM**self.steps)
-        model.weights[rest].addcdiv_(self.momentum[rest], spread, value=-rate)
+        model.weights[rest].addcdiv_(self.momentum[rest], denominator, value=-rate)
 
     def _muon(self, lr: float) -> None:
-        model, decay = self.model, 1 - lr * self.settings.weight_decay
-        model.gradient.lerp_(self.momentum, _MOMENTUM)  # Nesterov's look ahead
+        model, decay = self.model, 1 - lr * self.config.weight_decay
+        model.gradient.lerp_(self.momentum, _MOMENTUM)  # Nesterov momentum
         for weights, direction in model.hidden:
             inputs, outputs = weights.shape
             rate = lr * max(outputs / inputs, 1) ** 0.5
             weights.mul_(decay).sub_(orthogonalized(direction), alpha=rate)
 
     def update_average(self, iteration: int) -> None:
-        share = max(self.settings.average_rate, 1 / (1 + self.settings.average_span * iteration))
+        share = max(self.config.average_rate, 1 / (1 + self.config.average_span * iteration))
         self.average.lerp_(self.model.weights, share)
 
     def start_from(self, weights: Tensor) -> None:

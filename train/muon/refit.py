@@ -3,7 +3,6 @@
 The critic learns their values, and the prior learns the solutions.
 """
 
-import dataclasses
 import itertools
 from collections.abc import Callable, Iterator
 
@@ -16,23 +15,12 @@ from war_env.agents.planning.solver import solver_on
 from war_env.agents.planning.worlds import Worlds
 from war_env.engine.state import Array
 from war_env.train.learners.base import Log
-from war_env.train.muon.algorithm import TwoNetworkPPO
+from war_env.train.muon.algorithm import TwoNetworkPPO, imitate
 from war_env.train.muon.learner import MuonLearner
 from war_env.train.muon.planned import PlannerCollector
 from war_env.train.muon.rollout import Rollout
 
 _EXPLORATION = 0.05  # an attacker plays cards that the solver never would, and those need values
-
-
-class RefitLearner(MuonLearner):
-    def _build(self, seed: int) -> None:
-        super()._build(seed)
-        parts = (part.name for part in dataclasses.fields(self.ppo) if part.init)
-        self.ppo = _Imitation(**{name: getattr(self.ppo, name) for name in parts})
-
-    def learn(self, steps: int, between_updates: Callable[[], None], log: Log) -> None:
-        self.ppo.collector = _SolverCollector(self, steps)
-        super().learn(steps, between_updates, log)
 
 
 class _SolverCollector(PlannerCollector):
@@ -46,7 +34,7 @@ class _SolverCollector(PlannerCollector):
     def plan(self, network: NetworkAgent, turn: int) -> tuple[Array, Array]:
         games, size = self._core.games, self._core.size
         hands, rows = games["seats"]["hand"][..., None].copy(), np.arange(len(games))
-        solved = solver_on(network).solve(self._settings.threads, games, rows, hands)[0][:, :, 0]
+        solved = solver_on(network).solve(self._config.threads, games, rows, hands)[0][:, :, 0]
         probs = self._rollout.probs[:, turn] = solved.reshape(size, -1)
         draws = self._learner.ppo.rng.random(size)
         actions = pick_actions(probs + _EXPLORATION / probs.shape[1], draws)
@@ -58,14 +46,14 @@ class _SolverCollector(PlannerCollector):
         The solution's own values would not do. They rest on a sample of hands that ignores past
         plays, and a critic that learns from them can add that bias up over hundreds of turns.
         """
-        settings, slots = self._settings, probs.shape[2]
-        worlds = Worlds(settings.rules, self._core.games, 0, settings.threads)
+        config, slots = self._config, probs.shape[2]
+        worlds = Worlds(config.rules, self._core.games, 0, config.threads)
         expected = np.zeros((len(worlds), 2))
         for first, second in itertools.product(range(slots), repeat=2):
             after, chance = worlds.step(first, second), probs[:, 0, first] * probs[:, 1, second]
             for seat, rewards in enumerate((after.rewards, -after.rewards)):
-                values = values_of(network, after.observe(seat, settings.observation), slots)
-                expected[:, seat] += chance * (rewards + settings.gamma * values * ~after.over)
+                values = values_of(network, after.observe(seat, config.observation), slots)
+                expected[:, seat] += chance * (rewards + config.gamma * values * ~after.over)
         return expected
 
 
@@ -73,10 +61,15 @@ class _Imitation(TwoNetworkPPO):
     def update_actor(
         self, minibatch: Rollout, critic_steps: Iterator[Array], lr_scale: float, ent_coef: float
     ) -> None:
-        """A step down the cross-entropy to the solution."""
         next(critic_steps)
-        wanted = minibatch.probs.reshape(minibatch.actions.size, -1)
-        logits = self.actor.forward(minibatch.obs.reshape(len(wanted), -1))
-        odds = np.exp(logits - logits.max(0))
-        self.actor.backward(np.ascontiguousarray(odds / odds.sum(0) - wanted.T) / len(wanted))
-        self.metrics.add_norm("actor", self.actor_optimizer.step(lr_scale))
+        obs, probs = (each.reshape(-1, each.shape[2]) for each in (minibatch.obs, minibatch.probs))
+        norm = imitate(self.actor, self.actor_optimizer, obs, probs, lr_scale)
+        self.metrics.add_norm("actor", norm)
+
+
+class RefitLearner(MuonLearner):
+    algorithm = _Imitation
+
+    def learn(self, steps: int, between_updates: Callable[[], None], log: Log) -> None:
+        self.ppo.collector = _SolverCollector(self, steps)
+        super().learn(steps, between_updates, log)

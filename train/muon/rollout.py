@@ -16,7 +16,7 @@ from war_env.agents.network.forward import (
     own_scratch,
     take_differences,
 )
-from war_env.agents.network.sparse import aligned
+from war_env.agents.network.sparse import aligned, less_next
 from war_env.engine.layout import observation_size, observe
 from war_env.engine.state import BY_LIMIT, Array
 from war_env.engine.turn import result_for
@@ -27,13 +27,13 @@ from war_env.jit.compiled import inline, kernel, prefetch
 from war_env.jit.lanes import WIDTH
 from war_env.jit.threads import BLOCK, Job, blocks
 from war_env.train.learners.base import OnGame
-from war_env.train.muon_ppo import MuonPPOSettings
+from war_env.train.muon.config import Config
 
 
 class Rollout(NamedTuple):
     """Indexed by [env, step]. An env is one seat of a game, and starts anew when that ends."""
 
-    obs: Array  # for `CompiledMLP` and `MLP` these are padded differences
+    obs: Array  # for the built-in network, as `as_differences` gives them
     next_obs: Array  # each env's, after its last step
     actions: Array  # -1 where the policy's sums overflowed
     probs: Array  # of those actions
@@ -43,11 +43,11 @@ class Rollout(NamedTuple):
     outcomes: Array
 
     @classmethod
-    def empty(cls, settings: MuonPPOSettings, padded: bool = True) -> "Rollout":
-        shape = settings.num_envs, settings.n_steps
-        size = observation_size(settings.rules, settings.observation)
+    def empty(cls, config: Config, padded: bool = True) -> "Rollout":
+        shape = config.num_envs, config.n_steps
+        size = observation_size(config.rules, config.observation)
         width = size + -size % WIDTH * padded
-        obs, next_obs = aligned(*shape, width), aligned(settings.num_envs, width)
+        obs, next_obs = aligned(*shape, width), aligned(config.num_envs, width)
         actions, probs = np.zeros(shape, np.int64), np.ones(shape, np.float32)
         rewards, dones = np.zeros(shape, np.float32), np.zeros(shape, np.bool_)
         return cls(obs, next_obs, actions, probs, rewards, dones, np.zeros((*shape, 4), np.int64))
@@ -56,14 +56,22 @@ class Rollout(NamedTuple):
         return Rollout(*(each[envs] for each in self))
 
 
+def as_differences(obs: Array, slots: int) -> Array:
+    """Observations as a rollout holds them: padded, with each thermometer as differences."""
+    size = obs.shape[1]
+    rows = np.pad(obs, ((0, 0), (0, -size % WIDTH)))
+    rows[:, : size - 1] -= less_next(size, slots, size)[:-1] * obs[:, 1:]
+    return rows
+
+
 Part = list[tuple[slice, Core]]  # one thread's envs: self-play, and then games against opponents
 
 
 class Envs:
     """A collector's games and opponents, and the rollout that it fills."""
 
-    def __init__(self, settings: MuonPPOSettings, rollout: Rollout, halves: bool) -> None:
-        self._settings, self.rollout, self.parts = settings, rollout, _parts(settings, halves)
+    def __init__(self, config: Config, rollout: Rollout, halves: bool) -> None:
+        self._config, self.rollout, self.parts = config, rollout, _parts(config, halves)
 
     def set_opponents(
         self, opponents: Sequence[Agent], weights: Sequence[float] | None, on_game: OnGame
@@ -88,10 +96,10 @@ class Envs:
 class CompiledCollector(Envs):
     """`policy` gives the actor's present layers, which play as a saved agent's do."""
 
-    def __init__(self, settings: MuonPPOSettings, policy: Callable[[], Sequence[Layer]]) -> None:
-        super().__init__(settings, Rollout.empty(settings), halves=settings.threads > 1)
+    def __init__(self, config: Config, policy: Callable[[], Sequence[Layer]]) -> None:
+        super().__init__(config, Rollout.empty(config), halves=config.threads > 1)
         self._policy = policy
-        self._masks = np.ones((2 * BLOCK, settings.rules.action_count), np.bool_)
+        self._masks = np.ones((2 * BLOCK, config.rules.action_count), np.bool_)
 
     def collect(self, rng: np.random.Generator, pool: Executor | None) -> Rollout:
         rollout, (first, *rest) = self.rollout, self.parts
@@ -106,22 +114,22 @@ class CompiledCollector(Envs):
         return rollout
 
     def _play(self, actor: CompiledMLP, draws: Array, part: Part) -> None:
-        settings = self._settings
+        config = self._config
         for envs, core in part:
             state = core.games, core.episodes, core.pool, core.seats, core.kind.number
-            buffers = self._masks, settings.limit_penalty, draws[envs], tuple(self.rollout.of(envs))
-            at_once = 1 if core.asks else settings.n_steps
-            for turn in range(0, settings.n_steps, at_once):
+            buffers = self._masks, config.limit_penalty, draws[envs], tuple(self.rollout.of(envs))
+            at_once = 1 if core.asks else config.n_steps
+            for turn in range(0, config.n_steps, at_once):
                 asked = core.ask() if core.asks else core.rows  # unread if nobody is asked
                 args = *state, *buffers, asked, turn, turn + at_once
-                actor.run(_play_turns, args, len(core.games), settings.torch_threads(), core.seats)
+                actor.run(_play_turns, args, len(core.games), config.torch_threads, core.seats)
 
 
-def _parts(settings: MuonPPOSettings, halves: bool) -> list[Part]:
+def _parts(config: Config, halves: bool) -> list[Part]:
     """One part, or two halves that each have their share of the self-play."""
 
     def part(start: int, stop: int, self_rows: int) -> Part:
-        options = settings.rules, settings.observation, settings.reward, settings.torch_threads()
+        options = config.rules, config.observation, config.reward, config.torch_threads
         spans = (start, start + self_rows, True), (start + self_rows, stop, False)
         return [
             (slice(low, high), Core(high - low, *options, both_seats=both_seats))
@@ -129,7 +137,7 @@ def _parts(settings: MuonPPOSettings, halves: bool) -> list[Part]:
             if low < high
         ]
 
-    size, self_rows = settings.num_envs, settings.self_rows()
+    size, self_rows = config.num_envs, config.self_rows
     if not halves or size < 4:
         return [part(0, size, self_rows)]
     first_self = self_rows // 4 * 2

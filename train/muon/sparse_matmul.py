@@ -36,23 +36,23 @@ class SparseProducts(Products):
         _dot_products(units.numpy(), weights.numpy().T.copy(), biases.numpy(), outputs)
         return outputs
 
-    def back_from_outputs(
+    def output_backward(
         self, gradient: Array, weights: Tensor, units: Tensor
     ) -> tuple[Tensor, Tensor]:
         rows = weights.numpy().T.copy()
-        by_rows, by_sums = np.zeros_like(rows), aligned(*units.shape)
-        _back_from_outputs(gradient, rows, units.numpy(), by_rows, by_sums)
-        return torch.from_numpy(by_rows.T), torch.from_numpy(by_sums)
+        weight_grad, grad = np.zeros_like(rows), aligned(*units.shape)
+        _output_backward(gradient, rows, units.numpy(), weight_grad, grad)
+        return torch.from_numpy(weight_grad.T), torch.from_numpy(grad)
 
-    def by_parameters(self, inputs: Tensor, by_sums: Tensor) -> tuple[Tensor, Tensor]:
-        size, sums = inputs.shape[1], aligned(inputs.shape[1] + 1, by_sums.shape[1])
+    def parameter_gradients(self, inputs: Tensor, grad: Tensor) -> tuple[Tensor, Tensor]:
+        size, sums = inputs.shape[1], aligned(inputs.shape[1] + 1, grad.shape[1])
         sums[:] = 0
-        _add_outer_products(inputs.numpy(), by_sums.numpy(), sums, _flags(size))
+        _add_outer_products(inputs.numpy(), grad.numpy(), sums, _flags(size))
         return torch.from_numpy(sums[:-1]), torch.from_numpy(sums[-1])
 
-    def by_earlier_sums(self, by_sums: Tensor, weights: Tensor, units: Tensor) -> Tensor:
+    def input_gradient(self, grad: Tensor, weights: Tensor, units: Tensor) -> Tensor:
         no_biases = np.zeros(len(weights), np.float32)
-        return _product(by_sums.numpy(), weights.numpy().T, no_biases, units.numpy())
+        return _product(grad.numpy(), weights.numpy().T, no_biases, units.numpy())
 
 
 def _product(left: Array, weights: Array, biases: Array, gates: Array | None) -> Tensor:
@@ -89,8 +89,8 @@ def _multiply(left: Array, panels: Array, gates: Array, result: Array, flags: Ar
 
 
 @kernel
-def _back_from_outputs(
-    gradient: Array, rows: Array, units: Array, by_rows: Array, by_sums: Array
+def _output_backward(
+    gradient: Array, rows: Array, units: Array, weight_grad: Array, grad: Array
 ) -> None:
     width = units.shape[1]
     for sample in range(len(units)):
@@ -99,8 +99,8 @@ def _back_from_outputs(
             for slot in range(len(rows)):
                 slope, at = splat(gradient[slot, sample]), slot * width + column
                 total = fma(slope, lanes.load(rows, at), total)
-                lanes.store(by_rows, at, fma(slope, active, lanes.load(by_rows, at)))
-            lanes.store(by_sums, sample * width + column, total * _is_open(active))
+                lanes.store(weight_grad, at, fma(slope, active, lanes.load(weight_grad, at)))
+            lanes.store(grad, sample * width + column, total * _is_open(active))
 
 
 @inline

@@ -16,7 +16,7 @@ _MEMBER = "war_env/muon.npz"
 
 
 class State(NamedTuple):
-    """Of one network and its optimiser. The arrays are flat, as `MLP.weights` is."""
+    """One network's weights and optimiser state. The arrays are flat, as `MLP.weights` is."""
 
     steps: int
     weights: Array

@@ -113,7 +113,7 @@ def _module_weights(agent: Agent, settings: MuonPPOSettings) -> ModuleWeights:
     settings.module_source()  # before torch, which takes seconds to import
     from war_env.train.muon.module.learner import misfit
 
-    if cause := misfit(settings.changed({"observation": graph.observation}), weights):
+    if cause := misfit(settings.changed({"observation": graph.observation}).new_module, weights):
         raise UnfitStartError(f"{reason}, as {cause}", "give a run of the same module")
     return weights
 

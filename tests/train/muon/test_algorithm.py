@@ -1,5 +1,6 @@
 """PPO's advantages, losses and schedules."""
 
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -26,7 +27,7 @@ def gradients_of_one_update(learner, rollout, **changes):
         SimpleNamespace(step=lambda _: 0),
         SimpleNamespace(collect=lambda *_: rollout),
     )
-    models, settings = (learner.actor, learner.critic), learner.settings.changed(changes)
+    models, settings = (learner.actor, learner.critic), replace(learner.config, **changes)
     TwoNetworkPPO(settings, replay, learner.ppo.rng, *models, still, still).iterate(0, 1)
     return torch.hstack([model.gradient for model in models])
 
@@ -65,7 +66,7 @@ def test_ppo_learns_with_other_models_from_another_agents_actions(freeze_actor, 
         return Rollout(obs, obs[:, 0], actions, probs, rewards, dones, np.zeros((64, 8, 4)))
 
     actor, critic = Autograd(2), Autograd(1)
-    before, settings = actor.forward(states), MuonPPOSettings(learn_share=learn_share)
+    before, settings = actor.forward(states), MuonPPOSettings(learn_share=learn_share).config()
     collector, rng = SimpleNamespace(collect=collect), np.random.default_rng(0)
     ppo = TwoNetworkPPO(settings, collector, rng, actor, critic, actor, critic, freeze_actor)
     for step in range(30):

@@ -22,7 +22,7 @@ def test_orthogonalising_keeps_the_directions_and_evens_their_sizes(shape):
 def test_a_step_is_muon_on_the_hidden_matrices_and_adam_on_the_rest():
     ours, plain = twins()
     optimizer = MuonAdam(
-        ours, MuonPPOSettings(muon_rate=0.06, learning_rate=0.02, weight_decay=0.5)
+        ours, MuonPPOSettings(muon_rate=0.06, learning_rate=0.02, weight_decay=0.5).config()
     )
     hidden = [plain[0].weight, plain[2].weight]
     adam = torch.optim.Adam([plain[0].bias, plain[2].bias, *plain[4].parameters()], 0.01)

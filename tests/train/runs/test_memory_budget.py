@@ -28,9 +28,9 @@ class Idle(TwoNetworkPPO):
 @pytest.mark.parametrize("threads", [1, 2])
 def test_more_epochs_take_next_to_no_memory(threads):
     one = make_settings("muon-ppo", {"num_envs": 16, "batch_size": 16, "threads": threads})
-    many, rollout = one.changed({"n_epochs": 200}), Rollout.empty(one)
+    many, rollout = one.changed({"n_epochs": 200}), Rollout.empty(one.config())
     collector = SimpleNamespace(collect=lambda *_: rollout)
-    ppo = Idle(many, collector, np.random.default_rng(0), None, None, None, None)
+    ppo = Idle(many.config(), collector, np.random.default_rng(0), None, None, None, None)
     with ThreadPoolExecutor(1) as pool:
         ppo.minibatches(rollout)  # NumPy imports more on its first use
         tracemalloc.start()

@@ -11,19 +11,19 @@ import torch
 from war_env.agents.base import pick_actions
 from war_env.engine.state import Array
 from war_env.envs.core import Core
+from war_env.train.muon.config import Config
 from war_env.train.muon.module.model import ModuleModel, Replica, State
 from war_env.train.muon.rollout import Envs, Part, Rollout
-from war_env.train.muon_ppo import MuonPPOSettings
 
 
 class ModuleCollector(Envs):
     """Beside a rollout it keeps the module's values, and the state with which each env began."""
 
-    def __init__(self, settings: MuonPPOSettings, model: ModuleModel) -> None:
-        super().__init__(settings, Rollout.empty(settings, padded=False), len(model.replicas) > 1)
+    def __init__(self, config: Config, model: ModuleModel) -> None:
+        super().__init__(config, Rollout.empty(config, padded=False), len(model.replicas) > 1)
         self._model = model
         self.values = np.zeros_like(self.rollout.rewards)
-        self.next_value = np.zeros(settings.num_envs, np.float32)
+        self.next_value = np.zeros(config.num_envs, np.float32)
         self.first_state: State = []
         self._state: State = []
 
@@ -76,5 +76,5 @@ class ModuleCollector(Envs):
             opponent = info["opponent_index"] if core.seats == 1 else np.full(len(ended), -1)
             result, at_limit = info["result"], info["at_limit"]
             rollout.outcomes[ended, step] = np.stack([opponent, result, totals[:, 1], at_limit], 1)
-            rollout.rewards[ended[at_limit & (result > 0)], step] -= self._settings.limit_penalty
+            rollout.rewards[ended[at_limit & (result > 0)], step] -= self._config.limit_penalty
         return found.obs

@@ -1,6 +1,8 @@
 """A user's module as a `Learner`, and the trial that it must pass first."""
 
 import random
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, BinaryIO, Self
 
@@ -15,17 +17,19 @@ from war_env.agents.loading import make_agents
 from war_env.engine.state import Array
 from war_env.errors import InputError, MissingExtraError
 from war_env.train.learners.base import DivergedError, torch_tuned
+from war_env.train.muon.config import Config
 from war_env.train.muon.learner import PPOLearner
 from war_env.train.muon.module.collector import ModuleCollector
-from war_env.train.muon.module.model import ModuleModel, new_module
+from war_env.train.muon.module.model import ModuleModel
 from war_env.train.muon.module.saved import ModuleWeights
 from war_env.train.muon.module.update import ModulePPO
 from war_env.train.muon.optimizer import MuonAdam
 from war_env.train.muon.state import write_states
-from war_env.train.muon_ppo import MuonPPOSettings
+
+Maker = Callable[[], torch.nn.Module]
 
 # One update, whose rates are 0 so that the module alone can be at fault.
-_TRIAL: dict[str, float] = {
+_TRIAL: dict[str, Any] = {
     "num_envs": 7,
     "n_steps": 5,
     "batch_size": 35,
@@ -41,20 +45,25 @@ class ModuleLearner(PPOLearner):
     collector: ModuleCollector
     _exported: tuple[int, OnnxPolicy] | None = None  # with the steps at which that was done
 
-    def _build(self, seed: int) -> None:
-        settings = self.settings
+    def __init__(
+        self, config: Config, make: Maker, name: str, opponents: Sequence[Agent], seed: int
+    ) -> None:
         _seed_globals(seed)
-        self.model = model = ModuleModel(settings)
-        self.optimizers = [optimizer := MuonAdam(model, settings)]
-        self.collector = collector = ModuleCollector(settings, model)
-        self.ppo = ModulePPO(settings, collector, np.random.default_rng(seed), model, optimizer)
+        self._make, self._name = make, name
+        self.model = model = ModuleModel(config, make)
+        optimizer, collector = MuonAdam(model, config), ModuleCollector(config, model)
+        ppo = ModulePPO(config, collector, np.random.default_rng(seed), model, optimizer)
+        super().__init__(ppo, collector, [optimizer], opponents)
         np.empty(31 * 2**20, np.uint8)  # see `Products`: glibc then reuses the activations' memory
+
+    def _another(self, config: Config, opponents: Sequence[Agent], seed: int) -> Self:
+        return type(self)(config, self._make, self._name, opponents, seed)
 
     def snapshot(self) -> OnnxPolicy:
         if not self._exported or self._exported[0] != self.num_timesteps:
-            settings = self.settings
-            critic = ValueMeaning(settings.reward, settings.gamma)
-            form = settings.rules, settings.observation
+            config = self.config
+            critic = ValueMeaning(config.reward, config.gamma)
+            form = config.rules, config.observation
             agent = export_module(self._average(), *form, masked=False, critic=critic)
             self._exported = self.num_timesteps, agent
         return self._exported[1]
@@ -82,7 +91,7 @@ class ModuleLearner(PPOLearner):
     def set_parameters(self, path: str) -> None:
         tensors = ModuleWeights.load(Path(path)).tensors
         if cause := _difference(self._average(), tensors):
-            raise ValueError(f"module {self.settings.module} has changed: {cause}")
+            raise ValueError(f"module {self._name} has changed: {cause}")
         self._load(tensors)
         super().set_parameters(path)
 
@@ -98,14 +107,14 @@ class ModuleLearner(PPOLearner):
         self._exported = None
 
 
-def try_module(settings: MuonPPOSettings) -> None:
+def try_module(config: Config, make: Maker, name: str) -> None:
     """Refuse a module that cannot play, learn or be saved."""
-    refusal = f"module {settings.module} cannot be trained"
+    refusal = f"module {name} cannot be trained"
     with kept_generators(), torch_tuned(1):
-        new_module(settings)  # whose refusals name it already
+        make()  # whose refusals name it already
         try:
-            trial = settings.for_exploiter().changed(_TRIAL)
-            learner = ModuleLearner(trial, make_agents("random", settings.rules), 0)
+            trial = replace(config.for_exploiter(), **_TRIAL)
+            learner = ModuleLearner(trial, make, name, make_agents("random", config.rules), 0)
             learner.learn(1, lambda: None, lambda *_: None)
             learner.snapshot()
             learner._tensors()
@@ -121,10 +130,10 @@ def try_module(settings: MuonPPOSettings) -> None:
             raise InputError(f"{refusal}: {type(error).__name__}: {error}") from error
 
 
-def misfit(settings: MuonPPOSettings, weights: ModuleWeights) -> str | None:
+def misfit(make: Maker, weights: ModuleWeights) -> str | None:
     """Why the module cannot take these weights, if it cannot."""
     with kept_generators():
-        return _difference(new_module(settings), weights.tensors)
+        return _difference(make(), weights.tensors)
 
 
 def _not_finite(learner: ModuleLearner) -> str:

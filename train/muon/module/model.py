@@ -12,10 +12,10 @@ from war_env.agents.adapters.importing import import_attribute
 from war_env.agents.adapters.recurrent import StateLayout, is_recurrent
 from war_env.agents.generators import kept_generators
 from war_env.engine.layout import observation_size
+from war_env.engine.rules import Rules
 from war_env.engine.state import Array
 from war_env.errors import InputError
-from war_env.train.learners.base import chosen_device
-from war_env.train.muon_ppo import MuonPPOSettings
+from war_env.train.muon.config import Config
 
 State = list[Tensor]  # with the games along each one's first axis; empty for a feed-forward module
 Part = TypeVar("Part")
@@ -24,13 +24,12 @@ Result = TypeVar("Result")
 _LOWEST_LOGIT = -1e9  # in place of a mask's -inf, whose entropy would be NaN
 
 
-def new_module(settings: MuonPPOSettings) -> nn.Module:
-    name, rules = settings.module, settings.rules
-    make = import_attribute(settings.module_source(), "module")
+def new_module(name: str, source: str, rules: Rules, observation: str) -> nn.Module:
+    make = import_attribute(source, "module")
     if isinstance(make, nn.Module):
         raise InputError(f"module {name} is an instance: name its class, so that a seed decides it")
     try:
-        module = make(observation_size(rules, settings.observation), rules.action_count)
+        module = make(observation_size(rules, observation), rules.action_count)
     except Exception as error:
         raise InputError(
             f"module {name} is called with (observation_size, action_count), "
@@ -44,11 +43,11 @@ def new_module(settings: MuonPPOSettings) -> nn.Module:
 class Replica:
     """One thread's copy of the module."""
 
-    def __init__(self, module: nn.Module, names: Sequence[str], settings: MuonPPOSettings) -> None:
+    def __init__(self, module: nn.Module, names: Sequence[str], config: Config) -> None:
         self.module, self.parameters = module, [*map(module.get_parameter, names)]
         self.device = self.parameters[0].device
         self._layout = StateLayout.of(module) if is_recurrent(module) else None
-        self._slots, self._halves = settings.rules.action_count, settings.precision == "bfloat16"
+        self._slots, self._halves = config.rules.action_count, config.precision == "bfloat16"
         self._outputs: list[Tensor] = []
 
     def load(self, weights: Tensor) -> None:
@@ -119,23 +118,23 @@ class ModuleModel:
     costs far more than it gains.
     """
 
-    def __init__(self, settings: MuonPPOSettings) -> None:
-        device = torch.device(chosen_device(settings.device))
-        count = 2 if settings.threads > 1 and device.type == "cpu" else 1
+    def __init__(self, config: Config, make: Callable[[], nn.Module]) -> None:
+        device = torch.device(config.device)
+        count = 2 if config.threads > 1 and device.type == "cpu" else 1
         # Built alike, and not copied: a copy's closures would still call the original's layers.
         copies = []
         for _ in range(count):
             with kept_generators():
-                copies.append(new_module(settings))
-        module = new_module(settings)
+                copies.append(make())
+        module = make()
         for each in copies:
             each.load_state_dict(module.state_dict())
-        hidden, rest = _muon_and_adam(module, settings.rules.action_count)
+        hidden, rest = _muon_and_adam(module, config.rules.action_count)
         if not (names := hidden + rest):
             raise ValueError("it has no parameter that requires a gradient")
         spare = copies.pop().cpu().eval().requires_grad_(False)  # to be saved and exported
-        self.spare = Replica(spare, names, settings)
-        self.replicas = [Replica(each.to(device), names, settings) for each in (module, *copies)]
+        self.spare = Replica(spare, names, config)
+        self.replicas = [Replica(each.to(device), names, config) for each in (module, *copies)]
         parameters = self.replicas[0].parameters
         self.weights = torch.cat([each.detach().ravel() for each in parameters])
         self.gradient = torch.zeros_like(self.weights)

@@ -51,8 +51,8 @@ class ModulePPO(PPO):
     optimizer: Optimizer
 
     def update(self, rollout: Rollout, schedule: Schedule, pool: Executor | None) -> None:
-        settings, values = self.settings, self.collector.values
-        advantages, rates = np.zeros_like(values), (settings.gamma, settings.gae_lambda)
+        config, values = self.config, self.collector.values
+        advantages, rates = np.zeros_like(values), (config.gamma, config.gae_lambda)
         gae(values, self.collector.next_value, rollout.rewards, rollout.dones, *rates, advantages)
         self.metrics.add_values(values, advantages)
 
@@ -78,7 +78,7 @@ class ModulePPO(PPO):
         if not (state := [leaf[envs] for leaf in self.collector.first_state]):
             arrays = [each.reshape(returns.size, 1, *each.shape[2:]) for each in arrays]
         batch = Batch._make([*arrays, state])
-        if (share := self.settings.learn_share) < 1:
+        if (share := self.config.learn_share) < 1:
             rows, weights = importance_sample(np.abs(batch.advantages).mean(1), share, self.rng)
             batch = batch.of(rows)
             batch.weights[:] = weights[:, None] / batch.weights.shape[1]
@@ -90,9 +90,9 @@ class ModulePPO(PPO):
         """Of pg_loss - ent_coef * entropy + vf_coef * (returns - values) ** 2, with the metrics."""
         logits, values = replica.forward(batch.obs, batch.dones, batch.state)
         actions, probs, advantages, returns, weights = (each.ravel() for each in batch[2:-1])
-        by_logits, clip_coef = np.zeros_like(logits), self.settings.clip_range
+        by_logits, clip_coef = np.zeros_like(logits), self.config.clip_range
         found = policy_gradient(
             logits, actions, probs, advantages, weights, clip_coef, ent_coef, by_logits
         )
-        by_values = 2 * self.settings.vf_coef * (values - returns) * weights
+        by_values = 2 * self.config.vf_coef * (values - returns) * weights
         return replica.backward(by_logits, by_values), found

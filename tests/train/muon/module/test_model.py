@@ -37,4 +37,4 @@ def test_bfloat16_is_used_only_if_it_is_asked_for():
         layer.register_forward_hook(lambda *call, seen=seen: seen.add(call[-1].dtype))
         taught(learner, 1)
         assert seen == {dtype}
-        assert learner.settings.arithmetic()["precision"] in str(dtype)
+        assert learner.config.precision in str(dtype)

@@ -1,5 +1,6 @@
 """PPO's update for a module, against autograd of the loss as it is usually written."""
 
+import dataclasses
 from types import SimpleNamespace
 
 import numpy as np
@@ -17,7 +18,7 @@ RULES = war_env.Rules(ranks=6, wars_to_win=1, max_turns=9)
 def gradient_of(learner, rollout, **changes):
     ppo = learner.ppo
     ppo.optimizer = SimpleNamespace(step=lambda _: 0)
-    ppo.settings = learner.settings.changed(changes)
+    ppo.config = dataclasses.replace(learner.config, **changes)
     ppo.update(rollout, Schedule(1, 0.3, [slice(None)]), None)
     return learner.model.gradient.clone()
 
