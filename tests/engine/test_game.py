@@ -112,7 +112,7 @@ def test_a_bad_seat_is_refused(method, seat):
         (lambda: Game(Rules.classic()).step(1, 0), "from 0 to 0"),
         (lambda: decode(np.zeros(7)), "shape"),
         (lambda: decode("obs"), "numbers"),
-        (lambda: decode(Game(Rules(hand_size=2)).observe(0)), "hand_size=3"),
+        (lambda: decode(Game(Rules(hand_size=2)).observe(0), Rules()), "hand_size=3"),
     ],
 )
 def test_other_bad_arguments_are_refused(call, cause):

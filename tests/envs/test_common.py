@@ -1,4 +1,4 @@
-"""What every env class offers, and the warnings for those who go round it."""
+"""What every env class offers, and what it refuses."""
 
 import functools
 
@@ -50,9 +50,9 @@ def test_an_env_makes_agents_and_decodes_under_its_own_rules(make):
         (Rules(), Rules(suits=3, ranks=12)),
     ],
 )
-def test_observations_of_another_game_are_warned_of(made_for, played):
+def test_observations_of_another_game_are_refused(made_for, played):
     obs = observations(played)
-    with pytest.warns(UserWarning, match=r"other rules.*env\.unwrapped\.decode"):
+    with pytest.raises(InputError, match=r"other rules.*env\.unwrapped\.decode"):
         decode(obs, made_for)
     for spec in ("champion", "counter", heuristic(lambda view: 0)):
         with pytest.warns(UserWarning, match=r"other rules.*env\.unwrapped\.make_agent"):
@@ -165,12 +165,41 @@ def test_sizes_past_the_limits_are_refused_at_once(make):
         env.set_opponent([make_agent(new_network(recurrent=True))] * 1000)
 
 
-def test_a_subclass_may_keep_its_own_attributes_under_the_options_names():
+def test_a_subclass_cannot_set_an_option_either():
     class Mine(WarEnv):
-        def __init__(self, opponent):
-            super().__init__(opponent)
-            self.opponent, self.reward = opponent, 0.0
+        def __init__(self):
+            super().__init__()
+            self.opponent = "saver"
 
-    with pytest.warns(UserWarning, match="setting (opponent|reward) does not change the games"):
-        env = Mine("saver")
-    assert (env.opponent, env.reward) == ("saver", 0.0)
+    with pytest.raises(InputError, match=r"opponent cannot be set.*set_opponent"):
+        Mine()
+
+
+@each_env
+@pytest.mark.parametrize("key", ["deals", "opponent", "options"])
+def test_an_unknown_key_in_a_resets_options_is_refused(make, key):
+    def reset(options):
+        if isinstance(env, WarVecEnv):
+            env.set_options(options)
+            return env.reset()
+        return env.reset(options=options)
+
+    env, deal = make(), (["2C"], ["3C"])
+    reset({"deal": deal})
+    before = env.unwrapped._core.state()
+    with pytest.raises(InputError, match=f"options must be one of deal.*not '{key}'"):
+        reset({key: deal})
+    assert np.array_equal(env.unwrapped._core.state(), before)
+
+
+def test_options_that_could_apply_only_in_part_are_refused():
+    mask = {"reset_mask": np.array([True, False])}
+    with pytest.raises(InputError, match="one of deal, not 'reset_mask'"):
+        gym.make(IDS[0]).reset(options=mask)
+    with pytest.raises(InputError, match="env_id and reset_mask"):
+        gym.make_vec(IDS[0], 2).reset(options=mask, env_id=[1])
+    env = WarVecEnv(2)
+    for count in (1, 3):
+        env.set_options([{"deal": (["2C"], ["3C"])}] * count)
+        with pytest.raises(InputError, match=f"one dict or 2, not {count}"):
+            env.reset()

@@ -31,10 +31,9 @@ class Field(NamedTuple):
         return self.fixed + self.per_slot * hand_size
 
 
-def offsets(fields: Mapping[str, Field], *names: str) -> list[int]:
-    """Where these fields start, as constants for compiled code. Per-slot values do not count."""
-    starts = itertools.accumulate((field.fixed for field in fields.values()), initial=0)
-    return list(map(dict(zip(fields, starts, strict=False)).__getitem__, names))
+def offsets(fields: Mapping[str, Field]) -> list[int]:
+    """Where each field starts and where the last ends, not counting per-slot values."""
+    return list(itertools.accumulate((field.fixed for field in fields.values()), initial=0))
 
 
 TABLE_FIELDS = {
@@ -48,10 +47,8 @@ TABLE_FIELDS = {
     "endgame": Field(1),
     "last_cards": Field(2),
 }
-AT_WAR, POT, PILE_SIZES = offsets(TABLE_FIELDS, "at_war", "pot", "pile_sizes")
-THEIR_HAND_SIZE, WARS_WON = offsets(TABLE_FIELDS, "their_hand_size", "wars_won")
-TURNS_LEFT, ENDGAME, LAST_CARDS = offsets(TABLE_FIELDS, "turns_left", "endgame", "last_cards")
-AFTER_TABLE = sum(field.fixed for field in TABLE_FIELDS.values())
+AT_WAR, POT, PILE_SIZES, THEIR_HAND_SIZE, WARS_WON = offsets(TABLE_FIELDS)[1:6]
+TURNS_LEFT, ENDGAME, LAST_CARDS, AFTER_TABLE = offsets(TABLE_FIELDS)[6:]
 
 MEMORY_FIELDS = {
     "habits": Field(9),
@@ -64,13 +61,8 @@ MEMORY_FIELDS = {
     "stake_aces": Field(2),
     "odds": Field(per_slot=6),
 }
-HABITS, THEIR_LOWEST, THEIR_MIDDLE = offsets(
-    MEMORY_FIELDS, "habits", "their_lowest", "their_middle"
-)
-THEIR_HIGHEST, BALANCE, NEXT_CARDS = offsets(
-    MEMORY_FIELDS, "their_highest", "balance", "next_cards"
-)
-STAKE_RANKS, STAKE_ACES, ODDS = offsets(MEMORY_FIELDS, "stake_ranks", "stake_aces", "odds")
+HABITS, THEIR_LOWEST, THEIR_MIDDLE, THEIR_HIGHEST, BALANCE = offsets(MEMORY_FIELDS)[:5]
+NEXT_CARDS, STAKE_RANKS, STAKE_ACES, ODDS = offsets(MEMORY_FIELDS)[5:9]
 
 PILE_DEPTH = lanes.WIDTH // 2
 CARD_VALUES = 4
@@ -82,7 +74,7 @@ RECALL_FIELDS = {
     "pile_aces": Field(2 * PILE_DEPTH),
     "pile_kings": Field(2 * PILE_DEPTH),
 }
-(CARDS,) = offsets(RECALL_FIELDS, "own_cards")
+CARDS = offsets(RECALL_FIELDS)[1]
 
 _ZERO, _ONE = np.float32(0), np.float32(1)
 _FIRST_KING, _FIRST_ACE = 44, 48

@@ -1,7 +1,6 @@
 """Where each field lies in each kind of observation, and how to read one back."""
 
 import functools
-import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -11,15 +10,18 @@ from numpy.typing import ArrayLike, NDArray
 
 from war_env.engine import encode
 from war_env.engine.encode import COUNT_CAP, RANK_COUNT, TURNS_LEFT, WARS_WON
-from war_env.engine.rules import Rules, RulesLike, resolve_rules
+from war_env.engine.rules import MAX_HAND, Rules, RulesLike, resolve_rules
 from war_env.engine.state import USUAL_HAND, Array, Record
 from war_env.errors import InputError, one_of
 from war_env.jit.compiled import inline, unroll_in_caller
 
+_RULES_BY_HAND = [Rules(hand_size=size) for size in range(MAX_HAND, -1, -1)]
+_GIVE_RULES = "pass the game's own to decode(obs, rules), or use env.unwrapped.decode(obs)"
+
 
 @dataclass(frozen=True, eq=False)
 class Kind:
-    """The values of the kind that it `extends`, and then fields of its own."""
+    """A kind of observation: the values of the kind that it `extends`, then its own fields."""
 
     name: str
     extends: "Kind | None"
@@ -36,7 +38,7 @@ class Kind:
 
     @functools.cached_property
     def number(self) -> int:
-        """What `observe` knows it by."""
+        """Its position in `KINDS`, by which compiled code tells kinds apart."""
         return list(KINDS).index(self.name)
 
     def spans(self, rules: Rules) -> dict[str, slice]:
@@ -49,7 +51,7 @@ class Kind:
         return _width(self, rules.hand_size)
 
     def begins_with(self, other: "Kind") -> bool:
-        """If so, its first values serve an agent that takes `other`."""
+        """Whether its first values are `other`, and so serve an agent that takes `other`."""
         return self is other or bool(self.extends and self.extends.begins_with(other))
 
 
@@ -66,12 +68,12 @@ def kind_named(observation: object) -> Kind:
 
 
 def kinds_of_width(size: int, rules: Rules) -> list[Kind]:
-    """For an array or a model that does not say what it is."""
+    """The kinds that have `size` values, for an array or a model that does not name its kind."""
     return [kind for kind in KINDS.values() if kind.size(rules) == size]
 
 
 def observation_kind(size: int, rules: Rules) -> str | None:
-    """The name of the first of those, if there is one."""
+    """The name of the first kind that has `size` values, if there is one."""
     return next((kind.name for kind in kinds_of_width(size, rules)), None)
 
 
@@ -138,17 +140,22 @@ def observe(table: Record, seat: int, hand: int, row: Array, kind: int) -> None:
 
 def as_observations(obs: ArrayLike, rules: Rules) -> NDArray[np.float32]:
     """`obs` as float32, refused unless its last axis is an observation under these rules."""
-    array: Any = obs.get("observation", obs) if isinstance(obs, Mapping) else obs
-    try:
-        values = np.asarray(array, np.float32)
-    except (TypeError, ValueError, RuntimeError) as error:
-        raise InputError(f"an observation is an array of numbers: {error}") from error
-    if values.ndim == 0 or observation_kind(values.shape[-1], rules) is None:
+    values = _as_floats(obs)
+    if not kinds_of_width(values.shape[-1], rules):
         sizes = " or ".join(f"{KINDS[name].size(rules)} ({name})" for name in sorted(KINDS))
         raise InputError(
             f"with hand_size={rules.hand_size} an observation has {sizes} values, "
             f"but this one has shape {values.shape}"
         )
+    return values
+
+
+def _as_floats(obs: ArrayLike) -> NDArray[np.float32]:
+    array: Any = obs.get("observation", obs) if isinstance(obs, Mapping) else obs
+    try:
+        values = np.atleast_1d(np.asarray(array, np.float32))
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise InputError(f"an observation is an array of numbers: {error}") from error
     if not np.isfinite(values).all():
         raise InputError("an observation holds finite numbers, but this one has NaN or infinity")
     return values
@@ -206,20 +213,47 @@ class View:
 
     def row(self, index: int) -> "View":
         """One observation of a batch."""
-        return View(*(_plain(values[index]) for values in vars(self).values()))
+        return type(self)(**{name: _plain(values[index]) for name, values in vars(self).items()})
+
+
+class ViewWithoutRules(View):
+    """It lacks the counts: an observation holds them as shares of totals that the rules set."""
+
+    COUNTS = "pile_sizes", "wars_won", "pot", "turns_left"
+
+    def __init__(self, **values: Any) -> None:
+        vars(self).update((name, values[name]) for name in values if name not in self.COUNTS)
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in self.COUNTS:
+            raise AttributeError(f"a view has no field {name!r}")
+        raise InputError(f"{name} depends on the rules, so {_GIVE_RULES}")
+
+    def __repr__(self) -> str:
+        return f"View({', '.join(f'{name}={value!r}' for name, value in vars(self).items())})"
 
 
 def decode(obs: ArrayLike, rules: RulesLike = None) -> View:
-    """Read one observation or a batch, of any kind, made under `rules`."""
+    """Read one observation or a batch, of any kind. The counts need the `rules` of its game."""
+    if rules is None:
+        values = _as_floats(obs)
+        return ViewWithoutRules(**vars(view_of(values, _rules_of_hand_in(values))))
     rules = resolve_rules(rules)
     values = as_observations(obs, rules)
     if not could_come_from(values, rules):
-        warnings.warn(
-            "these observations were made under other rules than decode was given, so its counts "
-            "are wrong: use env.unwrapped.decode(obs), or pass the rules",
-            stacklevel=2,
+        raise InputError(
+            f"these observations were rescaled, or come from other rules: {_GIVE_RULES}"
         )
     return view_of(values, rules)
+
+
+def _rules_of_hand_in(values: NDArray[np.float32]) -> Rules:
+    """Rules with this observation's hand size. Where two fit its width, its values decide."""
+    for rules in _RULES_BY_HAND:
+        flags = values[..., : RANK_COUNT * rules.hand_size + 1]  # the hand, and `at_war`
+        if kinds_of_width(values.shape[-1], rules) and ((flags == 0) | (flags == 1)).all():
+            return rules
+    raise InputError(f"this array of shape {values.shape} is not an observation as envs give it")
 
 
 def view_of(values: NDArray[np.float32], rules: Rules) -> View:

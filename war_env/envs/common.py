@@ -1,6 +1,5 @@
 """What every env class offers, whichever library it is for."""
 
-import warnings
 from collections.abc import Sequence
 from typing import Any, Unpack
 
@@ -15,9 +14,8 @@ from war_env.envs.core import SELF, Core
 from war_env.envs.rendering import Renderer
 from war_env.errors import InputError
 
-_GAME_OPTIONS = {"opponent", "rules", "game", "observation", "reward", "dict_observation"}
-_FIXED_OPTIONS = _GAME_OPTIONS | {"num_envs", "num_threads", "max_episode_steps"}
-OPTIONS = _FIXED_OPTIONS | {"render_mode"}
+OPTIONS = {"opponent", "rules", "game", "observation", "reward", "dict_observation"}
+OPTIONS |= {"num_envs", "num_threads", "max_episode_steps", "render_mode"}
 
 
 class WarBase:
@@ -29,23 +27,15 @@ class WarBase:
     def __setattr__(self, name: str, value: Any) -> None:
         if name == "render_mode":
             self._set_render_mode(value)
-        elif name in _FIXED_OPTIONS and "_core" in vars(self) and not self._has(name, value):
+        elif name in OPTIONS and "_core" in vars(self) and vars(self).get(name, ...) != value:
             swappable = name == "opponent" and hasattr(self, name)
             way = "call set_opponent" if swappable else "make a new env"
-            if type(self).__module__.startswith("war_env."):
-                raise InputError(f"{name} cannot be set once an env is made: {way}")
-            # A user's subclass may keep something of its own under the name.
-            warnings.warn(f"setting {name} does not change the games: {way}", stacklevel=2)
-            vars(self)[name] = value
-            return
+            raise InputError(f"{name} cannot be set once an env is made: {way}")
         super().__setattr__(name, value)
 
     def _adopt(self, core: Core, **options: object) -> None:
-        """Show the options, since wrappers pass on an attribute only to an env that has it."""
+        """Options become attributes, since Gymnasium's wrappers set only those that an env has."""
         vars(self).update(options, rules=core.rules, observation=core.observation, _core=core)
-
-    def _has(self, name: str, value: object) -> bool:
-        return name in vars(self) and bool(vars(self)[name] == value)
 
     def _set_render_mode(self, mode: str | None) -> None:
         old: Renderer | None = vars(self).get("_renderer")
@@ -68,8 +58,7 @@ class WithOpponent(WarBase):
     @property
     def opponent(self) -> tuple[Agent, ...] | str:
         """The agents from which each game draws one, or "self"."""
-        pool: tuple[Agent, ...] | str = vars(self).get("opponent", self._core.opponents or SELF)
-        return pool
+        return self._core.opponents or SELF
 
     def set_opponent(self, opponent: Opponents, weights: Sequence[float] | None = None) -> None:
         """Play this agent, or this list of agents, from the next turn on."""

@@ -115,7 +115,7 @@ class Core:
             else min(whole_number("max_episode_steps", max_steps, 1), NO_LIMIT)
         )
         self.rows = np.arange(size)
-        self.started = False
+        self.started = self._playing = False
         self._buffers = Buffers((size, self.observation_size))
         self._driver = Driver([], 1, threads)
         self.pool = np.array([(1.0, ASKED)], episodes.POOL)
@@ -184,8 +184,8 @@ class Core:
             ]
             if self.started:
                 before = self.episodes["opponent"].copy()
-                unseated = np.flatnonzero(~np.isin(before, staying))
-                episodes.seat_opponents(self.episodes, pool, unseated)
+                replaced = np.flatnonzero(~np.isin(before, staying))
+                episodes.seat_opponents(self.episodes, pool, replaced)
                 driver.take_over(self._driver, before, self.episodes["opponent"])
             self._driver, self.pool = driver, pool
 
@@ -199,15 +199,18 @@ class Core:
         if not self.started:
             raise ResetNeededError("call reset() before using the environment")
 
-    def require_unfinished(self) -> None:
-        self.require_started()
-        if (done := self.episodes["done"]).any():
-            raise ResetNeededError(f"game {done.argmax()} is over: reset it before the next step")
+    def require_playing(self) -> None:
+        """For `step_one`, which never deals a new game."""
+        if not self._playing:
+            self.require_started()
+            raise ResetNeededError("the game is over: call reset() before the next step")
 
-    def piles_in(self, options: Mapping[str, Any] | None) -> Piles | None:
-        """The checked deal in a reset's options, if there is one."""
+    def piles_in(self, options: Mapping[str, Any] | None, *other_keys: str) -> Piles | None:
+        """Check a reset's options, and return their deal if they have one."""
         if not isinstance(options, Mapping | None):
             raise InputError(f"options must be a dict, not {options!r}")
+        for key in options or ():
+            one_of("a key of reset's options", key, ("deal", *other_keys))
         deal = (options or {}).get("deal")
         return None if deal is None else parse_deal(deal, self.rules)
 
@@ -231,7 +234,7 @@ class Core:
                 self.episodes["number"][games[new]] = 0
             episodes.begin_games(self.games, self.episodes, self.pool, games)
             self.redeal(rows, piles)
-            self.started = True
+            self.started = self._playing = True
 
     def redeal(self, rows: Array, piles: Piles | None) -> None:
         """Give games that have just been reset these piles, if any, in place of their own."""
@@ -293,6 +296,8 @@ class Core:
 
     def step_one(self, action: Any, theirs: Any = 0) -> tuple[Array, float, bool, dict[str, Any]]:
         """`step` for a batch of one, in plain values. The caller holds the lock."""
+        if not self._playing:
+            self.require_playing()
         count = self.action_count
         if type(action) is not int or not 0 <= action < count:  # the usual case spares a call
             action = check_action(action, count)
@@ -304,6 +309,7 @@ class Core:
         reward, over, index, theirs, result, at_limit = episodes.step_one(
             self.games, self.episodes, action, theirs, obs, mask
         )
+        self._playing = not over
         return obs, reward, over, _info(mask, index, theirs, result, at_limit)
 
     def step_rows(self, actions: Any, rows: Array) -> Step:
@@ -341,6 +347,7 @@ class Core:
             )
 
     def ask(self) -> Array:
+        """The actions of the opponents that are not compiled into the step."""
         assigned = np.where(self.episodes["done"], -1, self.episodes["opponent"])
         return self._driver.choose(self.games, assigned)
 
@@ -349,16 +356,8 @@ def is_self(opponent: object) -> bool:
     return isinstance(opponent, str) and opponent == SELF
 
 
-def info_row(info: Mapping[str, Array], row: int) -> dict[str, Any]:
-    """One game's info, out of a batch."""
-    return {
-        key: values[row].copy() if values.ndim > 1 else values[row].item()
-        for key, values in info.items()
-    }
-
-
 def info_rows(info: Mapping[str, Array], rows: Array | slice = slice(None)) -> list[dict[str, Any]]:
-    """`info_row` for many games at once."""
+    """A batch's info as a dict for each row."""
     chosen = (values[rows] for values in info.values())
     columns = (list(values.copy()) if values.ndim > 1 else values.tolist() for values in chosen)
     return [dict(zip(info, values, strict=True)) for values in zip(*columns, strict=True)]

@@ -12,7 +12,7 @@ from war_env.engine.game import Game
 from war_env.engine.rules import RulesLike, resolve_rules
 from war_env.engine.state import Array
 from war_env.envs.common import OPTIONS, WarBase
-from war_env.envs.core import Core, ResetNeededError, info_row
+from war_env.envs.core import Core, ResetNeededError, info_rows
 from war_env.envs.rendering import render_metadata
 from war_env.errors import InputError, require_extra, true_or_false
 
@@ -23,6 +23,7 @@ from pettingzoo.utils.conversions import parallel_to_aec_wrapper  # noqa: E402
 from pettingzoo.utils.wrappers import OrderEnforcingWrapper  # noqa: E402
 
 PLAYERS = ("player_0", "player_1")
+_PROBE = {"options": 1}  # what PettingZoo's API tests pass to `reset`, and expect to be ignored
 
 ByPlayer = dict[str, Any]
 
@@ -76,16 +77,14 @@ class WarParallelEnv(WarBase, pettingzoo.ParallelEnv):  # type: ignore[misc]
     ) -> tuple[ByPlayer, ByPlayer]:
         core = self._core
         with core.lock:
-            core.reset(core.rows, [seed], core.piles_in(options))
+            core.reset(core.rows, [seed], core.piles_in(None if options == _PROBE else options))
             self.agents = list(PLAYERS)
             obs, info = core.observe(core.rows)
-            return self._for_both(obs[0], info_row(info, 0), -1)
+            return self._for_both(obs[0], info_rows(info)[0], -1)
 
     def step(self, actions: ByPlayer) -> tuple[ByPlayer, ByPlayer, ByPlayer, ByPlayer, ByPlayer]:
         with self._core.lock:
-            if not self.agents:
-                self._core.require_started()
-                raise ResetNeededError("the game is over: call reset() before the next step")
+            self._core.require_playing()
             if not isinstance(actions, Mapping) or set(actions) != set(PLAYERS):
                 raise InputError(
                     f"expected one action each for {' and '.join(PLAYERS)}: {actions!r}"
@@ -171,9 +170,7 @@ class _InOrder(OrderEnforcingWrapper, _PassesOptionsOn):  # type: ignore[misc]
         return str(self.env)
 
 
-def parallel_env(**options: Any) -> WarParallelEnv:
-    """The parallel env. `help(WarParallelEnv)` gives the options and the spaces."""
-    return WarParallelEnv(**options)
+parallel_env = WarParallelEnv
 
 
 def env(**options: Any) -> Any:

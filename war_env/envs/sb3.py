@@ -65,6 +65,8 @@ class WarVecEnv(WithOpponent, VecEnv):
 
     def reset(self) -> Array:
         core = self._core
+        if len(self._options) != core.size:
+            raise InputError(f"set_options takes one dict or {core.size}, not {len(self._options)}")
         deals = [core.piles_in(options) for options in self._options]
         pairs = zip(deals[::2], deals[1::2], strict=True) if core.seats == 2 else ()
         if any(first and second and first != second for first, second in pairs):

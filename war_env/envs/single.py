@@ -11,7 +11,7 @@ from war_env.agents.specs import Opponents
 from war_env.engine.game import Game
 from war_env.engine.rules import RulesLike, resolve_rules
 from war_env.envs.common import WithOpponent
-from war_env.envs.core import Core, ResetNeededError, info_row
+from war_env.envs.core import Core, info_rows
 from war_env.envs.rendering import render_metadata
 from war_env.errors import whole_number
 
@@ -47,7 +47,6 @@ class WarEnv(WithOpponent, gymnasium.Env[Observation, Any]):
     ) -> None:
         self._adopt(Core(1, resolve_rules(rules, game), observation, reward), reward=reward)
         self._core.set_opponent(opponent)
-        self._playing = False
         self._seeded_with: np.random.Generator | None = None
         self.render_mode = render_mode
         self.observation_space: gymnasium.Space[Any] = self._core.observation_space()
@@ -72,22 +71,16 @@ class WarEnv(WithOpponent, gymnasium.Env[Observation, Any]):
         self._seeded_with = self.np_random
         with self._core.lock:
             self._core.reset(self._core.rows, None if seed is None else [seed], piles)
-            self._playing = True
             obs, info = self._core.observe(self._core.rows)
         if self.render_mode == "human":
             self.render()
-        return obs[0], info_row(info, 0)
+        return obs[0], info_rows(info)[0]
 
     def step(self, action: Any) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
         core = self._core
         try:
             core.lock.acquire()  # `with` would add a twentieth to the step
-            if not self._playing:
-                core.require_started()
-                raise ResetNeededError("the game is over: call reset() before the next step")
             obs, reward, over, info = core.step_one(action)
-            if over:
-                self._playing = False
         finally:
             core.lock.release()
         if self.render_mode == "human":

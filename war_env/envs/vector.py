@@ -14,7 +14,7 @@ from war_env.engine.game import Game
 from war_env.engine.rules import RulesLike, resolve_rules
 from war_env.engine.state import Array
 from war_env.envs.common import WithOpponent
-from war_env.envs.core import Core, info_rows, is_self
+from war_env.envs.core import Core, ResetNeededError, info_rows, is_self
 from war_env.envs.rendering import render_metadata
 from war_env.errors import InputError, one_of, whole_number
 
@@ -101,7 +101,9 @@ class WarVectorEnv(WithOpponent, VectorEnv[Array, Any, Array]):
         options: dict[str, Any] | None = None,
         env_id: ArrayLike | None = None,
     ) -> tuple[Array, Any]:
-        piles = self._core.piles_in(options)
+        piles = self._core.piles_in(options, "reset_mask")
+        if env_id is not None and "reset_mask" in (options or ()):
+            raise InputError("env_id and reset_mask both choose the rows to reset: pass one")
         named = None if env_id is None else self._rows_named(env_id)
         chosen = self._reset_mask(options) if named is None else np.isin(self._core.rows, named)
         rows = np.flatnonzero(chosen)
@@ -128,7 +130,10 @@ class WarVectorEnv(WithOpponent, VectorEnv[Array, Any, Array]):
                 final = self._final(rows, last_obs, last_info)
         elif mode is AutoresetMode.DISABLED:
             with self._core.lock:
-                self._core.require_unfinished()
+                if (done := self._core.episodes["done"]).any():
+                    raise ResetNeededError(
+                        f"game {done.argmax()} is over: reset it before the next step"
+                    )
                 step = self._core.step(actions)
         else:
             step = self._core.step(actions)

@@ -79,6 +79,12 @@ def test_an_agent_that_reads_the_memory_needs_suits():
         AgentPolicy(load(**SIX), "counter")
 
 
+def test_a_policy_refuses_a_state_of_another_game():
+    state = next(states_of(load(**SIX), 0))
+    with pytest.raises(InputError, match="other rules"):
+        AgentPolicy(load(**FOUR), "saver").action_probabilities(state)
+
+
 @pytest.mark.slow
 def test_a_seat_is_told_the_same_exactly_when_it_has_seen_the_same():
     game, generator = load(**SIX, observation="memory"), random.Random(0)
