@@ -35,6 +35,14 @@ def _whole(read: Callable[[str, object, int], int], low: int, help: str) -> Any:
 Game = Annotated[
     str, Option("--game", metavar="GAME", help="arneson, three-wars, classic or tiny.")
 ]
+OwnGame = Annotated[
+    str | None,
+    Option(
+        "--game",
+        metavar="GAME",
+        help="arneson, three-wars, classic or tiny. Default: the agents' own, or else arneson.",
+    ),
+]
 Rule = Annotated[Repeated, Option(metavar="FIELD=VALUE", help="Change one rule. Repeatable.")]
 Seed = Annotated[int, from_zero("The same seed gives the same games.")]
 Threads = Annotated[int | None, count("Threads to play on. Default: every core.")]
@@ -56,6 +64,13 @@ Observation = Annotated[
     Option(
         metavar="[AGENT=]KIND",
         help="memory, table or recall, for an agent that declares no spaces. Repeatable.",
+    ),
+]
+Output = Annotated[
+    Repeated,
+    Option(
+        metavar="[AGENT=]KIND",
+        help="What its network gives: logits, probabilities, action_values or actions. Repeatable.",
     ),
 ]
 Normalize = Annotated[
