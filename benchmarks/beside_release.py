@@ -1,9 +1,10 @@
 """Checks that this tree plays and learns exactly as a release does, and about as fast.
 
-    python benchmarks/beside_release.py f02f2b5 [--only results]
+    python benchmarks/beside_release.py d44fe47 [--only results] [--one-core]
 
-The release is a commit, which runs on this Python's libraries, or the Python that has it installed.
-Run it on an idle machine. It exits with 1 if a result differs, or a speed is under the floor.
+The release is a commit or a checkout, which runs on this Python's libraries, or a Python that has
+it installed. Speeds need an idle machine, or else --one-core, which goes by processor time.
+It exits with 1 if a result differs, or a speed is under the floor.
 """
 
 import argparse
@@ -16,7 +17,6 @@ import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -25,6 +25,7 @@ import gymnasium
 import numpy as np
 import ours
 from speed import Row, keep_to_two_cores, print_rows
+from timing import ONE_CORE, clock
 
 CHECKOUT = Path(__file__).resolve().parent.parent
 LEAST_RATIO = 0.95
@@ -107,6 +108,7 @@ def train_muon(**settings: Any) -> Any:
     from war_env.train.muon_ppo import MuonPPOSettings
     from war_env.train.training import train
 
+    settings = {"opponents": tuple(HEURISTICS)} | settings
     with tempfile.TemporaryDirectory() as folder:
         run = train(MuonPPOSettings(score_points=1, score_games=2, **settings), folder)
         return war_env.make_agent(run.agent).network
@@ -127,10 +129,11 @@ def evaluation_rate() -> float:
 
 def muon_rate(steps: int = 32 * 65_536) -> float:
     """A whole run with the recipe's defaults, after one that loads its libraries and kernels."""
-    train_muon(steps=1)
-    start = time.perf_counter()
-    train_muon(steps=steps)
-    return steps / (time.perf_counter() - start)
+    threads = {"threads": 1} if ONE_CORE else {}
+    train_muon(steps=1, **threads)
+    start = clock()
+    train_muon(steps=steps, **threads)
+    return steps / (clock() - start)
 
 
 HEURISTICS = ["random", "highest", "lowest", "saver", "steady", "cashier"]
@@ -140,12 +143,14 @@ RESULTS: dict[str, Callable[[], Iterator[Any]]] = {
     "One env, `table`": lambda: single_trace("table"),
     "Vector env, `memory`": lambda: vector_trace(observation="memory"),
     "Vector env, `table`": lambda: vector_trace(observation="table"),
+    "Vector env, `recall`": lambda: vector_trace(observation="recall"),
     "Vector env, self-play": lambda: vector_trace(opponent="self"),
     "Vector env, against `champion-v1`": lambda: vector_trace(opponent="champion-v1"),
     "Scores of the simple heuristics": lambda: matches(HEURISTICS, 1000),
     "Scores of `counter`": lambda: matches(["counter"], 1000),
     "Scores of `search`": lambda: matches(["search"], 40),
-    "Scores of the champions": lambda: matches(["champion-v0", "champion-v1"], 1000),
+    "Scores of the champions": lambda: matches(list(ours.CHAMPIONS), 400),
+    "Scores of `solver`": lambda: matches(["solver"], 2),
     "A recording": recording,
     "A replay's probabilities": replay,
     "Exact best responses": best_response,
@@ -155,9 +160,10 @@ RESULTS: dict[str, Callable[[], Iterator[Any]]] = {
         opponents=("self", "saver"), **LEAGUE
     ),
 }
+VECTOR_SPEED = "Vector env, steps a second"
 SPEEDS: dict[str, Callable[[], Any]] = {
     "One env, steps a second": lambda: ours.single(ours.WAR)["rate"],
-    "Vector env, steps a second": lambda: ours.vector(ours.WAR)["rate"],
+    VECTOR_SPEED: lambda: ours.vector(ours.WAR)["rate"],
     "`champion-v1` against `saver`, games a second": evaluation_rate,
     "`muon-ppo`, steps a second": muon_rate,  # last, so that torch's threads disturb no other
 }
@@ -182,10 +188,12 @@ class Tree(NamedTuple):
 def released(name: str) -> Tree:
     if Path(name).is_file():
         return Tree(name, "")
+    if Path(name, "war_env").is_dir():
+        return Tree(sys.executable, str(Path(name).resolve()))
     git = ["git", "-C", str(CHECKOUT)]
     found = subprocess.run([*git, "rev-parse", "--verify", f"{name}^0"], capture_output=True)
     if found.returncode:
-        sys.exit(f"{name} is neither a commit nor a Python")
+        sys.exit(f"{name} is not a commit, a checkout or a Python")
     commit = found.stdout.decode().strip()
     source = CHECKOUT / ".venv-releases" / commit  # kept, for its compiled kernels
     if not source.exists():
@@ -198,7 +206,7 @@ def released(name: str) -> Tree:
 
 
 @contextlib.contextmanager
-def both(release: Tree) -> Iterator[Callable[[str, bool], list[Any]]]:
+def both(release: Tree, one_core: bool = False) -> Iterator[Callable[[str, bool], list[Any]]]:
     """A new process for each tree, and a function that asks first one and then the other."""
 
     def start(tree: Tree) -> subprocess.Popen[str]:
@@ -206,7 +214,8 @@ def both(release: Tree) -> Iterator[Callable[[str, bool], list[Any]]]:
         path = os.pathsep.join(filter(None, [tree.source, str(CHECKOUT / "benchmarks")]))
         environment = os.environ | {"PYTHONPATH": path, "PYTHONSAFEPATH": "1"}
         pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-        return subprocess.Popen(command, env=environment, text=True, **pipes)
+        pin = _keep_to_one_core if one_core else None
+        return subprocess.Popen(command, env=environment, text=True, preexec_fn=pin, **pipes)
 
     def answer(process: Any) -> Any:
         return json.loads(process.stdout.readline() or sys.exit("A tree failed: see above."))
@@ -225,16 +234,27 @@ def both(release: Tree) -> Iterator[Callable[[str, bool], list[Any]]]:
         yield ask
 
 
+def _keep_to_one_core() -> None:
+    os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
+
+
 def result_rows(release: Tree) -> list[Row]:
     with both(release) as ask:
         digests = {name: ask(name, True) for name in RESULTS}
     return [(name, now, then, now == then) for name, (then, now) in digests.items()]
 
 
-def speed_rows(release: Tree, rounds: int) -> list[Row]:
+def vector_ratio(release: str, rounds: int = 5, one_core: bool = True) -> float:
+    """The default vector env's steps a second over a release's: the median of timings in pairs."""
+    with both(released(release), one_core) as ask:
+        pairs = [ask(VECTOR_SPEED, number % 2 == 0) for number in range(rounds)]
+    return float(statistics.median(now / then for then, now in pairs))
+
+
+def speed_rows(release: Tree, rounds: int, one_core: bool) -> list[Row]:
     taken = []
     for number in range(rounds):
-        with both(release) as ask:
+        with both(release, one_core) as ask:
             taken.append({name: ask(name, number % 2 == 0) for name in SPEEDS})
     return [speed_row(name, [each[name] for each in taken]) for name in SPEEDS]
 
@@ -251,7 +271,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
-    parser.add_argument("release", metavar="COMMIT_OR_PYTHON")
+    parser.add_argument("release", metavar="RELEASE")
+    parser.add_argument("--one-core", action="store_true")
     parser.add_argument("--only", choices=("results", "speeds"))
     parser.add_argument("--rounds", type=int, default=3, help="timings of each speed in each tree")
     args = parser.parse_args()
@@ -263,7 +284,7 @@ def main() -> None:
     if args.only != "speeds":
         print_rows(result_rows(release), misses)
     if args.only != "results":
-        print_rows(speed_rows(release, args.rounds), misses)
+        print_rows(speed_rows(release, args.rounds, args.one_core), misses)
     sys.exit(int(any(misses)))
 
 

@@ -11,7 +11,7 @@ from typing import Any
 
 import gymnasium
 import numpy as np
-from timing import BATCH, steps_per_second
+from timing import BATCH, clock, steps_per_second
 
 WAR = "war_env:ArnesonWar-v0"
 CHAMPIONS = "champion-v0", "champion-v1", "champion-v2"
@@ -147,9 +147,9 @@ def memory_growth() -> Figures:
 
 def per_second(play: Callable[[int], object], games: int) -> Figures:
     play(2)
-    start = time.perf_counter()
+    start = clock()
     play(games)
-    return {"rate": games / (time.perf_counter() - start)}
+    return {"rate": games / (clock() - start)}
 
 
 def search() -> Figures:
