@@ -1,4 +1,4 @@
-"""PPO aadvt itself in one file, in CleanRL's style, then scored aadvt the heuristics.
+"""PPO against itself in one file, in CleanRL's style, then scored against the heuristics.
 
 Needs torch. Give a number of steps to train for longer, and then a seed.
 """
@@ -75,7 +75,7 @@ for update in range(updates):
             nn.utils.clip_grad_norm_(parameters, MAX_GRAD_NORM)
             optimizer.step()
 
-    # The two seats' returns cancel, so only a match aadvt others shows progress.
+    # The two seats' returns cancel, so only a match against others shows progress.
     if update % 10 == 0:
         steps = (update + 1) * NUM_ENVS * NUM_STEPS
         print(f"{steps:,} steps: entropy {entropy:.2f}, value loss {value_loss:.3f}")

@@ -12,20 +12,20 @@ from pathlib import Path
 import pytest
 
 from war_env import InputError
-from war_env.files import atomic_write, check_writable, clear_drafts, write_text
+from war_env.files import atomic_write, check_writable, write_text
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX files")
 
 
 @pytest.mark.parametrize("mode", [0o600, 0o640, 0o666, 0o755])
-def test_a_rewrite_keeps_the_mode_even_in_its_draft(mode, tmp_path):
+def test_a_rewrite_keeps_the_mode_even_in_its_temporary_file(mode, tmp_path):
     file, link = tmp_path / "file", tmp_path / "link"
     file.write_text("old")
     file.chmod(mode)
     link.symlink_to(file)
-    with atomic_write(link) as draft:
-        assert stat.S_IMODE(os.fstat(draft.fileno()).st_mode) == mode
-        draft.write(b"new")
+    with atomic_write(link) as temporary:
+        assert stat.S_IMODE(os.fstat(temporary.fileno()).st_mode) == mode
+        temporary.write(b"new")
     assert (stat.S_IMODE(file.stat().st_mode), file.read_text()) == (mode, "new")
     assert link.is_symlink()
 
@@ -79,7 +79,7 @@ def test_an_impossible_name_is_refused(write, name, tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["loop"]
 
 
-def test_the_draft_of_a_killed_writer_is_cleared_and_a_live_one_is_not(tmp_path):
+def test_the_temporary_file_of_a_killed_writer_is_cleared_and_a_live_one_is_not(tmp_path):
     def killed():
         with atomic_write(tmp_path / "lost"):
             os.kill(os.getpid(), signal.SIGKILL)
@@ -94,10 +94,10 @@ def test_the_draft_of_a_killed_writer_is_cleared_and_a_live_one_is_not(tmp_path)
     assert {path.name for path in tmp_path.iterdir()} == {".essay.draft", "slow", "quick"}
 
 
-def test_a_draft_that_is_cleared_before_it_is_locked_is_begun_again(tmp_path, monkeypatch):
+def test_a_temporary_file_that_is_cleared_before_it_is_locked_is_begun_again(tmp_path, monkeypatch):
     def late(file, mode):
         monkeypatch.undo()
-        clear_drafts(tmp_path)
+        check_writable(tmp_path / "other")
         assert not list(tmp_path.iterdir())
 
     monkeypatch.setattr("fcntl.flock", late)
@@ -107,10 +107,10 @@ def test_a_draft_that_is_cleared_before_it_is_locked_is_begun_again(tmp_path, mo
 
 @pytest.mark.parametrize(("refusals", "kept"), [(3, "new"), (1000, "old")])
 def test_a_file_that_is_open_on_windows_is_waited_for(refusals, kept, tmp_path, monkeypatch):
-    def replace(draft, path):
+    def replace(temporary, path):
         if len(pauses) < refusals:
             raise PermissionError(13, "Access is denied")
-        os.rename(draft, path)  # noqa: PTH104
+        os.rename(temporary, path)  # noqa: PTH104
 
     (file := tmp_path / "file").write_text("old")
     pauses = []

@@ -33,16 +33,14 @@ KINDS = {
     "recording.npz": "a recording",
     "critic.npz": "a critic without its policy",
     "run/run.json": "a run's record",
-    "run/scores.json": "a run's scores",
     "sweep": "a sweep's folder",
     "sweep/sweep.json": "a sweep's summary",
-    "comparison.json": "a JSON report",
-    "evaluation.csv": "a CSV report",
-    "comparison.csv": "a CSV report",
-    "table.tex": "a LaTeX table",
-    "replay.html": "a replay page",
-    "benchmark.html": "a benchmark's page",
-    "replay.png": "a picture",
+    "comparison.json": "a report",
+    "evaluation.csv": "a report",
+    "comparison.csv": "a report",
+    "table.tex": "a report",
+    "replay.html": "a report's or a replay's page",
+    "benchmark.html": "a report's or a replay's page",
     "statistics.pkl": "a VecNormalize file",
 }
 AGENTS = list(KINDS)[:5]
@@ -57,7 +55,6 @@ def samples(tmp_path_factory):
     shutil.copytree(RELEASED / "56e6bf5/sweep", folder / "sweep")
     root = RELEASED.parents[1]
     shutil.copy(next(root.glob("agents/weights/*-critic.npz")), folder / "critic.npz")
-    shutil.copy(root / "docs/images/replay.png", folder)
     compared = war_env.compare({"a": "saver"}, "lowest", 2, rules=SHORT)
     match = compared.methods["a"].matches[0][0]
     texts = {
@@ -176,8 +173,6 @@ def test_a_folder_whose_name_is_not_utf8_is_trained_in_played_and_reported(tmp_p
     name, short = os.fsdecode(b"caf\xe9"), ("--rule", "max_turns=12", "--games", 2)
     war_env_prints("train", "--out", name, "--steps", 64, "--opponent", "saver", *SMALL_FLAGS)
     war_env_prints("train", "--out", "rival", "--steps", 64, "--opponent", name, *SMALL_FLAGS)
-    assert kind_of(next(Path(name, "tensorboard").iterdir())) == "a TensorBoard log"
-    assert kind_of(Path("rival/metrics.csv")) == "a run's metrics"
     files = [f"{name}/report.{kind}" for kind in ("json", "csv", "latex", "html")]
     flags = [word for file in files for word in ("--" + file.rpartition(".")[2], file)]
     assert r"caf\udce9" in war_env_prints("benchmark", name, "saver", *short, *flags)

@@ -38,8 +38,6 @@ SB3_ZIP = "a Stable-Baselines3 zip"
 TORCH_FILE = "a torch file"
 STATISTICS = "a VecNormalize file"
 RUN_RECORD = "a run's record"
-RUN_SCORES = "a run's scores"
-RUN_METRICS = "a run's metrics"
 SWEEP_SUMMARY = "a sweep's summary"
 RUN_FOLDER = "a run's folder"
 SWEEP_FOLDER = "a sweep's folder"
@@ -55,28 +53,15 @@ _BY_MEMBER = {
     r"policy\.pth": SB3_ZIP,
     r".*/data\.pkl": TORCH_FILE,
 }
-_JSON = rb'\{\s*"format": \d+,\s*'
-_PAGE = rb"\s*<!(?i:doctype html)>.*default-src 'none'; style-src 'unsafe-inline'"
 _BY_START = {
-    _JSON + rb'"algo"': RUN_RECORD,
-    _JSON + rb'"points"': RUN_SCORES,
-    rb"steps,(ranks|rollout|score|time|train)/": RUN_METRICS,
-    _JSON + rb'"kind": "sweep"': SWEEP_SUMMARY,
-    _JSON + rb'"kind"': "a JSON report",
-    rb"(method,run,)?agent,opponent,score,": "a CSV report",
-    rb"\\begin\{tabular\}": "a LaTeX table",
-    _PAGE + rb"; script-src": REPLAY_PAGE.name,
-    _PAGE + rb'">\s*<title>Grade': "a grade's page",
-    _PAGE: "a benchmark's page",
-    rb"\x89PNG|GIF8[79]a": "a picture",
-    rb".{,32}brain\.Event:": "a TensorBoard log",
+    rb'\{\s*"format": \d+,\s*"algo"': RUN_RECORD,
+    rb'\{\s*"format": \d+,\s*"kind": "sweep"': SWEEP_SUMMARY,
+    rb'\{\s*"format": \d+,\s*"kind"|(method,run,)?agent,opponent,|\\begin\{tabular': REPORT.name,
+    rb"\s*<!(?i:doctype html)>.*default-src 'none'": "a report's or a replay's page",
     rb"\x08[\x03-\x1f][\x12\x1a\x22\x28\x32\x3a\x42]": ONNX_AGENT.name,  # its first two fields
     rb"\x80.{,32}stable_baselines3\.common\.vec_env\.vec_normalize": STATISTICS,
 }
-_KEPT_IN = {
-    **dict.fromkeys((RUN_RECORD, RUN_SCORES, RUN_METRICS, CHECKPOINT), RUN_FOLDER),
-    SWEEP_SUMMARY: SWEEP_FOLDER,
-}
+_KEPT_IN = {RUN_RECORD: RUN_FOLDER, CHECKPOINT: RUN_FOLDER, SWEEP_SUMMARY: SWEEP_FOLDER}
 
 
 def kind_of(path: str | os.PathLike[str]) -> str | None:

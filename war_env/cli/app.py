@@ -5,10 +5,8 @@ import importlib
 import io
 import os
 import signal
-import socket
 import sys
 import threading
-import time
 import warnings
 from types import FrameType
 from typing import NoReturn
@@ -16,7 +14,6 @@ from typing import NoReturn
 import typer
 
 from war_env.errors import InputError, MissingExtraError
-from war_env.files import discard_drafts
 from war_env.machine import rank_count
 from war_env.text import printable
 from war_env.version import VERSION
@@ -29,7 +26,7 @@ _TRAIN_ALONE = ("demo", "exploit", "sweep")
 
 _GRACE_SECONDS = 0.6
 _SIGNALLED = 128  # plus its number, the status of a process that a signal stopped
-_STOPS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
+_STOPS = "SIGINT", "SIGTERM", "SIGHUP"
 
 
 def new_app() -> typer.Typer:
@@ -75,7 +72,9 @@ def run(app: typer.Typer) -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
-    _watch_for_signals()
+    for stop in signal.Signals:
+        if stop.name in _STOPS and signal.getsignal(stop) != signal.SIG_IGN:  # as under nohup
+            signal.signal(stop, _stop)
     warnings.formatwarning = _warning_line
     asks_for_help = len(sys.argv) < 2 or {"--help", "--version"} & set(sys.argv)
     if sys.stderr and sys.stderr.isatty() and not asks_for_help:  # Numba is slow to import
@@ -119,35 +118,13 @@ def _warning_line(
     return printable(f"Warning: {message}{where}") + "\n"
 
 
-def _watch_for_signals() -> None:
-    """Unwind on SIGTERM and SIGHUP as on Ctrl-C.
+class _Stopped(SystemExit):
+    """A signal's exit, which is never taken for an agent's own `sys.exit`."""
 
-    Python cannot raise inside a compiler or a kernel, so a thread ends a process that lingers.
-    """
-    stops = [stop for stop in _STOPS if signal.getsignal(stop) == signal.SIG_DFL]  # not nohup's
-    reader, writer = socket.socketpair()
-    writer.setblocking(False)
 
-    def unwind(number: int, frame: FrameType | None) -> None:
-        sys.exit(_SIGNALLED + number)
-
-    def watch() -> None:
-        with reader, writer:
-            while (number := reader.recv(1)[0]) not in (signal.SIGINT, *stops):
-                pass
-            time.sleep(_GRACE_SECONDS)
-            discard_drafts()
-            os._exit(_SIGNALLED + number)
-
-    def leave_to_parent() -> None:
-        """A pool ends its forked workers with SIGTERM, which must not reach our thread."""
-        signal.set_wakeup_fd(-1)
-        for stop in stops:
-            signal.signal(stop, signal.SIG_DFL)
-
-    signal.set_wakeup_fd(writer.fileno(), warn_on_full_buffer=False)
-    for stop in stops:
-        signal.signal(stop, unwind)
-    if hasattr(os, "register_at_fork"):
-        os.register_at_fork(after_in_child=leave_to_parent)
-    threading.Thread(target=watch, daemon=True).start()
+def _stop(number: int, frame: FrameType | None) -> NoReturn:
+    """Unwind. The timer ends a process that a compiler or a busy thread keeps from doing so."""
+    timer = threading.Timer(_GRACE_SECONDS, os._exit, [_SIGNALLED + number])
+    timer.daemon = True
+    timer.start()
+    raise KeyboardInterrupt if number == signal.SIGINT else _Stopped(_SIGNALLED + number)
