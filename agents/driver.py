@@ -28,15 +28,15 @@ class Driver:
         """Keep the states of the `old` driver's agents that stay. Each game's index has changed
         from `before` to `after`, and an agent starts afresh in those that are new to it.
         """
-        heirs = np.full(len(old.agents), -1)
+        moved_to = np.full(len(old.agents), -1)
         carrying = [index for index, carry in enumerate(old._carries) if carry is not None]
         pairs = itertools.product(carrying, range(len(self.agents)))
         for was, now in sorted(pairs, key=lambda pair: pair[0] != pair[1]):  # its own place first
-            free = heirs[was] < 0 and self._carries[now] is None
+            free = moved_to[was] < 0 and self._carries[now] is None
             if free and _is_same(old.agents[was], self.agents[now]):
-                heirs[was], self._carries[now] = now, old._carries[was]
-        if (heirs >= 0).any():
-            self._joined = (heirs[before] != after) | (old._joined is not None and old._joined)
+                moved_to[was], self._carries[now] = now, old._carries[was]
+        if (moved_to >= 0).any():
+            self._joined = (moved_to[before] != after) | (old._joined is not None and old._joined)
 
     def choose(self, games: Array, assigned: Array) -> Array:
         """An action for each game, from the agent whose index it is `assigned` (-1 for none).
@@ -60,9 +60,9 @@ class Driver:
 def _is_same(old: Agent, new: Agent) -> bool:
     """Also two agents that were made from one object, since they carry the same state."""
     first, second = old.origin, new.origin
-    return old is new or bool(
-        first and second and first.source is second.source and first[1:] == second[1:]
-    )
+    if not (first and second):
+        return old is new
+    return first.source is second.source and first.declared == second.declared
 
 
 def _starting_in(joined: Array, agent: Agent) -> Agent:

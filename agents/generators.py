@@ -7,6 +7,7 @@ import sys
 import threading
 from collections.abc import Iterator
 from types import SimpleNamespace
+from typing import Any
 
 import numpy as np
 
@@ -24,8 +25,8 @@ def kept_generators() -> Iterator[None]:
     with _shared.lock, contextlib.ExitStack() as restore:
         restore.callback(random.setstate, random.getstate())
         restore.callback(np.random.set_state, np.random.get_state())
-        if torch := sys.modules.get("torch"):
-            restore.callback(torch.set_rng_state, torch.get_rng_state())
+        for generator in _torch_generators():
+            restore.callback(generator.set_state, generator.get_state())
         yield
 
 
@@ -39,6 +40,14 @@ def seeded_globals(key: int, *agents: Agent) -> Iterator[None]:
         seed = key % 2**32
         random.seed(seed)
         np.random.seed(seed)
-        if torch := sys.modules.get("torch"):
-            torch.default_generator.manual_seed(seed)
+        for generator in _torch_generators():
+            generator.manual_seed(seed)
         yield
+
+
+def _torch_generators() -> list[Any]:
+    """The CPU's and the GPUs'. Torch lists CUDA's only once a GPU is in use."""
+    if not (torch := sys.modules.get("torch")):
+        return []
+    apple = [torch.mps._get_default_mps_generator()] if torch.backends.mps.is_available() else []
+    return [torch.default_generator, *torch.cuda.default_generators, *apple]

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from war_env.agents.base.observing import Method, ObservingAgent, PolicyInput
+from war_env.engine.encode import RANK_COUNT
 from war_env.engine.layout import kind_named, observation_size
 from war_env.engine.rules import Rules
 from war_env.engine.state import Array
@@ -51,19 +52,25 @@ def space_mismatch(name: str, rules: Rules, cause: str) -> InputError:
     return InputError(f"the spaces of agent {name!r} do not fit {game}: {cause}")
 
 
+def looks_raw(obs: Array, rules: Rules) -> bool:
+    """Whether a batch could be observations as the envs give them."""
+    hand = obs[:, : RANK_COUNT * rules.hand_size].reshape(len(obs), rules.hand_size, RANK_COUNT)
+    is_thermometer = np.isin(hand, (0, 1)).all() and (np.diff(hand) <= 0).all()
+    return bool(is_thermometer and (np.abs(obs) <= 1.001).all())
+
+
 class ModelAgent(ObservingAgent):
     """An agent made for one form of input, into which it puts the observations that it is given."""
 
     normalize: Transform | None = None
     normalize_stack: Transform | None = None  # applied after the frames are stacked
-    training: Any = None  # what `adapters` could find out about it
+    input_fault: str | None = None  # why it cannot play from the envs' observations, if it cannot
 
     def __init__(self, name: str, rules: Rules, observation: str = "memory") -> None:
         super().__init__(name, rules, observation)
         self.inputs = Inputs(observation)
 
-    def take(self, inputs: Inputs) -> None:
-        """Be shown observations in this form."""
+    def set_inputs(self, inputs: Inputs) -> None:
         self.inputs = inputs
         self.keeps_rows |= inputs.frames > 1
         self.bytes_per_game += 16 * inputs.size(self.rules) * self.keeps_rows  # four copies
@@ -76,8 +83,16 @@ class ModelAgent(ObservingAgent):
                 "the network, or export it without and give it to the exported agent"
             )
 
-    def _doubt(self, obs: Array) -> str | None:
-        return super()._doubt(obs) or (self.training and self.training.doubt(obs, self.rules))
+    def require_raw_input(self) -> None:
+        if self.input_fault:
+            raise InputError(
+                f"agent {self.name!r} cannot play as it was trained: {self.input_fault}"
+            )
+
+    def _check_observations(self, obs: Array) -> None:
+        super()._check_observations(obs)
+        if self.input_fault and looks_raw(obs, self.rules):
+            self.require_raw_input()
 
     def _run(self, method: Method, batch: PolicyInput, state: Any, *more: Any) -> tuple[Any, Any]:
         return super()._run(self._on_inputs, batch, state, method, *more)

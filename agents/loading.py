@@ -1,14 +1,13 @@
 """`make_agent`: the one door through which every agent enters."""
 
 import copy
-import dataclasses
 import functools
 import inspect
 import os
-import warnings
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Unpack, cast
+from typing import Any, NamedTuple, Unpack, cast
 
 import numpy as np
 
@@ -16,11 +15,12 @@ from war_env.agents.adapters import models
 from war_env.agents.adapters.importing import import_attribute, instance_of
 from war_env.agents.adapters.onnx.agent import OnnxAgent
 from war_env.agents.adapters.onnx.model import OnnxPolicy
-from war_env.agents.adapters.sb3.live import policy_of
-from war_env.agents.adapters.torch import Logits
+from war_env.agents.adapters.sb3 import policy_of, wrapping_of
+from war_env.agents.adapters.torch import ModuleAgent, UserNetwork, is_module
 from war_env.agents.archives import opened_agent
-from war_env.agents.base import Agent, ObservingAgent, Origin
-from war_env.agents.base.contract import Blueprint, warn_not_deterministic
+from war_env.agents.base import Agent, Facts, ObservingAgent
+from war_env.agents.base.contract import Blueprint, Origin, warn_not_deterministic
+from war_env.agents.base.facts import declared_value
 from war_env.agents.heuristics import strangers
 from war_env.agents.heuristics.counter import Counter
 from war_env.agents.heuristics.simple import DESCRIPTIONS, SIMPLE, SimpleHeuristic
@@ -38,7 +38,7 @@ from war_env.formats import AGENT, CRITIC
 
 CHAMPIONS = ("champion-v0", "champion-v1", "champion-v2")
 NEWEST_CHAMPION = CHAMPIONS[-1]
-MEMORY_CHAMPION = "champion-v1"  # what "champion" names for a caller with 'memory' observations
+MEMORY_CHAMPION = "champion-v1"  # the newest that takes 'memory' observations
 SOLVER = "solver"
 BUILT_IN = {
     **DESCRIPTIONS,
@@ -59,18 +59,25 @@ _HEURISTICS: dict[str, Callable[[str, Rules], Agent]] = {
     "search": Search,
     **dict.fromkeys(strangers.STRANGERS, strangers.Stranger),
 }
-_KEPT_OPTIONS = {
-    *("name", "generator", "is_seeded", "deterministic"),
-    *("normalize", "normalize_stack", "training", "elder"),
-}
+
+
+class _Found(NamedTuple):
+    """A spec whose name or path has been followed."""
+
+    source: Any
+    name: str
+    recorded: Facts = Facts()
 
 
 def make_agent(
-    spec: AgentSpec | Logits | Blueprint,
+    spec: AgentSpec | UserNetwork | Blueprint | _Found,
     rules: RulesLike = None,
     seed: int | None = None,
     *,
     observation: str | None = None,
+    output: str | None = None,
+    reward: str | None = None,
+    gamma: float | None = None,
     deterministic: bool | None = None,
     normalize: NormalizeSpec | None = None,
     allow_other_rules: bool = False,
@@ -83,52 +90,40 @@ def make_agent(
         spec: a built-in name, a path to a saved agent, an ONNX file or an SB3 zip,
             "module:attribute", a callable, a function under `@heuristic` or `@planner`, an object
             with `predict`, or an agent.
-        rules: the rules to play under. By default a trained agent's own, and else `Rules()`.
+        rules: the rules to play under. By default the agent's own, and else `Rules()`.
         seed: seeds `predict`. In an env or an evaluation the game's seed decides instead.
         observation: its kind, for an agent that does not declare its spaces.
+        output: what an ONNX file or a torch module gives: "logits", "probabilities",
+            "action_values" or "actions".
+        reward, gamma: what its value stands for, unless its file records that.
         deterministic: take the likeliest action instead of sampling.
         normalize: a `VecNormalize`, its file or a function, to apply to the observations.
-        allow_other_rules: let a saved agent play rules that it was not trained on.
+        allow_other_rules: let an agent play rules that it was not made for.
         name: what reports and errors call it.
         solve: put the solver on top of an agent that has a critic.
     """
-    if true_or_false("solve", solve or False):
-        given: Any = {"observation": observation, "normalize": normalize}
-        base = make_agent(spec, rules, allow_other_rules=allow_other_rules, **given)
-        spec = base if isinstance(base, Solver) else _Solving(base)
-        name = name or (base.name if spec is base else f"solver on {base.name}")
-        observation = normalize = None
-    wanted = None if rules is None else resolve_rules(rules)
-    if observation is not None:
-        kind_named(observation)
-    if seed is not None:
-        seed = whole_number("seed", seed, 0)
+    rules = None if rules is None else resolve_rules(rules)
+    declared = Facts(rules, observation, output, declared_value(reward, gamma))
+    seed = None if seed is None else whole_number("seed", seed, 0)
     if deterministic is not None:
         deterministic = true_or_false("deterministic", deterministic)
-    allow_other_rules = true_or_false("allow_other_rules", allow_other_rules or False)
-    is_alias = isinstance(spec, str) and spec == "champion"
-    named = MEMORY_CHAMPION if is_alias and observation == "memory" else spec
-    source = _find(named, wanted or Rules())
-    if isinstance(source, Agent):
-        agent = _remade(source, wanted, observation, allow_other_rules)
-        name = name or (None if source is spec else _name_of(spec))
-    else:
-        name = name or _name_of(spec)
-        origin = Origin(source, observation, allow_other_rules)
-        agent = _build(origin, name, wanted)
-        agent.origin = origin
-        if is_alias and observation is None:
-            cast(NetworkAgent, agent).elder = _find(MEMORY_CHAMPION, agent.rules)
-    if observation is not None:
-        _check_observation(agent, observation)
-    if any(option is not None for option in (seed, deterministic, normalize, name)):
+    allowed = true_or_false("allow_other_rules", allow_other_rules or False)
+    source, own_name, recorded = _find(spec)
+    origin = Origin(source, recorded, declared, allowed, deterministic, normalize)
+    if true_or_false("solve", solve or False):
+        base = _agent(own_name, replace(origin, deterministic=None))
+        source = base if isinstance(base, Solver) else _Solving(base)
+        own_name = own_name if source is base else f"solver on {own_name}"
+        origin = Origin(source, Facts(), Facts(rules), allowed, deterministic)
+    agent = _agent(name or own_name, origin)
+    if deterministic and not agent.can_be_deterministic:
+        warn_not_deterministic(agent)
+    if seed is not None and isinstance(agent, ObservingAgent):
         agent = copy.copy(agent)
-        agent.name = name or agent.name
-        _set_options(agent, seed, deterministic, normalize)
-    if models.is_model(agent):
-        allowed = allow_other_rules or bool(agent.origin and agent.origin.allow_other_rules)
-        # Given no rules, it may be meant for `predict` on the observations that it knows.
-        models.check_fit(agent, to_play=wanted is not None, allow_other_rules=allowed)
+        agent.generator, agent.is_seeded = np.random.default_rng(seed), True
+    # Given no rules, it may be meant for `predict` on the observations that it was trained on.
+    if rules and models.is_model(agent):
+        models.require_fit(agent)
     return agent
 
 
@@ -146,39 +141,47 @@ def policy(
     It may return `(logits, value)`. With a method `initial_state(n)` it is recurrent, and takes
     one turn as `(obs, state)` to `(logits, value, state)` or `(logits, state)`.
 
-    With `probabilities` it gives those, as after a softmax, and not logits. With `masked`, empty
-    slots get no probability. The other options are `make_agent`'s.
+    Rows that are probabilities are played as such. `output`, or `probabilities` for short, says
+    what it gives. With `masked`, empty slots get no probability. The other options are
+    `make_agent`'s.
     """
     masked = true_or_false("masked", masked or False)
     if probabilities is not None:
-        probabilities = true_or_false("probabilities", probabilities)
+        output = "probabilities" if true_or_false("probabilities", probabilities) else "logits"
+        if (options.get("output") or output) != output:
+            raise InputError("probabilities and output disagree: give output alone")
+        options["output"] = output
     if not callable(network) or isinstance(network, type):
         raise InputError(f"policy takes a torch module or a function, not {network!r:.80}")
     options["name"] = options.get("name") or _name_of(network)
-    if getattr(network, "is_greedy", None) is True and options.get("deterministic") is None:
-        options["deterministic"] = True  # action values from `to_torch`
-    return make_agent(Logits(network, masked, probabilities), rules, seed, **options)
+    return make_agent(UserNetwork(network, masked), rules, seed, **options)
 
 
-def make_agents(specs: Opponents, rules: Rules) -> list[Agent]:
-    """Agents from one spec, or from a list or tuple of them."""
-    listed: Sequence[Any] = specs if isinstance(specs, list | tuple) else [specs]
-    if not listed:
+def make_agents(
+    specs: Opponents, rules: RulesLike = None, options: Sequence[AgentOptions] = ()
+) -> list[Agent]:
+    """Agents for one game: under `rules`, or else the first that any of them has of its own."""
+    found = [_find(spec) for spec in (specs if isinstance(specs, list | tuple) else [specs])]
+    if not found:
         raise InputError("the list of agents is empty")
-    return [make_agent(spec, rules) for spec in listed]
+    rules = (own_rules(found) or Rules()) if rules is None else rules
+    pairs = zip(found, options or [AgentOptions()] * len(found), strict=True)
+    return [make_agent(each, rules, **own) for each, own in pairs]
 
 
-def _check_observation(agent: Agent, observation: str) -> None:
-    own = agent.observation if isinstance(agent, ObservingAgent) else None
-    if own == observation:
-        return
-    if models.is_model(agent):
-        raise InputError(f"agent {agent.name!r} takes {own!r} observations, not {observation!r}")
-    warnings.warn(
-        f"observation={observation!r} does nothing for agent {agent.name!r}, which plays from "
-        + (f"{own!r} observations" if own else "all that its seat knows"),
-        stacklevel=3,
-    )
+def own_rules(specs: Sequence[Any]) -> Rules | None:
+    """The first that any of these was made for. A built-in agent's name follows the game."""
+    for source, _, recorded in map(_find, specs):
+        if isinstance(source, Agent) and (source.facts.rules or not source.origin):
+            return source.rules
+        if recorded.rules:
+            return recorded.rules
+    return None
+
+
+def versioned(name: str) -> str:
+    """The name that will always stand for the same agent."""
+    return NEWEST_CHAMPION if name == "champion" else name
 
 
 def _name_of(spec: Any) -> str:
@@ -187,31 +190,39 @@ def _name_of(spec: Any) -> str:
     return str(getattr(spec, "__name__", type(spec).__name__))
 
 
-def _find(spec: Any, rules: Rules) -> Any:
-    """Follow a name or a path to a heuristic's name, a `Network` or a user's object."""
-    if isinstance(spec, type):
-        return instance_of(spec)
-    if inspect.ismethod(spec) and spec.__name__ == "predict" and policy_of(spec.__self__):
-        return spec.__self__
-    if not isinstance(spec, str | os.PathLike) or spec in _HEURISTICS:
+def _find(spec: Any) -> _Found:
+    if isinstance(spec, _Found):
         return spec
-    if spec == "champion" or spec in CHAMPIONS:
-        return _champion(NEWEST_CHAMPION if spec == "champion" else spec, rules.wars_to_win is None)
-    if spec == SOLVER:
-        return _Solving(None)
+    if isinstance(spec, Agent):
+        return _Found(spec, spec.name)
+    name = _name_of(spec)
+    if isinstance(spec, type):
+        return _find(instance_of(spec))._replace(name=name)
+    if inspect.ismethod(spec) and spec.__name__ == "predict" and policy_of(spec.__self__):
+        return _find(spec.__self__)._replace(name=name)
+    if isinstance(spec, Saved):
+        return _Found(spec, name, spec.facts)
+    if isinstance(spec, UserNetwork) or is_module(spec):
+        network = spec if isinstance(spec, UserNetwork) else UserNetwork(spec)
+        return _Found(spec, name, replace(network.facts, output=None))  # layers may lie on top
+    if not isinstance(spec, str | os.PathLike):
+        return _Found(spec, name, Facts(wrapping_of(spec).rules))
+    if spec in BUILT_IN:
+        version = versioned(name) if name.startswith("champion") else None
+        return _Found(_Solving(None) if spec == SOLVER else spec, name, Facts(version=version))
     if saved := saved_at(spec):
-        return saved
+        return _Found(saved[0], name, saved[1])
     if Path(spec).suffix in (".npz", ".onnx", ".zip") or not isinstance(spec, str):
         raise InputError(f"no such agent file: {spec}")
     if ":" in spec:
-        return _find(import_attribute(spec), rules)
+        return _find(import_attribute(spec))._replace(name=name)
     raise InputError(
         f"unknown agent {spec!r}. The built-in agents are {', '.join(BUILT_IN)}; "
         "or give a saved agent's path, or module:attribute"
     )
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclass(frozen=True)
 class _Solving(Blueprint):
     base: Agent | None  # None for the shipped networks
 
@@ -235,74 +246,114 @@ def _champion(name: str, whole_deck: bool) -> Network:
     if not (later := folder / f"{name}-{game}-critic.npz").exists():
         return Network.load(path)
     with opened_agent(later, AGENT, CRITIC) as (about, arrays):
-        return dataclasses.replace(Network.load(path), critic=Critic.read(about["critic"], arrays))
+        return replace(Network.load(path), critic=Critic.read(about["critic"], arrays))
 
 
-def _build(origin: Origin, name: str, rules: Rules | None) -> Agent:
-    source, observation, allow_other_rules = origin
-    if isinstance(source, Saved):
-        rules = rules or source.rules or Rules()
-        if source.rules and not allow_other_rules:
-            advice = "Pass allow_other_rules (--allow-other-rules) to play it anyway"
-            _refuse_other_rules(name, source.rules, rules, advice)
-        if isinstance(source, HistoryTable):
-            return TableAgent(name, rules, source)
-        if isinstance(source, OnnxPolicy):
-            return OnnxAgent(name, rules, source, observation)
-        agent = NetworkAgent(name, rules, source)
-        agent.training = models.training_of(agent)
-        return agent
+def _agent(name: str, origin: Origin) -> Agent:
+    return _remade(name, origin) if isinstance(origin.source, Agent) else _built(name, origin)
+
+
+def _built(name: str, origin: Origin) -> Agent:
+    source, declared = origin.source, origin.declared
+    if origin.recorded.version and isinstance(source, str):
+        source = _champion(origin.recorded.version, (declared.rules or Rules()).wars_to_win is None)
+        origin = replace(origin, source=source, recorded=origin.recorded | source.facts)
+    recorded = origin.recorded
+    rules = declared.rules or recorded.rules or Rules()
+    if recorded.rules and not origin.allow_other_rules:
+        cure = "Play its own game, or pass allow_other_rules (--allow-other-rules)"
+        _refuse_other_rules(name, recorded.rules, rules, cure)
+    if recorded.value and (declared.value or recorded.value) != recorded.value:
+        raise InputError(
+            f"agent {name!r} records that its value is of reward={recorded.value.reward!r} and "
+            f"gamma={recorded.value.gamma}: leave those options out"
+        )
+    facts = recorded | declared | Facts(recorded.rules, recorded.observation)
     if isinstance(source, str):
-        return _HEURISTICS[source](source, rules or Rules())
-    if isinstance(source, Blueprint):
-        return source.build(name, rules, allow_other_rules)
-    if getattr(source, "is_war_planner", False) is True:
-        return Planner(name, rules or Rules(), cast(Any, source))
-    return models.model_agent(source, name, rules, observation)
+        agent = _HEURISTICS[source](source, rules)
+    elif isinstance(source, Blueprint):
+        agent = source.build(name, declared.rules, origin.allow_other_rules)
+    elif isinstance(source, HistoryTable):
+        agent = TableAgent(name, rules, source)
+    elif isinstance(source, OnnxPolicy):
+        agent = OnnxAgent(name, rules, source, facts)
+    elif isinstance(source, Network):
+        agent = NetworkAgent(name, rules, source)
+    elif getattr(source, "is_war_planner", False) is True:
+        agent = Planner(name, rules, source)
+    else:
+        agent = models.model_agent(source, name, rules, facts)
+    agent.name, agent.origin, agent.facts = name, origin, agent.facts | facts
+    if models.is_model(agent):
+        agent.depends_on_rules = facts.rules is not None
+    return _with_options(agent, origin, fit=True)
 
 
-def _refuse_other_rules(name: str, own: Rules, rules: Rules, advice: str) -> None:
+def _remade(name: str, asked: Origin) -> Agent:
+    """A given agent with new options on top of its old ones. It is built again if it has to be."""
+    old, declared = asked.source, asked.declared
+    present = Facts(old.rules, getattr(old, "observation", None), old.facts.output, old.facts.value)
+    must_build = present | declared != present or asked.normalize is not None
+    is_allowed = old.allows_other_rules or asked.allow_other_rules
+    is_same = (name, is_allowed, asked.deterministic) == (old.name, old.allows_other_rules, None)
+    if is_same and not must_build:
+        return cast(Agent, old)
+    origin = before = old.origin
+    if before:
+        origin = replace(
+            before,
+            declared=before.declared | declared,
+            allow_other_rules=is_allowed,
+            deterministic=before.deterministic
+            if asked.deterministic is None
+            else asked.deterministic,
+            normalize=before.normalize if asked.normalize is None else asked.normalize,
+        )
+    if not (origin and must_build):
+        cure = "It was built by hand, so build it again with those"
+        _refuse_other_rules(name, old.rules, declared.rules or old.rules, cure)
+        agent = copy.copy(old)
+        agent.name, agent.origin = name, origin
+        options = replace(asked, recorded=old.facts, allow_other_rules=is_allowed)
+        return _with_options(agent, options, fit=asked.normalize is not None)
+    # A heuristic is right under any rules, and a blueprint checks its own parts.
+    if declared.rules not in (None, old.rules) and not isinstance(origin.source, str | Blueprint):
+        origin = replace(origin, recorded=origin.recorded | Facts(old.facts.rules))
+    agent = _built(name, origin)
+    if isinstance(agent, ObservingAgent):
+        agent.generator, agent.is_seeded = old.generator, old.is_seeded
+    return agent
+
+
+def _with_options(agent: Agent, origin: Origin, fit: bool) -> Agent:
+    """Apply each option, or refuse one that this agent would ignore."""
+    declared, name = origin.declared, agent.name
+    agent.allows_other_rules = origin.allow_other_rules
+    if given := declared.observation:
+        if not isinstance(agent, ObservingAgent):
+            raise InputError(f"agent {name!r} plays from all that its seat knows, not {given!r}")
+        is_enough = not models.is_model(agent) and kind_named(given).begins_with(agent.kind)
+        if given != agent.observation and not is_enough:
+            raise agent.wrong_observation(given)
+    if (declared.output or declared.value) and not isinstance(agent, ModuleAgent | OnnxAgent):
+        own = origin.recorded
+        if own | Facts(output=declared.output, value=declared.value) != own:
+            raise InputError(
+                f"output, reward and gamma are for an ONNX file or a module, and agent {name!r} "
+                "is neither: leave them out"
+            )
+    if fit and models.is_model(agent):
+        models.fit_inputs(agent, origin)
+    elif origin.normalize is not None:
+        raise InputError(f"agent {name!r} is not a model, so it cannot be normalised")
+    if origin.deterministic is not None and agent.can_be_deterministic:
+        agent.deterministic = origin.deterministic
+    return agent
+
+
+def _refuse_other_rules(name: str, own: Rules, rules: Rules, cure: str) -> None:
     if changes := own.differences(rules):
         listed = ", ".join(
             f"{field}={value!r}, not {getattr(rules, field)!r}" for field, value in changes.items()
         )
-        raise InputError(f"agent {name!r} was made for other rules ({listed}). {advice}")
-
-
-def _remade(
-    old: Agent, rules: Rules | None, observation: str | None, allow_other_rules: bool
-) -> Agent:
-    """The same agent, options included, built again if it is to play or to see something else."""
-    rules = rules or old.rules
-    kind = old.observation if models.is_model(old) else observation
-    if (before := old.origin) is None:
-        advice = "It was built by hand, so build it again with those"
-        _refuse_other_rules(old.name, old.rules, rules, advice)
-        return old
-    if rules == old.rules and observation in (None, kind):
-        if allow_other_rules and not before.allow_other_rules:  # for the rules that it meets
-            old = copy.copy(old)
-            old.origin = before._replace(allow_other_rules=True)
-        return old
-    source, asked, allowed = before
-    if observation == "memory" and isinstance(old, NetworkAgent) and old.elder:
-        source = old.elder
-    origin = Origin(source, observation or asked, allow_other_rules or allowed)
-    new = _build(origin, old.name, rules)
-    new.origin = origin
-    for option in vars(old).keys() & _KEPT_OPTIONS:
-        setattr(new, option, getattr(old, option))
-    return new
-
-
-def _set_options(
-    agent: Agent, seed: int | None, deterministic: bool | None, normalize: NormalizeSpec | None
-) -> None:
-    if normalize is not None:
-        models.set_normalizer(agent, normalize)
-    if seed is not None and isinstance(agent, ObservingAgent):
-        agent.generator, agent.is_seeded = np.random.default_rng(seed), True
-    if deterministic and not agent.can_be_deterministic:
-        warn_not_deterministic(agent)
-    elif deterministic is not None:
-        agent.deterministic = deterministic
+        raise InputError(f"agent {name!r} was made for other rules ({listed}). {cure}")

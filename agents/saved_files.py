@@ -1,26 +1,29 @@
 """The saved agent that a path stands for, or what the path is instead."""
 
-# ruff: noqa: PTH111, PTH112, PTH113 (Path's raise on an unknown user or a long name)
+# ruff: noqa: PTH110, PTH111, PTH112, PTH113 (Path's raise on an unknown user or a long name)
 
 import contextlib
 import json
 import os
-import warnings
 import zipfile
-from os.path import expanduser, isdir, isfile
+from collections.abc import Iterator
+from os.path import exists, expanduser, isdir, isfile, realpath
 from pathlib import Path
 
 from war_env.agents.adapters.onnx.model import OnnxPolicy
-from war_env.agents.adapters.sb3.weights import network_from_zip
 from war_env.agents.archives import check_archive, read_member
+from war_env.agents.base import Facts
 from war_env.agents.network import Network
+from war_env.agents.network.from_sb3 import network_from_zip
 from war_env.agents.table import HistoryTable
+from war_env.engine.rules import Rules
 from war_env.errors import InputError
 from war_env.files import PathLike
 from war_env.formats import (
     AGENT,
     CHECKPOINT,
     ONNX_AGENT,
+    RUN,
     RUN_FOLDER,
     SB3_ZIP,
     SOLUTION,
@@ -35,7 +38,9 @@ from war_env.formats import (
 Saved = Network | HistoryTable | OnnxPolicy
 
 _IN_A_RUN = "agent.npz", "agent.onnx"
+_OF_A_RUN = *_IN_A_RUN, "model.zip", "checkpoint.zip"
 ONNX_IN_A_ZIP = "war_env/agent.onnx"  # the checkpoint of a run that trains a user's module
+FACTS_IN_A_ZIP = "war_env/facts.json"
 _ADVICE = {
     TORCH_FILE: "load it, and pass war_env.policy(module)",
     STATISTICS: "give its model, and this as normalize= (--normalize)",
@@ -43,17 +48,16 @@ _ADVICE = {
 }
 
 
-def saved_at(spec: PathLike) -> Saved | None:
-    """None where there is no such file or folder."""
+def saved_at(spec: PathLike) -> tuple[Saved, Facts] | None:
+    """The agent, and all that is recorded of it. None where there is no such file or folder."""
     path = Path(expanduser(spec))
     for name in _IN_A_RUN:
         if isfile(path / name):
-            _warn_if_resumed(path)
-            return _read(path / name)
-    if isfile(path):
-        return _read(path)
-    if isfile(f"{path}.zip"):  # SB3's `save` adds the suffix unasked
-        return _read(Path(f"{path}.zip"))
+            _refuse_if_resumed(path / name)
+            return _with_facts(path / name)
+    for file in (path, Path(f"{path}.zip")):  # SB3's `save` adds the suffix unasked
+        if isfile(file):
+            return _with_facts(file)
     run = path.parent if path.name in (*_IN_A_RUN, "model.zip") else path
     if kind_of(run) == RUN_FOLDER:
         raise InputError(f"the run in {run} is unfinished, so it has no agent. {_way_on(run)}")
@@ -61,6 +65,36 @@ def saved_at(spec: PathLike) -> Saved | None:
         _require_agent(path)
         raise InputError(f"{path} is a folder without an {_IN_A_RUN[0]}, not an agent")
     return None
+
+
+def _with_facts(file: Path) -> tuple[Saved, Facts]:
+    saved = _read(file)
+    facts = saved.facts
+    if FACTS_IN_A_ZIP in (member.filename for member in members_of(file)):
+        with _blaming(file, "saved agent"):
+            facts = Facts.from_data(json.loads(_member(file, FACTS_IN_A_ZIP))) | facts
+    elif file.name in _OF_A_RUN and not getattr(saved, "trained_against", facts.trained_against):
+        run = _facts_of_run(file.parent, set())  # the first releases recorded them only there
+        met = tuple(dict.fromkeys(run.trained_against + facts.trained_against))
+        facts = run | facts | Facts(trained_against=met)
+    return saved, facts
+
+
+def _facts_of_run(folder: Path, seen: set[str]) -> Facts:
+    """Its rules, and its opponents with those of each run that it started from."""
+    record = folder / "run.json"
+    if not isfile(record) or realpath(record) in seen:
+        return Facts()
+    with _blaming(record, "record of a run, so its agent's opponents are unknown"):
+        run = json.loads(record.read_bytes())
+        RUN.check(run["format"])
+        rules = Rules().changed(run["settings"]["rules"])
+        met, start = tuple(map(str, run["settings"]["opponents"])), run["settings"].get("init")
+        start = Path(expanduser(start)) if start else None
+    if start and (exists(start) or isfile(f"{start}.zip")):
+        earlier = start if isdir(start) else start.parent
+        met += _facts_of_run(earlier, {*seen, realpath(record)}).trained_against
+    return Facts(rules, trained_against=met)
 
 
 def _read(file: Path) -> Saved:
@@ -72,19 +106,25 @@ def _read(file: Path) -> Saved:
     if kind == ONNX_AGENT.name or (file.suffix == ".onnx" and not members):
         return OnnxPolicy.load(file)
     if ONNX_IN_A_ZIP in members:
-        return _onnx_in(file)
+        with _blaming(file, "saved agent"):
+            content = _member(file, ONNX_IN_A_ZIP)
+        return OnnxPolicy(content, file)
     is_sb3 = kind in (SB3_ZIP, CHECKPOINT) or (file.suffix == ".zip" and "about.npy" not in members)
     return network_from_zip(file) if is_sb3 else Network.load(file)
 
 
-def _onnx_in(file: Path) -> OnnxPolicy:
+def _member(file: Path, name: str) -> bytes:
     check_archive(file)
+    with zipfile.ZipFile(file) as archive:
+        return read_member(archive, name)
+
+
+@contextlib.contextmanager
+def _blaming(file: Path, kind: str) -> Iterator[None]:
     try:
-        with zipfile.ZipFile(file) as archive:
-            content = read_member(archive, ONNX_IN_A_ZIP)
-    except Exception as error:  # a damaged archive can raise nearly anything
-        raise InputError(f"{file} is not a whole saved agent: {error}") from error
-    return OnnxPolicy(content, file)
+        yield
+    except Exception as error:  # a damaged file can raise nearly anything
+        raise InputError(f"{file} is not a whole {kind}: {error}") from error
 
 
 def _require_agent(path: Path) -> str | None:
@@ -95,19 +135,18 @@ def _require_agent(path: Path) -> str | None:
     return kind
 
 
-def _warn_if_resumed(run: Path) -> None:
+def _refuse_if_resumed(agent: Path) -> None:
     """A run that was given more steps keeps its old agent until it has taken them."""
-    with contextlib.suppress(
-        OSError, AttributeError, LookupError, RecursionError, TypeError, ValueError
-    ):
+    run, is_stale = agent.parent, False
+    with contextlib.suppress(Exception):  # an agent plays without its run's other files
         record = json.loads((run / "run.json").read_bytes())
         planned = record["starts"][-1].get("stopped_at", record["settings"]["steps"])
-        if json.loads((run / "scores.json").read_bytes())["points"][-1]["steps"] < planned:
-            warnings.warn(
-                f"the run in {run} is unfinished, and its agent is from before it was resumed. "
-                + _way_on(run),
-                stacklevel=5,
-            )
+        is_stale = json.loads((run / "scores.json").read_bytes())["points"][-1]["steps"] < planned
+    if is_stale:
+        raise InputError(
+            f"the run in {run} was resumed, and is unfinished. For its agent from before, give "
+            f"{agent}. {_way_on(run)}"
+        )
 
 
 def _way_on(run: Path) -> str:

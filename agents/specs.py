@@ -57,6 +57,9 @@ class AgentOptions(TypedDict, total=False):
     """The keyword options of `make_agent`."""
 
     observation: str | None
+    output: str | None
+    reward: str | None
+    gamma: float | None
     deterministic: bool | None
     normalize: NormalizeSpec | None
     allow_other_rules: bool

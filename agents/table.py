@@ -7,11 +7,11 @@ import numpy as np
 
 from war_env.agents import history_keys
 from war_env.agents.archives import opened_agent, write_agent
-from war_env.agents.base import Answer, PolicyAgent, PolicyInput, pick_actions
+from war_env.agents.base import Answer, Facts, PolicyAgent, PolicyInput, pick_actions
 from war_env.agents.base.sampling import are_probabilities
 from war_env.agents.history_keys import Detail, Histories, extended, sight_of
 from war_env.engine.batch import observe_rows
-from war_env.engine.layout import decode
+from war_env.engine.layout import view_of
 from war_env.engine.rules import Rules
 from war_env.engine.state import Array
 from war_env.errors import InputError
@@ -38,6 +38,10 @@ class HistoryTable:
             raise InputError("its probabilities do not fit its histories and its rules")
         if not are_probabilities(probs, tolerance=1e-4):
             raise InputError("its probabilities are not shares that add up to 1")
+
+    @property
+    def facts(self) -> Facts:
+        return Facts(self.rules)
 
     def look_up(self, keys: Array, masks: Array) -> Array:
         """After a history that is not in the table, every card held is as likely."""
@@ -128,7 +132,7 @@ class TableAgent(PolicyAgent):
                 f"agent {self.name!r} tells {' and '.join(needed)} apart, which an observation "
                 "does not show: use it as an env's opponent, or in evaluate"
             )
-        view = decode(batch.obs, self.rules)
+        view = view_of(batch.obs, self.rules)
         begun = view.last_cards[:, 0] > 0
         if begun.any() and np.shape(state) != begun.shape:
             raise InputError(

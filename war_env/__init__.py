@@ -14,11 +14,11 @@ from war_env.version import VERSION as __version__  # noqa: N811
 if TYPE_CHECKING:
     from war_env import envs as envs
     from war_env.agents.adapters.functions import heuristic as heuristic
+    from war_env.agents.attacker import look_ahead as look_ahead
     from war_env.agents.base import Agent as Agent
     from war_env.agents.heuristics import SIMPLE as SIMPLE
     from war_env.agents.loading import make_agent as make_agent
     from war_env.agents.loading import policy as policy
-    from war_env.agents.planning.attacker import look_ahead as look_ahead
     from war_env.agents.planning.planner import planner as planner
     from war_env.agents.specs import AgentSpec as AgentSpec
     from war_env.arena.benchmark import benchmark as benchmark
@@ -51,7 +51,7 @@ _HOMES = {
     "grade": "arena.grade",
     "heuristic": "agents.adapters.functions",
     "InputError": "errors",
-    "look_ahead": "agents.planning.attacker",
+    "look_ahead": "agents.attacker",
     "make_agent": "agents.loading",
     "planner": "agents.planning.planner",
     "policy": "agents.loading",

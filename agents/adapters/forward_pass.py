@@ -1,7 +1,7 @@
-"""An agent around any forward pass that gives logits, and perhaps a value and a state."""
+"""An agent around any forward pass that gives a policy, and perhaps a value and a state."""
 
 import contextlib
-import warnings
+import functools
 from abc import abstractmethod
 from typing import Any, NamedTuple
 
@@ -11,6 +11,9 @@ from war_env.agents.base import ActorCriticAgent, PolicyInput
 from war_env.agents.base.observing import Method
 from war_env.agents.base.sampling import are_probabilities
 from war_env.agents.inputs import ModelAgent
+from war_env.engine.actions import check_actions
+from war_env.engine.game import Game
+from war_env.engine.rules import Rules
 from war_env.engine.state import Array
 
 State = tuple[Array, ...]  # each with a row for each game
@@ -21,7 +24,7 @@ _ROUNDING = 0.01  # of a row's sum, in half precision
 class Outputs(NamedTuple):
     """Of one turn, unchecked."""
 
-    logits: Any
+    logits: Any  # or whatever else the agent's `facts.output` says
     value: Any = None
     state: Any = None
 
@@ -31,8 +34,6 @@ class ForwardPassAgent(ActorCriticAgent, ModelAgent):
 
     masked = False
     _first_state: State = ()  # of one game
-    _ends_in_softmax: bool | None = None
-    _how_to_declare: str  # that it gives probabilities
 
     @abstractmethod
     def forward(self, batch: PolicyInput, state: State) -> Outputs: ...
@@ -50,10 +51,20 @@ class ForwardPassAgent(ActorCriticAgent, ModelAgent):
 
     def distribution(self, batch: PolicyInput, state: Any) -> tuple[Array, Any]:
         outputs = self._outputs(batch, state)
-        logits = self._logits(checked_logits(outputs.logits, batch.masks.shape))
+        count, slots = batch.masks.shape
+        if self.facts.output == "actions":
+            actions = check_actions(np.ravel(detached(outputs.logits)), count, slots)
+            return np.eye(slots)[actions], outputs.state
+        logits = checked_logits(outputs.logits, (count, slots))
+        if self.facts.output == "probabilities":
+            # A softmax can round to 0 on every card that the mask leaves.
+            logits = _logarithms(logits, floor=1e-300 * self.masked)
         if self.masked:
             logits = np.where(batch.masks, logits, -np.inf)
-        return softmax(logits), outputs.state
+        probs = softmax(logits)
+        if self.facts.output == "action_values":
+            probs = np.eye(slots)[logits.argmax(1)]
+        return probs, outputs.state
 
     def _values(self, batch: PolicyInput, state: Any) -> tuple[Array, Any]:
         outputs = self._outputs(batch, state)
@@ -85,23 +96,34 @@ class ForwardPassAgent(ActorCriticAgent, ModelAgent):
             part[rows] = update
         return response, whole
 
-    def _logits(self, rows: Array) -> Array:
-        if self._ends_in_softmax:
-            if not are_probabilities(rows, _ROUNDING):
-                wrong = next(row for row in rows if not are_probabilities(row[None], _ROUNDING))
-                raise ValueError(f"probabilities need rows that add up to 1, not {wrong}")
-            with np.errstate(divide="ignore"):
-                # A softmax can round to 0 on every card that the mask leaves.
-                return np.log(rows + 1e-300 * self.masked)
-        if self._ends_in_softmax is None and len(rows):  # its first answer alone is looked at
-            if rows.shape[1] > 1 and are_probabilities(rows, _ROUNDING):
-                warnings.warn(
-                    f"agent {self.name!r} gives rows that look like probabilities, and they are "
-                    f"played as logits, which is nearly at random. {self._how_to_declare}",
-                    stacklevel=2,
-                )
-            self._ends_in_softmax = False
-        return rows
+
+def proved_output(rows: Any) -> str | None:
+    """The kind of output that an answer for many observations can only be, if there is one."""
+    rows = np.asarray(detached(rows))
+    if rows.dtype.kind in "iu" and rows.size == len(rows):
+        return "actions"
+    is_policy = rows.dtype.kind in "fiub" and rows.ndim == 2
+    return "probabilities" if is_policy and are_probabilities(rows * 1.0, _ROUNDING) else None
+
+
+@functools.cache
+def sample_observations(rules: Rules, observation: str, count: int) -> Array:
+    """From some games of random play."""
+    rng, game, seen = np.random.default_rng(0), Game(rules, 0), list[Array]()
+    while len(seen) < count:
+        game = Game(rules, len(seen)) if game.over else game
+        seen.append(game.observe(0, observation))
+        if not game.over:
+            game.step(*rng.integers(rules.action_count, size=2).tolist())
+    return np.array(seen)
+
+
+def _logarithms(probs: Array, floor: float) -> Array:
+    if not are_probabilities(probs, _ROUNDING):
+        wrong = next(row for row in probs if not are_probabilities(row[None], _ROUNDING))
+        raise ValueError(f"probabilities need rows that add up to 1, not {wrong}")
+    with np.errstate(divide="ignore"):
+        return np.log(probs + floor)
 
 
 def _repeated(state: State, count: int) -> State:
@@ -109,9 +131,10 @@ def _repeated(state: State, count: int) -> State:
 
 
 def outputs_of(answer: Any, recurrent: bool) -> Outputs:
-    """What a module's `forward` returned, by name."""
+    """What a module's `forward` returned, by name. A `Categorical` stands for its logits."""
     parts = answer if isinstance(answer, tuple) else (answer,)
     found = f"a tuple of {len(parts)}" if parts is answer else f"a {type(answer).__name__}"
+    parts = tuple(part.logits if hasattr(part, "log_prob") else part for part in parts)
     if recurrent:
         if len(parts) not in (2, 3):
             raise ValueError(f"expected (logits, value, state) or (logits, state), not {found}")
@@ -119,7 +142,8 @@ def outputs_of(answer: Any, recurrent: bool) -> Outputs:
     if len(parts) not in (1, 2):
         raise ValueError(
             f"expected logits or (logits, value), not {found}. "
-            "A module that returns a state needs a method initial_state(n)"
+            "A module that returns a state needs a method initial_state(n). For one that returns "
+            "an action and its log-probability, give the part that computes the logits"
         )
     return Outputs(*parts)
 

@@ -1,13 +1,15 @@
 """Finding the object that `module:attribute` names, from the user's own folder."""
 
+import ast
 import contextlib
 import hashlib
 import importlib
 import importlib.util
 import operator
+import site
 import sys
 from collections.abc import Iterator
-from importlib.machinery import SourceFileLoader
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -50,17 +52,87 @@ def _is_path(module: str) -> bool:
 
 def _import(module: str) -> ModuleType:
     is_path, file = _is_path(module), source_file(module).resolve()
-    # A console script has no current folder on its path. It stays there for later imports.
+    # A console script has no current folder on its path. It stays there for later imports, and
+    # last, so that it hides nothing from the agents that were loaded before.
     if str(file.parent) not in sys.path:
-        sys.path.insert(0, str(file.parent))
+        sys.path.append(str(file.parent))
     importlib.invalidate_caches()
-    if not is_path and ("." in module or not file.is_file()):
-        return importlib.import_module(module)
-    # The plain name is what worker processes can import, but it may belong to another file.
-    found = "." not in file.stem and importlib.util.find_spec(file.stem)
-    if found and found.origin and Path(found.origin).resolve() == file:
-        return importlib.import_module(file.stem)
-    return _import_file(file)
+    clashes = _clashes(file.parent)
+    _refuse_late_imports(file, clashes, {file})
+    with _preferring(file.parent, clashes):
+        if not is_path and ("." in module or not file.is_file()):
+            return importlib.import_module(module)
+        # The plain name is what worker processes can import, but it may belong to another file.
+        found = "." not in file.stem and file.stem not in clashes and _spec_of(file.stem)
+        if found and _place(found) == file:
+            return importlib.import_module(file.stem)
+        return _import_file(file)
+
+
+def _spec_of(name: str) -> ModuleSpec | None:
+    module = sys.modules.get(name)
+    return getattr(module, "__spec__", None) if module else importlib.util.find_spec(name)
+
+
+def _place(spec: ModuleSpec) -> Path:
+    return Path(spec.origin or next(iter(spec.submodule_search_locations or ()), "")).resolve()
+
+
+def _clashes(folder: Path) -> set[str]:
+    """The folder's modules whose names would import others, but for libraries that are in use."""
+    libraries = *site.getsitepackages(), site.getusersitepackages()
+    clashes = set()
+    for name in {path.stem for path in folder.glob("[!._]*")} - sys.stdlib_module_names:
+        own = name.isidentifier() and PathFinder.find_spec(name, [str(folder)])
+        other = own and _spec_of(name)
+        if not (own and other) or _place(own) == _place(other):
+            continue
+        is_in_use = name in sys.modules and str(other.origin).startswith(libraries)
+        is_mere_folder = other.origin and not own.origin  # Python prefers any real module
+        if not (is_in_use or is_mere_folder):
+            clashes.add(name)
+    return clashes
+
+
+@contextlib.contextmanager
+def _preferring(folder: Path, clashes: set[str]) -> Iterator[None]:
+    """While an agent loads, those names import its own modules. Then the others come back."""
+
+    def take_out() -> dict[str, ModuleType]:
+        names = [name for name in sys.modules if name.partition(".")[0] in clashes]
+        return {name: sys.modules.pop(name) for name in names}
+
+    others = take_out()
+    sys.path.insert(0, str(folder))
+    try:
+        yield
+    finally:
+        sys.path.remove(str(folder))
+        take_out()
+        sys.modules.update(others)
+
+
+def _refuse_late_imports(
+    file: Path, clashes: set[str], seen: set[Path], late: bool = False
+) -> None:
+    """An import inside a function runs during play, when its name is another folder's again."""
+    if not (clashes and file.is_file()):
+        return
+    tree = ast.parse(file.read_bytes(), file)
+    functions = (node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef))
+    inside = {id(node) for function in functions for node in ast.walk(function)}
+    for node in ast.walk(tree):
+        names = [each.name for each in node.names] if isinstance(node, ast.Import) else []
+        names += [node.module or ""] if isinstance(node, ast.ImportFrom) else []
+        for name in (each.partition(".")[0] for each in names):
+            is_late, sibling = late or id(node) in inside, file.with_name(f"{name}.py")
+            if is_late and name in clashes:
+                raise ImportError(
+                    f"another folder has a module {name!r} too, and {file} imports it inside a "
+                    "function: move that import to the top of the file, or rename the module"
+                )
+            if sibling not in seen:
+                _refuse_late_imports(sibling, clashes, seen | {sibling}, is_late)
 
 
 def _import_file(file: Path) -> ModuleType:

@@ -1,10 +1,11 @@
-"""A user's own network, from observations to logits, as an agent. This never imports torch."""
+"""A user's own network, from observations to a policy, as an agent. This never imports torch."""
 
 import contextlib
 import functools
+import json
 import sys
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
@@ -16,51 +17,70 @@ from war_env.agents.adapters.forward_pass import (
     State,
     detached,
     outputs_of,
+    proved_output,
+    sample_observations,
 )
 from war_env.agents.adapters.recurrent import StateLayout, is_recurrent
-from war_env.agents.base import PolicyInput, ValueMeaning
+from war_env.agents.base import Facts, PolicyInput
+from war_env.agents.base.observing import Method
 from war_env.agents.generators import kept_generators
-from war_env.engine.batch import ONLY_ROW
-from war_env.engine.game import Game
-from war_env.engine.layout import observation_kind
+from war_env.engine.layout import action_masks, observation_kind
 from war_env.engine.rules import Rules
 from war_env.engine.state import Array
+from war_env.errors import AgentError, InputError
 from war_env.files import PathLike
 
 _DEPTH = 3  # how many names and attributes are followed from a function to its modules
+_PROBE_ROWS = 32
+
+
+def is_module(value: object) -> bool:
+    torch = sys.modules.get("torch")
+    return bool(torch and isinstance(value, torch.nn.Module))
 
 
 @dataclass(frozen=True)
-class Logits:
+class UserNetwork:
     """What `war_env.policy` was given."""
 
     function: Callable[..., object]
     masked: bool = False
-    probabilities: bool | None = None  # whether it gives those in place of logits, if declared
+
+    @property
+    def layers(self) -> list[Any]:
+        return [layer for module in _torch_parts(self.function)[0] for layer in module.modules()]
+
+    @property
+    def facts(self) -> Facts:
+        """Those that `to_torch` left on it, or on a module inside it."""
+        kept = (layer.war_env_facts for layer in self.layers if hasattr(layer, "war_env_facts"))
+        return Facts.from_data(json.loads(text)) if (text := next(kept, None)) else Facts()
 
     def likely_observation(self, rules: Rules) -> str:
-        """The kind that fits the first linear or recurrent layer, and failing that the default."""
-        layers = [layer for module in _torch_parts(self.function)[0] for layer in module.modules()]
-        for name in ("in_features", "input_size"):
-            widths = (getattr(each, name) for each in layers if hasattr(each, name))
+        """The kind that fits its first layer, and failing that the default."""
+        layers = self.layers
+        matrices = (each.data for layer in layers for each in layer.parameters())
+        for widths in (
+            (each.in_features for each in layers if hasattr(each, "in_features")),
+            (each.input_size for each in layers if hasattr(each, "input_size")),
+            (each.shape[1] for each in matrices if each.ndim == 2),  # all that tracing keeps
+        ):
             if kind := observation_kind(next(widths, 0), rules):
                 return kind
         return "memory"
 
 
-class LogitsAgent(ForwardPassAgent):
+class ModuleAgent(ForwardPassAgent):
     """It plays the network itself, which may still be learning."""
 
     runs_user_code = True
     _layout: StateLayout | None = None
-    _how_to_declare = (
-        "Pass probabilities=True to war_env.policy, or probabilities=False if they are logits"
-    )
 
-    def __init__(self, name: str, rules: Rules, observation: str, logits: Logits) -> None:
-        super().__init__(name, rules, observation)
-        self.function: Any = logits.function
-        self.masked, self._ends_in_softmax = logits.masked, logits.probabilities
+    def __init__(self, name: str, rules: Rules, network: UserNetwork, facts: Facts) -> None:
+        super().__init__(name, rules, facts.observation or network.likely_observation(rules))
+        self.function: Any = network.function
+        self.facts, self.masked = facts, network.masked
+        self._inner_output = network.facts.output
         self._takes_tensors: bool | None = None
         if is_recurrent(self.function):
             try:
@@ -71,11 +91,49 @@ class LogitsAgent(ForwardPassAgent):
             self.carry_state(self.initial_state())
 
     @functools.cached_property
-    def critic(self) -> ValueMeaning | None:  # type: ignore[override]
-        """It takes a call to tell, and each call sets this."""
-        with kept_generators():
-            self.choose(Game(self.rules, 0).records, ONLY_ROW, 0, None)
-        return self.critic
+    def _probe(self) -> Outputs:
+        """Its answer in some real games. It waits for first use, when the rules are final."""
+        obs = sample_observations(self.rules, self.observation, _PROBE_ROWS).copy()
+        starts = np.ones(len(obs), np.bool_)
+        batch = PolicyInput(obs, action_masks(obs, self.rules), np.zeros(len(obs)), starts)
+        try:
+            with kept_generators():
+                answer = super()._run(lambda *given: (self._outputs(*given), None), batch, None)
+        except AgentError as error:
+            raise AgentError(
+                f"{error}. It was given {self.observation!r} observations of {obs.shape[1]} "
+                "values: observation= (--observation) and the rules decide that"
+            ) from error.__cause__
+        return Outputs(*answer[0])
+
+    def _settle_output(self) -> str:
+        if self.facts.output:
+            return self.facts.output
+        rows, output = self._probe.logits, None
+        with contextlib.suppress(RuntimeError, TypeError, ValueError):  # playing names the fault
+            output = proved_output(rows)
+        if output is None and self._inner_output == "action_values":
+            if not hasattr(self.function, "war_env_facts"):
+                raise InputError(
+                    f"agent {self.name!r} is built on a network of action values: "
+                    "say what it gives with output='action_values' or output='logits'"
+                )
+            output = self._inner_output
+        self.facts = replace(self.facts, output=output or "logits")
+        return output or "logits"
+
+    def _run(self, method: Method, batch: PolicyInput, state: Any, *more: Any) -> tuple[Any, Any]:
+        self._settle_output()
+        return super()._run(method, batch, state, *more)
+
+    @property
+    def gives_value(self) -> bool:  # type: ignore[override]
+        return self._probe.value is not None
+
+    @property
+    def gives_probabilities(self) -> bool:  # type: ignore[override]
+        """One that gives actions may have sampled them."""
+        return self._settle_output() != "actions"
 
     def initial_state(self) -> State:
         """Asked for anew each turn, since it may be learnt."""
@@ -84,7 +142,6 @@ class LogitsAgent(ForwardPassAgent):
 
     def forward(self, batch: PolicyInput, state: State) -> Outputs:
         outputs = outputs_of(self._call(batch.obs, state), self.keeps_rows)
-        self.critic = None if outputs.value is None else ValueMeaning()
         if not self._layout:
             return outputs
         after = tuple(np.array(detached(part)) for part in self._layout.flat(outputs.state))
@@ -93,21 +150,15 @@ class LogitsAgent(ForwardPassAgent):
         return outputs._replace(state=after)
 
     def to_onnx(self, path: PathLike) -> None:
-        torch = sys.modules.get("torch")
-        if not (torch and isinstance(self.function, torch.nn.Module)):
+        if not is_module(self.function):
             return super().to_onnx(path)
         from war_env.agents.adapters.onnx.export import export_module
 
         self.require_plain_input()
-        return export_module(
-            self.function,
-            self.rules,
-            self.observation,
-            masked=self.masked,
-            probabilities=bool(self._ends_in_softmax),
-            critic=self.critic,  # which also warns of undeclared probabilities
-            deterministic=self.deterministic,
-        ).save(path)
+        output = self._settle_output()
+        facts = replace(self.facts, rules=self.rules, observation=self.observation, output=output)
+        options = {"masked": self.masked, "deterministic": self.deterministic}
+        return export_module(self.function, facts, **options).save(path)
 
     def _call(self, obs: Array, state: State = ()) -> object:
         torch, layout = sys.modules.get("torch"), self._layout
@@ -145,8 +196,11 @@ class LogitsAgent(ForwardPassAgent):
                 raise
 
 
-class ValueFunction(LogitsAgent):
+class ValueFunction(ModuleAgent):
     """A user's critic, which is called as their policy would be. It may give logits too."""
+
+    def _settle_output(self) -> str:
+        return "logits"
 
     def forward(self, batch: PolicyInput, state: State) -> Outputs:
         answer = self._call(batch.obs)

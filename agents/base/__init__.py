@@ -3,7 +3,8 @@
 # mypy: implicit-reexport
 # ruff: noqa: F401
 
-from war_env.agents.base.actor_critic import ActorCriticAgent, ValueMeaning
-from war_env.agents.base.contract import ASKED, Agent, Answer, Origin, require_probabilities
+from war_env.agents.base.actor_critic import ActorCriticAgent
+from war_env.agents.base.contract import ASKED, Agent, Answer, require_probabilities
+from war_env.agents.base.facts import Facts, ValueMeaning
 from war_env.agents.base.observing import ObservingAgent, PolicyAgent, PolicyInput, RuleAgent
 from war_env.agents.base.sampling import by_card, pick, pick_actions

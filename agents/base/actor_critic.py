@@ -1,35 +1,35 @@
 """Agents that may have a critic beside their policy."""
 
 from abc import abstractmethod
-from typing import Any, NamedTuple, Protocol
+from typing import Any
 
 from numpy.typing import ArrayLike
 
 from war_env.agents.base.contract import Answer
+from war_env.agents.base.facts import ValueMeaning
 from war_env.agents.base.observing import PolicyAgent, PolicyInput
 from war_env.agents.history_keys import Histories
 from war_env.engine.state import Array
-
-
-class ValueMeaning(NamedTuple):
-    """The reward that a critic predicts, and its discount. Unless declared, they are these."""
-
-    reward: str = "lead"
-    gamma: float = 0.998
-
-
-class HasValueMeaning(Protocol):
-    @property
-    def reward(self) -> str: ...
-
-    @property
-    def gamma(self) -> float: ...
+from war_env.errors import InputError
 
 
 class ActorCriticAgent(PolicyAgent):
-    """It gives values if its `critic` is not None."""
+    """A policy that may give values too."""
 
-    critic: HasValueMeaning | None
+    gives_value = False
+
+    @property
+    def critic(self) -> ValueMeaning | None:
+        """What its values stand for. None if it gives none, or if nobody has said."""
+        return self.facts.value
+
+    def require_critic(self) -> ValueMeaning:
+        if self.critic is None:
+            raise InputError(
+                f"the value of agent {self.name!r} has no recorded meaning: declare the reward "
+                "that it predicts and its discount, as in reward='lead', gamma=0.998"
+            )
+        return self.critic
 
     @abstractmethod
     def _values(self, batch: PolicyInput, state: Any) -> tuple[Array, Any]:
@@ -38,11 +38,10 @@ class ActorCriticAgent(PolicyAgent):
     def value(
         self, observation: ArrayLike, state: Any = None, episode_start: ArrayLike | None = None
     ) -> Array:
-        if not self.critic:
+        if not self.gives_value:
             return super().value(observation)
-        reader = self.reader_of(observation)
-        batch, batch_shape = reader.read(observation, episode_start)
-        return reader.values(batch, state).reshape(batch_shape)
+        batch, batch_shape = self.read(observation, episode_start)
+        return self.values(batch, state).reshape(batch_shape)
 
     def values(self, batch: PolicyInput, state: Any = None) -> Array:
         """`value`, for a batch that needs no check."""

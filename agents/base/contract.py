@@ -2,6 +2,7 @@
 
 import warnings
 from abc import ABC, abstractmethod
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -20,12 +21,16 @@ if TYPE_CHECKING:
 ASKED = -1  # the style of an agent that is asked from Python, not compiled into the step
 
 
-class Origin(NamedTuple):
-    """What `make_agent` built an agent from, so that it can do so again under other rules."""
+@dataclass(frozen=True)
+class Origin:
+    """What `make_agent` was given, so that it can build the agent again with other options."""
 
-    source: object
-    observation: str | None
-    allow_other_rules: bool
+    source: Any  # a heuristic's name, a saved agent, a `Blueprint` or a user's object
+    recorded: Facts
+    declared: Facts
+    allow_other_rules: bool = False
+    deterministic: bool | None = None
+    normalize: Any = None
 
 
 class Blueprint(ABC):
@@ -58,6 +63,7 @@ class Agent(ABC):
     can_be_deterministic = False  # whether it takes its likeliest action when told to
     bytes_per_game = 0  # roughly, what it keeps from turn to turn for each row of a batch
     origin: Origin | None = None
+    allows_other_rules = False
     sees_seats = False  # whether it may play otherwise in the other seat
 
     def __init__(self, name: str, rules: Rules) -> None:
@@ -117,7 +123,7 @@ class Agent(ABC):
 
     @property
     def carries_state(self) -> bool:
-        """Whether its play hangs on earlier turns in a way that `histories` cannot tell it."""
+        """Whether its play depends on earlier turns in a way that `histories` cannot tell it."""
         return False
 
     @property

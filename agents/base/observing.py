@@ -1,10 +1,9 @@
 """Agents that play from observations alone."""
 
 import functools
-import warnings
 from abc import abstractmethod
 from collections.abc import Callable
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -75,25 +74,18 @@ class ObservingAgent(Agent):
 
         `action_masks` is accepted and not needed, since an observation shows the hand.
         """
-        if (reader := self.reader_of(observation)) is not self:
-            return reader.predict(observation, state, episode_start, deterministic, action_masks)
         batch, batch_shape = self.read(observation, episode_start)
         given = np.ravel(() if action_masks is None else action_masks)
         if given.size == batch.masks.size and (batch.masks.ravel() > given).any():
-            warnings.warn(
-                f"action_masks forbids cards that are held, and agent {self.name!r} may still play "
-                "them: it goes by the hand in the observation",
-                stacklevel=2,
+            raise InputError(
+                f"action_masks forbids a card that is held, but agent {self.name!r} chooses among "
+                "all the cards in the observation: pass the env's own mask, or none"
             )
         if deterministic and not self.can_be_deterministic:
             warn_not_deterministic(self)
         likeliest = self.deterministic if deterministic is None else deterministic
         actions, state = self._checked_act(batch, state, likeliest)
         return actions.reshape(batch_shape), state
-
-    def reader_of(self, observation: ArrayLike) -> Self:
-        """The agent that answers a caller about this observation."""
-        return self
 
     def read(
         self, observation: ArrayLike, episode_start: ArrayLike | None = None
@@ -102,11 +94,9 @@ class ObservingAgent(Agent):
         values = as_observations(observation, self.rules)
         kinds = kinds_of_width(values.shape[-1], self.rules)
         if not any(kind.begins_with(self.kind) for kind in kinds):
-            own, other = self.observation, kinds[0].name
-            raise InputError(f"agent {self.name!r} needs {own!r} observations, not {other!r}")
+            raise self.wrong_observation(kinds[0].name)
         rows = values.reshape(-1, values.shape[-1])
-        if doubt := self._doubt(rows):
-            warnings.warn(f"agent {self.name!r} {doubt}", stacklevel=3)
+        self._check_observations(rows)
         obs = rows[:, : self.observation_size].copy()
         starts = np.zeros(len(obs), np.bool_)
         if episode_start is not None:
@@ -117,14 +107,21 @@ class ObservingAgent(Agent):
         masks, draws = action_masks(obs, self.rules), self.generator.random(len(obs))
         return PolicyInput(obs, masks, draws, starts), values.shape[:-1]
 
-    def _doubt(self, obs: Array) -> str | None:
-        """Why it will play wrongly from these observations, if it will."""
-        if self.depends_on_rules and not could_come_from(obs, self.rules):
-            return (
-                "was made for other rules than these observations come from, so it plays them "
-                "wrongly: make it with env.unwrapped.make_agent"
+    def wrong_observation(self, given: str) -> InputError:
+        own = self.observation
+        cure = f"make the env with observation={own!r}"
+        if self.facts.version == "champion-v2" and given == "memory":
+            cure += ", or name 'champion-v1', which takes 'memory'"
+        return InputError(f"agent {self.name!r} takes {own!r} observations, not {given!r}: {cure}")
+
+    def _check_observations(self, obs: Array) -> None:
+        """Refuse observations that it would play wrongly from."""
+        checked = self.depends_on_rules and not self.allows_other_rules
+        if checked and not could_come_from(obs, self.rules):
+            raise InputError(
+                f"agent {self.name!r} was made for other rules than these observations come from: "
+                "make it with env.unwrapped.make_agent, or pass allow_other_rules=True"
             )
-        return None
 
     def choose(self, games: Array, rows: Array, seat: int, carry: Any) -> tuple[Array, Any]:
         return self._on_games(self._checked_act, games, rows, seat, carry)
@@ -149,8 +146,8 @@ class ObservingAgent(Agent):
                 raise AgentError(f"agent {self.name!r} gave probabilities that do not add up to 1")
             return probs if rows is None else probs[rows], state
         actions, after = self._checked_act(batch.copy(), state, deterministic, rows)
-        doubted = self.runs_user_code and self.gives_probabilities and after is None
-        if doubted and (actions != self._checked_act(batch, state, True, rows)[0]).any():
+        may_sample = self.runs_user_code and self.gives_probabilities and after is None
+        if may_sample and (actions != self._checked_act(batch, state, True, rows)[0]).any():
             raise AgentError(f"agent {self.name!r} samples although it is to be deterministic")
         return np.eye(self.rules.action_count)[actions], after
 
@@ -225,9 +222,8 @@ class PolicyAgent(ObservingAgent):
         self, observation: ArrayLike, state: Any = None, episode_start: ArrayLike | None = None
     ) -> Array:
         """Each action's probability, for one observation or a batch."""
-        reader = self.reader_of(observation)
-        batch, batch_shape = reader.read(observation, episode_start)
-        probs: Array = self._run(reader._probabilities, batch, state)[0]
+        batch, batch_shape = self.read(observation, episode_start)
+        probs: Array = self._run(self._probabilities, batch, state)[0]
         return probs.reshape(*batch_shape, self.rules.action_count)
 
     def _probabilities(self, batch: PolicyInput, state: Any) -> tuple[Array, Any]:

@@ -1,17 +1,15 @@
 """A saved network as an agent."""
 
-import copy
-import functools
-from typing import TYPE_CHECKING, Any, Self, cast
+import json
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from war_env.agents.base import ActorCriticAgent, PolicyInput
 from war_env.agents.inputs import OBSERVATION, Inputs, ModelAgent, Normalizer, space_mismatch
 from war_env.agents.network.forward import CompiledMLP
-from war_env.agents.network.saved import Critic, Network, fitting_observation
-from war_env.engine.layout import as_observations
+from war_env.agents.network.saved import Network, fitting_observation
 from war_env.engine.rules import Rules
 from war_env.engine.state import Array
 from war_env.errors import InputError, require_extra
@@ -22,9 +20,6 @@ if TYPE_CHECKING:
 
 
 class NetworkAgent(ActorCriticAgent, ModelAgent):
-    critic: Critic | None
-    elder: Network | None = None  # plays in its place for a caller with a shorter observation
-
     def __init__(self, name: str, rules: Rules, network: Network) -> None:
         size, count = network.input_size, network.action_count
         inputs = network.inputs or Inputs(fitting_observation(name, size, count, rules))
@@ -35,52 +30,33 @@ class NetworkAgent(ActorCriticAgent, ModelAgent):
         self.network = network
         self.keeps_rows = bool(network.lstm)
         self.bytes_per_game = sum(16 * len(biases) for _, biases in network.lstm)
-        self.take(inputs)
-        self.depends_on_rules = network.rules is not None
+        self.set_inputs(inputs)
+        self.facts, critic = network.facts, network.critic
+        self.gives_value = critic is not None
         self._mlp = CompiledMLP(network.dense, network.activation, network.head)
-        self.critic = critic = network.critic
         self._critic_mlp = critic and CompiledMLP(critic.dense, "ReLU", "value", count)
-
-    def reader_of(self, observation: ArrayLike) -> Self:
-        if not self.elder:
-            return self
-        if as_observations(observation, self.rules).shape[-1] >= self.observation_size:
-            return self
-        elder = copy.copy(self._elder_agent)
-        elder.name, elder.generator = self.name, self.generator
-        elder.deterministic, elder.normalize = self.deterministic, self.normalize
-        return elder
-
-    @functools.cached_property
-    def _elder_agent(self) -> Self:
-        return type(self)(self.name, self.rules, cast(Network, self.elder))
 
     def _values(self, batch: PolicyInput, state: Any) -> tuple[Array, Any]:
         return cast(CompiledMLP, self._critic_mlp).values(batch.obs), None
 
     def to_torch(self) -> "Module":
         """A trainable copy, from the env's observations to logits."""
-        return self._as_module(self.elder or self.network)  # it cannot know what it will be given
+        self.require_raw_input()
+        module = self._as_module(self.network)
+        # As text, which TorchScript keeps too. The copy has no critic, and may be trained on.
+        facts = replace(self.facts, observation=None, value=None, version=None)
+        module.war_env_facts = json.dumps(facts.to_data())  # type: ignore[assignment]
+        return module
 
     def to_onnx(self, path: PathLike) -> None:
-        if self.training and self.training.misfit:
-            raise InputError(f"agent {self.name!r} cannot be exported: {self.training.misfit}")
-        module = self._as_module(self.network)
+        module = self.to_torch()
         from war_env.agents.adapters.onnx.export import export_module
         from war_env.agents.network.torch_module import WithValue
 
-        if self.critic:
-            module = WithValue(
-                module, self._as_module(Network(self.critic.dense, "ReLU", "greedy"))
-            )
-        export_module(
-            module,
-            self.rules,
-            self.observation,
-            critic=self.critic,
-            greedy=self.network.head == "greedy",
-            deterministic=self.deterministic,
-        ).save(path)
+        if critic := self.network.critic:
+            module = WithValue(module, self._as_module(Network(critic.dense, "ReLU", "greedy")))
+        facts = replace(self.facts, rules=self.rules, observation=self.observation)
+        export_module(module, facts, deterministic=self.deterministic).save(path)
 
     def _as_module(self, network: Network) -> "Module":
         require_extra("train", "torch")
@@ -98,7 +74,8 @@ class NetworkAgent(ActorCriticAgent, ModelAgent):
         if scale and (known := scale.of(OBSERVATION)):
             front = Scaling(known.mean, np.sqrt(known.var + scale.epsilon), scale.limit)
         form = RecurrentNetwork if network.lstm else TorchNetwork
-        return form(network, self.rules.hand_size, network.input_size, front)
+        shorter = self.kind.extends or self.kind
+        return form(network, self.rules.hand_size, front, str(self.wrong_observation(shorter.name)))
 
     def distribution(self, batch: PolicyInput, state: Any) -> tuple[Array, Any]:
         values = batch.obs

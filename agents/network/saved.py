@@ -7,10 +7,10 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from war_env.agents.archives import opened_agent, write_agent
+from war_env.agents.base import Facts, ValueMeaning
 from war_env.agents.inputs import Inputs, space_mismatch
 from war_env.agents.network.forward import ACTIVATIONS, HEADS, Layer, sigmoid
 from war_env.engine.layout import observation_kind
-from war_env.engine.reward import REWARDS
 from war_env.engine.rules import MAX_HAND, Rules
 from war_env.engine.state import Array
 from war_env.errors import InputError, one_of
@@ -46,9 +46,7 @@ class Critic:
     opponents: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
-        one_of("the critic's reward", self.reward, REWARDS)
-        if not 0 <= self.gamma <= 1:
-            raise InputError(f"the critic's gamma must be from 0 to 1, not {self.gamma!r}")
+        ValueMeaning(self.reward, self.gamma)  # checks them
         if Network(self.dense, "ReLU", "greedy").action_count != 1:
             raise InputError("a critic's last layer has one output")
 
@@ -75,6 +73,7 @@ class Network:
         activation: the name of torch's class, such as "ReLU". It follows all but the last layer.
         head: "softmax", "masked" (over the slots that hold a card) or "greedy".
         critic: a `Critic` that takes the same input, which gives its agent a `value`.
+        trained_against: the names of its opponents in training, where those are known.
     """
 
     dense: tuple[Layer, ...]
@@ -84,6 +83,7 @@ class Network:
     rules: Rules | None = None  # what it was trained on, where that is known
     inputs: Inputs | None = None  # by default, the one observation that is as wide as its input
     critic: Critic | None = None
+    trained_against: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         one_of("the activation", self.activation, ACTIVATIONS)
@@ -125,6 +125,17 @@ class Network:
         kinds = (observation_kind(self.input_size, rules) for rules in hands_for(self.action_count))
         return next(filter(None, kinds), None)
 
+    @property
+    def facts(self) -> Facts:
+        critic = self.critic
+        return Facts(
+            self.rules,
+            self.inputs and self.inputs.observation,
+            "action_values" if self.head == "greedy" else "logits",
+            critic and ValueMeaning(critic.reward, critic.gamma),
+            tuple(dict.fromkeys((*self.trained_against, *(critic.opponents if critic else ())))),
+        )
+
     def forward(self, obs: Array, state: Any, starts: Array) -> tuple[Array, Any]:
         """The outputs, and the LSTM's (hidden, cell), each [layer, row, unit] as in SB3."""
         values = obs
@@ -161,6 +172,7 @@ class Network:
             "dense": len(self.dense),
             "lstm": len(self.lstm),
             "critic": self.critic and self.critic.about(),
+            "trained_against": self.trained_against,
         }
         arrays: dict[str, Any] = {}
         critic = self.critic.dense if self.critic else ()
@@ -179,7 +191,8 @@ class Network:
                 inputs = Inputs(observation, about.get("frames", 1), tuple(about.get("keys", ())))
             dense, lstm = (_layers(arrays, kind, about[kind]) for kind in ("dense", "lstm"))
             critic = Critic.read(about["critic"], arrays) if about.get("critic") else None
-            return cls(dense, about["activation"], about["head"], lstm, rules, inputs, critic)
+            met = tuple(map(str, about.get("trained_against", ())))
+            return cls(dense, about["activation"], about["head"], lstm, rules, inputs, critic, met)
 
 
 def _layers(arrays: Any, kind: str, count: int) -> tuple[Layer, ...]:

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from war_env.agents.network import Network
+from war_env.agents.network.saved import Network
 from war_env.engine.encode import RANK_COUNT
 from war_env.engine.state import Array
 
@@ -20,11 +20,11 @@ class TorchNetwork(nn.Module):
     __constants__ = ("_ranks",)
     _ranks = RANK_COUNT  # TorchScript reads no global
 
-    def __init__(self, network: Network, hand_size: int, size: int, front: nn.Module) -> None:
+    def __init__(self, network: Network, hand_size: int, front: nn.Module, too_short: str) -> None:
         super().__init__()
-        self.is_greedy = network.head == "greedy"
+        self._too_short = too_short  # the error for an observation of a shorter kind
         self._masked_values = RANK_COUNT * hand_size if network.head == "masked" else 0
-        self._size = size
+        self._size = network.input_size
         self.front = front
         self.lstm = nn.ModuleList(_lstm_cell(*layer) for layer in network.lstm)
         self.layers = nn.Sequential()
@@ -35,6 +35,8 @@ class TorchNetwork(nn.Module):
             self.layers.append(_filled(linear, weights.T, biases))
 
     def forward(self, obs: Tensor, state: State | None = None) -> Tensor | tuple[Tensor, State]:
+        if not torch.jit.is_tracing() and obs.shape[-1] < self._size:
+            raise ValueError(self._too_short)
         values, hidden, cells = self.front(obs[..., : self._size]), [], []
         for index, layer in enumerate(self.lstm):
             before = None if state is None else (state[0][index], state[1][index])

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from war_env.agents.base import ActorCriticAgent, Agent, Answer, pick_actions
+from war_env.agents.base import ActorCriticAgent, Agent, Answer, Facts, pick_actions
 from war_env.agents.base.sampling import by_card
 from war_env.agents.history_keys import Histories
 from war_env.agents.planning import hands, payoffs
@@ -52,8 +52,9 @@ class Method(NamedTuple):
 
 def solver_on(agent: Agent, name: str = "solver") -> "Solver":
     """The agent's policy is the prior, and its critic gives the payoffs."""
-    if not (isinstance(agent, ActorCriticAgent) and agent.critic):
+    if not (isinstance(agent, ActorCriticAgent) and agent.gives_value):
         raise InputError(f"agent {agent.name!r} has no critic to solve turns by: {WHAT_TO_TRAIN}")
+    meaning = agent.require_critic()
     if agent.carries_state:
         raise InputError(
             f"agent {agent.name!r} carries a state, so it cannot be asked about hands that it "
@@ -62,7 +63,7 @@ def solver_on(agent: Agent, name: str = "solver") -> "Solver":
     if agent.rules.hand_size == 0:
         raise InputError("the solver needs a game with a hand to choose from")
     temperature = _temperature(agent.rules)
-    return Solver(name, Method(agent, agent.critic.reward, agent.critic.gamma, temperature))
+    return Solver(name, Method(agent, meaning.reward, meaning.gamma, temperature))
 
 
 def _temperature(rules: Rules) -> float:
@@ -84,6 +85,7 @@ class Solver(Agent):
         super().__init__(name, method.critic.rules)
         self.method = method
         self.runs_user_code = method.critic.runs_user_code
+        self.facts = Facts(self.rules, trained_against=method.critic.facts.trained_against)
 
     def choose(self, games: Array, rows: Array, seat: int, carry: Any) -> tuple[Array, Any]:
         return self.choose_on(1, games, rows, seat, carry)

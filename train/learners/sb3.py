@@ -15,11 +15,11 @@ from stable_baselines3.common.save_util import load_from_zip_file
 from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvObs, VecEnvStepReturn
 
-from war_env.agents.adapters.sb3.live import chooses_as_stock, wrapping_of
-from war_env.agents.adapters.sb3.weights import network_from_policy
+from war_env.agents.adapters.sb3 import chooses_as_stock, wrapping_of
 from war_env.agents.base import Agent
 from war_env.agents.inputs import OBSERVATION
 from war_env.agents.network import Network, NetworkAgent
+from war_env.agents.network.from_sb3 import network_from_policy
 from war_env.engine.state import Array
 from war_env.envs.sb3 import WarVecEnv
 from war_env.errors import InputError

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from war_env.agents.attacker import look_ahead
 from war_env.agents.base import Agent
 from war_env.agents.generators import kept_generators
 from war_env.agents.loading import make_agent
-from war_env.agents.planning.attacker import look_ahead
 from war_env.agents.planning.look_ahead import why_not_asked
 from war_env.arena.evaluate import Evaluation, Progress, Schedule, evaluation_table
 from war_env.arena.reports.run_record import strangers_met

@@ -28,7 +28,7 @@ from stable_baselines3.common.vec_env import (
 
 import war_env
 from war_env import Game, InputError, Rules, make_agent
-from war_env.agents.adapters.sb3.weights import network_from_policy
+from war_env.agents.network.from_sb3 import network_from_policy
 from war_env.envs.sb3 import WarVecEnv
 
 pytestmark = pytest.mark.filterwarnings("error")

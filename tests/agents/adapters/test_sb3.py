@@ -17,8 +17,8 @@ from stable_baselines3.common.vec_env import VecNormalize
 
 import war_env
 from war_env import InputError, Rules, make_agent
-from war_env.agents.adapters.sb3.weights import network_from_policy
 from war_env.agents.network import ACTIVATIONS
+from war_env.agents.network.from_sb3 import network_from_policy
 from war_env.envs.sb3 import WarVecEnv
 
 # These models meet the short hands of other rules on purpose.

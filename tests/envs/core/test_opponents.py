@@ -11,7 +11,7 @@ from playing import IDS, plain, snapshot
 
 import war_env
 from war_env import AgentError, InputError, Rules, decode, make_agent
-from war_env.agents.adapters.sb3.weights import network_from_policy
+from war_env.agents.network.from_sb3 import network_from_policy
 from war_env.envs.sb3 import WarVecEnv
 
 RULES = Rules(ranks=5, max_turns=12)

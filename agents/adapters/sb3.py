@@ -1,4 +1,4 @@
-"""A model in memory: how its policy chooses, and what its env's wrappers do to its play."""
+"""An SB3 model in memory: how its policy chooses, and what its env's wrappers do to its play."""
 
 import contextlib
 import copy
@@ -181,7 +181,7 @@ def _changes_play(wrapper: Any, rules: Rules | None) -> bool | None:
 
 
 def placed_normalizer(source: Any, size: int, frames: int) -> tuple[Transform | None, str]:
-    """Also a `ModelAgent`'s attribute for it: its statistics are a frame's or a whole stack's."""
+    """A `VecNormalize`'s statistics, and the `ModelAgent`'s attribute in which they belong."""
     wrapper = _vec_normalize(source)
     if not wrapper.norm_obs:
         return None, "normalize"

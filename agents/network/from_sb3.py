@@ -13,11 +13,11 @@ from typing import Any
 
 import numpy as np
 
-from war_env.agents.adapters.models import describe_space, inputs_of
 from war_env.agents.archives import MAX_UNPACKED_BYTES, check_archive, read_member
 from war_env.agents.inputs import SPACE_KIND, Inputs
-from war_env.agents.network import ACTIVATIONS, Layer, Network
-from war_env.agents.network.saved import hands_for
+from war_env.agents.network.forward import ACTIVATIONS, Layer
+from war_env.agents.network.saved import Network, hands_for
+from war_env.agents.spaces import describe_space, inputs_of
 from war_env.engine.rules import Rules
 from war_env.errors import InputError, require_extra
 
@@ -45,8 +45,9 @@ def network_from_zip(path: Path) -> Network:
     try:
         with zipfile.ZipFile(path) as archive:
             data = json.loads(read_member(archive, "data"))
-            stored = read_member(archive, "policy.pth")
-        module, options = data["policy_class"]["__module__"], data["policy_kwargs"]
+            module, options = data["policy_class"]["__module__"], data["policy_kwargs"]
+            # Other libraries, such as SBX, keep their weights in other members.
+            stored = read_member(archive, "policy.pth") if module in _PLAIN_POLICIES else b""
         head, activation = _PLAIN_POLICIES.get(module, (None, None))
         if "activation_fn" in options:
             activation = _torch_activation(options["activation_fn"])
@@ -56,10 +57,10 @@ def network_from_zip(path: Path) -> Network:
         action_count = int(data["action_space"]["n"]) if discrete else 0
     except Exception as error:  # a damaged archive can raise nearly anything
         raise InputError(f"{path} is not a whole Stable-Baselines3 zip: {error}") from error
-    weights = _weights_in(stored, path)
     known = activation in ACTIVATIONS and extractor in _PLAIN_EXTRACTORS and plain_lstm
     if not (head and activation and known):
-        raise InputError(f"{path} has a custom policy: {_LOAD_IT_YOURSELF}")
+        raise InputError(f"{path} has a custom policy, from {module}: {_LOAD_IT_YOURSELF}")
+    weights = _weights_in(stored, path)
     if not discrete:
         raise InputError(f"the spaces of {path} do not fit: its actions are not discrete")
     inputs = None
@@ -140,7 +141,7 @@ def _network(
     return Network(tuple(layers), activation, head, recurrent, rules, inputs)
 
 
-class _Inert:
+class _Placeholder:
     """Stands in for each class and function that a pickle names, and keeps what it is given."""
 
     arguments: tuple[Any, ...] = ()
@@ -153,27 +154,27 @@ class _Inert:
         self.state = state
 
 
-class _InertReader(pickle.Unpickler):
+class _PlaceholderUnpickler(pickle.Unpickler):
     def find_class(self, module: str, name: str) -> type:
-        return dict if name == "OrderedDict" else _Inert
+        return dict if name == "OrderedDict" else _Placeholder
 
 
 def _stored_value(data: Mapping[str, Any], name: str) -> Any:
     """A zip's space or batch, read without importing or calling anything. None if unreadable."""
     try:
-        return _revived(
-            _InertReader(io.BytesIO(base64.b64decode(data[name][":serialized:"]))).load()
+        return _rebuilt(
+            _PlaceholderUnpickler(io.BytesIO(base64.b64decode(data[name][":serialized:"]))).load()
         )
     except Exception:  # the weights alone then tell what they can
         return None
 
 
-def _revived(value: Any) -> Any:
+def _rebuilt(value: Any) -> Any:
     if isinstance(value, dict):
-        return {key: _revived(each) for key, each in value.items()}
+        return {key: _rebuilt(each) for key, each in value.items()}
     if isinstance(space := value.state, dict):
-        low = _revived(space["low"]) if "low" in space else 0
-        parts = _revived(space["spaces"]) if "spaces" in space else None
+        low = _rebuilt(space["low"]) if "low" in space else 0
+        parts = _rebuilt(space["spaces"]) if "spaces" in space else None
         named = {SPACE_KIND: space.get(SPACE_KIND)}
         return SimpleNamespace(shape=space["_shape"], low=low, spaces=parts, **named)
     if value.state is None:  # the two ways in which NumPy pickles an array

@@ -2,13 +2,14 @@
 
 import os
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any, cast
 
 from war_env.agents.adapters.onnx.model import OnnxPolicy
-from war_env.agents.adapters.torch import Logits, ValueFunction
-from war_env.agents.base import ActorCriticAgent, Agent, ObservingAgent
+from war_env.agents.adapters.torch import UserNetwork, ValueFunction
+from war_env.agents.base import ActorCriticAgent, Agent, Facts, ObservingAgent
 from war_env.agents.base.contract import Blueprint
+from war_env.agents.base.facts import declared_value
 from war_env.agents.loading import make_agent
 from war_env.agents.network import Network
 from war_env.agents.planning.look_ahead import (
@@ -22,8 +23,6 @@ from war_env.agents.planning.solver import Solver
 from war_env.agents.specs import AgentSpec
 from war_env.engine.rules import Rules, RulesLike
 from war_env.errors import InputError, real_number, whole_number
-
-OWN_CRITICS_GAMMA = 0.998
 
 _FIT_A_CRITIC = (
     "give as critic an agent that muon-ppo trained under these rules, or a function from "
@@ -40,6 +39,8 @@ def look_ahead(
     prior: AgentSpec | None = None,
     temperature: float = TEMPERATURE,
     observation: str | None = None,
+    reward: str | None = None,
+    gamma: float | None = None,
     allow_other_rules: bool = False,
     name: str | None = None,
 ) -> Agent:
@@ -48,18 +49,19 @@ def look_ahead(
     Args:
         target: a solver, or any agent that plays from one observation, without a state.
         rules: the rules to play under. By default the target's own.
-        critic: an agent that has one, or a torch module or function from `obs[n, size]` to `n`
-            values: the `lead` reward that is still to come, discounted by 0.998.
+        critic: an agent that has one, or a module or function from `obs[n, size]` to `n` values.
         deals: how many times the hidden cards are drawn again for each move.
         prior: the agent whose policy it stays near. By default the critic's agent, if any.
         temperature: a gain in value that makes a card e times as likely.
         observation: the kind that a module or a function takes as critic.
+        reward, gamma: what the critic's values stand for, unless its file records that.
         allow_other_rules: let the saved agents among these play rules that are not their own.
         name: what reports and errors call it.
     """
     temperature = real_number("temperature", temperature, 1e-9, 1e9)
     deals = whole_number("deals", deals, 1, MAX_DEALS)
-    source = _Arguments(target, critic, prior, deals, temperature, observation)
+    facts = Facts(observation=observation, value=declared_value(reward, gamma))
+    source = _Arguments(target, critic, prior, deals, temperature, facts)
     return make_agent(source, rules, allow_other_rules=allow_other_rules, name=name or "look-ahead")
 
 
@@ -70,7 +72,7 @@ class _Arguments(Blueprint):
     prior: AgentSpec | None
     deals: int
     temperature: float
-    observation: str | None
+    declared: Facts  # of the critic
 
     def build(self, name: str, rules: Rules | None, allow_other_rules: bool) -> Agent:
         target = _asked(self.target, rules, allow_other_rules)
@@ -79,31 +81,39 @@ class _Arguments(Blueprint):
         prior = None if self.prior is None else _asked(self.prior, rules, allow_other_rules)
         if isinstance(prior, Solver):
             raise InputError(f"agent {prior.name!r} is too slow to be the prior: give a network")
+        critic = self._critic(name, rules, allow_other_rules)
+        meaning = critic.require_critic()
+        if not callable(self.critic):
+            prior = prior or critic
         search = self.deals, self.temperature
+        agent = LookAhead(
+            name, Method(target, critic, meaning.reward, meaning.gamma, prior, *search)
+        )
+        agent.facts = Facts(target.facts.rules and rules)
+        return agent
+
+    def _critic(self, name: str, rules: Rules, allow_other_rules: bool) -> ActorCriticAgent:
         if callable(self.critic):
-            function = Logits(self.critic)
-            kind = self.observation or function.likely_observation(rules)
-            own = ValueFunction(f"{name}'s critic", rules, kind, function)
-            return LookAhead(name, Method(target, own, "lead", OWN_CRITICS_GAMMA, prior, *search))
+            return ValueFunction(f"{name}'s critic", rules, UserNetwork(self.critic), self.declared)
         if not isinstance(self.critic, str | os.PathLike | Agent | Network | OnnxPolicy):
             raise InputError(f"{self.critic!r:.80} is not a critic: {_FIT_A_CRITIC}")
         try:
             agent = make_agent(
                 self.critic,
                 rules,
-                observation=self.observation,
+                observation=self.declared.observation,
                 allow_other_rules=allow_other_rules,
+                **(asdict(self.declared.value) if self.declared.value else {}),
             )
         except InputError as error:
             raise InputError(
                 f"look_ahead cannot use its critic: {error}. Or {_FIT_A_CRITIC}"
             ) from None
-        if not (isinstance(agent, ActorCriticAgent) and agent.critic):
+        if not (isinstance(agent, ActorCriticAgent) and agent.gives_value):
             raise InputError(f"agent {agent.name!r} has no critic: {_FIT_A_CRITIC}")
         if reason := why_not_asked(agent):
             raise InputError(f"{reason}, so it cannot be the critic: {_FIT_A_CRITIC}")
-        meaning = agent.critic.reward, agent.critic.gamma
-        return LookAhead(name, Method(target, agent, *meaning, prior or agent, *search))
+        return agent
 
 
 def _asked(

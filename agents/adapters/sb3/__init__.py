@@ -1,1 +1,0 @@
-"""Stable-Baselines3's models, live or saved. Importing these does not import torch."""
