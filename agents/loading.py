@@ -300,22 +300,18 @@ def _remade(name: str, asked: Origin) -> Agent:
         return cast(Agent, old)
     origin = before = old.origin
     if before:
+        options = {"deterministic": asked.deterministic, "normalize": asked.normalize}
+        given = {option: value for option, value in options.items() if value is not None}
         origin = replace(
-            before,
-            declared=before.declared | declared,
-            allow_other_rules=is_allowed,
-            deterministic=before.deterministic
-            if asked.deterministic is None
-            else asked.deterministic,
-            normalize=before.normalize if asked.normalize is None else asked.normalize,
+            before, declared=before.declared | declared, allow_other_rules=is_allowed, **given
         )
     if not (origin and must_build):
         cure = "It was built by hand, so build it again with those"
         _refuse_other_rules(name, old.rules, declared.rules or old.rules, cure)
         agent = copy.copy(old)
         agent.name, agent.origin = name, origin
-        options = replace(asked, recorded=old.facts, allow_other_rules=is_allowed)
-        return _with_options(agent, options, fit=asked.normalize is not None)
+        asked = replace(asked, recorded=old.facts, allow_other_rules=is_allowed)
+        return _with_options(agent, asked, fit=asked.normalize is not None)
     # A heuristic is right under any rules, and a blueprint checks its own parts.
     if declared.rules not in (None, old.rules) and not isinstance(origin.source, str | Blueprint):
         origin = replace(origin, recorded=origin.recorded | Facts(old.facts.rules))

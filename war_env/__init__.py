@@ -12,7 +12,6 @@ import gymnasium
 from war_env.version import VERSION as __version__  # noqa: N811
 
 if TYPE_CHECKING:
-    from war_env import envs as envs
     from war_env.agents.adapters.functions import heuristic as heuristic
     from war_env.agents.attacker import look_ahead as look_ahead
     from war_env.agents.base import Agent as Agent
@@ -67,8 +66,6 @@ __all__ += _HOMES
 
 
 def __getattr__(name: str) -> Any:
-    if name == "envs":
-        return importlib.import_module("war_env.envs")
     if name not in _HOMES:
         raise AttributeError(f"module 'war_env' has no attribute {name!r}")
     value = globals()[name] = getattr(importlib.import_module(f"war_env.{_HOMES[name]}"), name)
