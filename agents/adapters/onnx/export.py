@@ -2,13 +2,13 @@
 
 import contextlib
 import copy
-import functools
 import io
 import logging
 import re
 import traceback
 import warnings
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 from unittest import mock
 
@@ -18,14 +18,13 @@ from torch import Tensor, nn
 from torch.jit import TracerWarning  # type: ignore[attr-defined]
 
 from war_env.agents.adapters.forward_pass import checked_logits, checked_values, outputs_of, softmax
+from war_env.agents.adapters.onnx.agent import EMPTY_SLOT, sample_observations
 from war_env.agents.adapters.onnx.graph import STARTS
 from war_env.agents.adapters.onnx.model import OnnxPolicy
 from war_env.agents.adapters.recurrent import StateLayout, is_recurrent
-from war_env.agents.base import ValueMeaning
-from war_env.agents.base.actor_critic import HasValueMeaning
+from war_env.agents.base.facts import Facts
 from war_env.agents.generators import kept_generators
 from war_env.engine.encode import RANK_COUNT
-from war_env.engine.game import Game
 from war_env.engine.rules import Rules
 from war_env.engine.state import Array
 from war_env.errors import InputError, require_extra
@@ -37,35 +36,25 @@ _ROUNDING = 1e-3  # far above what float32 makes of the same sums in another ord
 
 
 def export_module(
-    module: nn.Module,
-    rules: Rules,
-    observation: str,
-    *,
-    masked: bool = False,
-    probabilities: bool = False,
-    critic: HasValueMeaning | None = None,
-    greedy: bool = False,
-    deterministic: bool = False,
+    module: nn.Module, facts: Facts, *, masked: bool = False, deterministic: bool = False
 ) -> OnnxPolicy:
     """A module that `war_env.policy` takes, checked against its graph. It is left as it was.
 
-    Args:
-        masked: give empty slots no probability.
-        probabilities: it gives those, and the graph is to give their logarithms.
-        critic: the reward and discount that its value stands for, if it gives one.
-        greedy: its logits are action values.
-        deterministic: its agent is to take the likeliest action.
+    With `masked`, empty slots get no probability. Probabilities are written as their logarithms.
     """
     require_extra("onnx", "onnx", "onnxruntime", "onnxscript")
-    obs = _observations(rules, observation)
+    rules = facts.rules
+    assert rules, "the file records the game"
+    obs = sample_observations(rules, facts.observation, max(_CHECKED_ROWS) * _CHECKED_TURNS)
     with kept_generators(), _quietly():
         with _blamed("it fails on a batch of observations"):
-            turn = _Turn(_plain_copy(module), rules, masked, probabilities)
+            turn = _Turn(_plain_copy(module), rules, masked, facts.output)
             example, outputs = turn.example(obs[:_TRACED_ROWS])
-        how = (critic or ValueMeaning()) if "value" in outputs else None, greedy, deterministic
+        output = "logits" if facts.output == "probabilities" else facts.output
+        facts = replace(facts, output=output, value=facts.value if "value" in outputs else None)
 
         def exported(by: Any) -> OnnxPolicy:
-            model = OnnxPolicy.recording(by(turn, example, outputs), rules, observation, *how)
+            model = OnnxPolicy.recording(by(turn, example, outputs), facts, deterministic)
             _check(model, turn, obs)
             return model
 
@@ -80,10 +69,10 @@ def export_module(
 class _Turn(nn.Module):
     """The graph: `obs[, episode_start, *state] -> logits[, value][, *state]`, with games first."""
 
-    def __init__(self, module: nn.Module, rules: Rules, masked: bool, probabilities: bool) -> None:
+    def __init__(self, module: nn.Module, rules: Rules, masked: bool, output: str | None) -> None:
         super().__init__()
-        self.module, self.probabilities, self.slots = module, probabilities, rules.action_count
-        self.masked_values = RANK_COUNT * rules.hand_size * masked
+        self.module, self.output, self.slots = module, output, rules.action_count
+        self.masked_values = RANK_COUNT * rules.hand_size * (masked and output != "actions")
         self.layout = StateLayout.of(module) if is_recurrent(module) else None
         first = self.layout.flat(self.layout.example) if self.layout else []
         self.first = [part.detach().cpu().clone() for part in first]
@@ -96,8 +85,9 @@ class _Turn(nn.Module):
         given = [self.layout.nested(part.clone() for part in state.values())] if self.layout else []
         with torch.no_grad():
             found = outputs_of(self.module(inputs["obs"].clone(), *given), bool(self.layout))
-        softmax(checked_logits(found.logits, (len(obs), self.slots)))
-        outputs = ["logits"]
+        outputs = ["actions" if self.output == "actions" else "logits"]
+        if self.output != "actions":
+            softmax(checked_logits(found[0], (len(obs), self.slots)))
         if found.value is not None:
             checked_values(found.value, len(obs))
             outputs.append("value")
@@ -113,10 +103,10 @@ class _Turn(nn.Module):
             starts = (inputs[1].reshape(-1, *[1] * (first.dim() - 1)) for first in self.first)
             given = [self.layout.nested(torch.where(next(starts), *part) for part in parts)]
         logits, value, state = outputs_of(self.module(obs.clone(), *given), bool(self.layout))
-        if self.probabilities:
+        if self.output == "probabilities":
             logits = logits.clamp(min=1e-37).log()
         if self.masked_values:
-            logits = logits.masked_fill(obs[:, : self.masked_values : RANK_COUNT] < 0.5, -1e8)
+            logits = logits.masked_fill(obs[:, : self.masked_values : RANK_COUNT] < 0.5, EMPTY_SLOT)
         values = [] if value is None else [value.reshape(-1)]
         return logits, *values, *(self.layout.turned(state) if self.layout else ())
 
@@ -163,33 +153,21 @@ def _captured(turn: _Turn, inputs: dict[str, Tensor], outputs: list[str]) -> byt
 
 def _check(model: OnnxPolicy, turn: _Turn, obs: Array) -> None:
     for count in _CHECKED_ROWS:
-        state = [part.repeat(count, 0) for part in model.graph.zero_state()]
+        state = tuple(part.repeat(count, 0) for part in model.graph.zero_state())
         for step in range(_CHECKED_TURNS):
             rows, starts = obs[step::_CHECKED_TURNS][:count], np.full(count, step == 0)
             with torch.no_grad():
                 own = turn(*map(torch.tensor, [rows, starts, *state] if state else [rows]))
-            logits, value, after = model.graph.run(rows, np.empty(0), starts, state)
-            state = list(after or ())
-            found = softmax(logits), *([] if value is None else [value]), *state
-            wanted = softmax(own[0].numpy()), *(part.numpy() for part in own[1:])
+            heads, state = model.graph.run(model.graph.heads, rows, np.empty(0), starts, state)
+            found, wanted = [*heads.values(), *state], [part.numpy() for part in own]
+            if turn.output != "actions":
+                found[0], wanted[0] = softmax(found[0]), softmax(wanted[0])
             for exported, original in zip(found, wanted, strict=True):
                 if not np.allclose(exported, original, _ROUNDING, _ROUNDING):
                     raise ValueError(
                         "its graph answers otherwise than it does. In eval mode, forward must "
                         "give finite numbers, draw no random ones, and keep nothing but its state"
                     )
-
-
-@functools.cache
-def _observations(rules: Rules, observation: str) -> Array:
-    """From some games of random play."""
-    rng, game, seen = np.random.default_rng(0), Game(rules, 0), list[Array]()
-    while len(seen) < max(_CHECKED_ROWS) * _CHECKED_TURNS:
-        game = Game(rules, len(seen)) if game.over else game
-        seen.append(game.observe(0, observation))
-        if not game.over:
-            game.step(*rng.integers(rules.action_count, size=2).tolist())
-    return np.array(seen)
 
 
 def _plain_copy(module: nn.Module) -> nn.Module:

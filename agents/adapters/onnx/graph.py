@@ -1,20 +1,30 @@
-"""An ONNX graph in onnxruntime: what its inputs and outputs stand for, and one turn through it."""
+"""An ONNX graph in onnxruntime: what its inputs stand for, and one turn through it."""
 
+import functools
 import math
-import os
+import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from war_env.agents.adapters.forward_pass import Outputs, State
+from war_env.agents.adapters.forward_pass import State
+from war_env.agents.adapters.onnx.limits import within_time
+from war_env.agents.adapters.onnx.session import TENSOR_BYTES, new_session
 from war_env.engine.state import Array
 from war_env.errors import InputError
 
 STARTS = "episode_start"
-_MASKS = "action_mask", "action_masks"
+_NAMED = STARTS, "action_mask", "action_masks"
+_STATE_NAME = re.compile(r"(?i).*(state|hidden|memory|recurrent|rnn|lstm|gru).*|[hc]x?_?\d*")
+_STATE_BYTES = 4 * 2**20  # of one game
 _DTYPES = {"float": "float32", "double": "float64"}  # ONNX's names where NumPy's differ
 _ROWS_AT_ONCE = 1024  # more would leave the cache, and onnxruntime keeps the memory
+_HOW_TO_NAME = (
+    "Declare an input by its name in the graph (input_names= in torch.onnx.export): 'action_mask' "
+    "for the slots that hold a card, 'episode_start' for a new game, or, for a state, any NAME "
+    "whose next value is the output next_NAME"
+)
 
 
 class _Input(NamedTuple):
@@ -31,7 +41,7 @@ class _Input(NamedTuple):
         if shape.count(-1) > 1 or (batch not in shape and batch != 1):
             raise InputError(
                 f"its input {declared.name!r} has shape {declared.shape}, and needs one axis for "
-                "the games, as in its first input, and a fixed length for each other axis"
+                "the games, as in its observations, and a fixed length for each other axis"
             )
         axis = next((shape.index(size) for size in (-1, batch) if size in shape), None)
         row = shape if axis is None else shape[:axis] + shape[axis + 1 :]
@@ -46,92 +56,106 @@ class _Input(NamedTuple):
 
 
 class Graph:
-    """The first input is the observation. The others, but for two that are known by name, are a
-    state, whose next values are the last outputs. docs/agents.md has the whole convention.
-    """
+    """docs/onnx.md says how its inputs are read. With `any_state`, a state may have any name."""
 
-    def __init__(self, content: bytes) -> None:
-        self._session = _session(content)
-        inputs, outputs = self._session.get_inputs(), self._session.get_outputs()
+    def __init__(self, content: bytes, any_state: bool = False) -> None:
+        self._session = new_session(content)
+        inputs = sorted(self._session.get_inputs(), key=lambda each: each.name in _NAMED)
         shape = _shape(inputs[0]) if inputs else ()
         if len(shape) not in (1, 2) or shape[-1] < 1:
             raise InputError(
                 "its first input must be observations of shape [games, size] with a fixed size, "
                 f"not {inputs[0].shape if inputs else 'absent'}"
             )
+        outputs = [each.name for each in self._session.get_outputs()]
+        state = [each.name for each in inputs[1:] if each.name not in _NAMED]
+        self._next_state = _next_values(state, outputs, any_state)
+        self.heads = [name for name in outputs if name not in self._next_state]
         self.input_size = shape[-1]
         self._batch = shape[0] if len(shape) == 2 else 1
-        self._obs, *rest = (_Input.of(each, self._batch) for each in inputs)
-        self._named = [each for each in rest if each.name in (STARTS, *_MASKS)]
-        self._state = [each for each in rest if each not in self._named]
-        heads = outputs[: max(len(outputs) - len(self._state), 0)]
-        if not heads:
-            raise InputError(
-                f"its inputs {[each.name for each in self._state]} are taken for a state, and it "
-                f"has no output for the next value of each. Only {_MASKS[0]} and {STARTS} are given"
-            )
-        self.logits, self.value = _logits_and_value(heads)
-        self._outputs = [each.name for each in outputs[len(heads) :]]
-        self._outputs += [self.logits] if self.value is None else [self.logits, self.value]
+        self._step = _ROWS_AT_ONCE if self._batch == -1 else self._batch
+        self._inputs = [_Input.of(each, self._batch) for each in inputs]
+        self._state = self._inputs[1 : 1 + len(state)]
+        self._state_pairs = list(zip(self._state, self._next_state, strict=True))
+        size = sum(math.prod(each.row) * each.dtype.itemsize for each in self._state)
+        if size > _STATE_BYTES or size * self._batch > TENSOR_BYTES:
+            raise InputError(f"its state is too large: the limit is {_STATE_BYTES // 2**20} MiB")
 
     def zero_state(self) -> State:
         """Of one game."""
         return tuple(np.zeros((1, *each.row), each.dtype) for each in self._state)
 
-    def run(self, obs: Array, masks: Array, starts: Array, state: Sequence[Array]) -> Outputs:
-        if not len(obs):
-            return Outputs(np.zeros(masks.shape), self.value and np.zeros(0), tuple(state) or None)
-        given = obs, *(starts if each.name == STARTS else masks for each in self._named), *state
-        step = _ROWS_AT_ONCE if self._batch == -1 else self._batch
-        blocks = [
-            self._run_block([values[start : start + step] for values in given])
-            for start in range(0, len(obs), step)
-        ]
-        found = [np.concatenate(parts)[: len(obs)] for parts in zip(*blocks, strict=True)]
-        return Outputs(*found[len(state) :])._replace(state=tuple(found[: len(state)]) or None)
+    def run(
+        self, heads: Sequence[str], obs: Array, masks: Array, starts: Array, state: Sequence[Array]
+    ) -> tuple[dict[str, Array], State]:
+        """Those of `heads` that have a row for each game, and the next state."""
+        named = self._inputs[1 + len(state) :]
+        given = obs, *state, *(starts if each.name == STARTS else masks for each in named)
+        blocks = []
+        for rows in _split(given, max(self._step, _ROWS_AT_ONCE)):
+            blocks += within_time(functools.partial(self._blocks, heads, rows), len(rows[0]))
+        found = {
+            name: np.concatenate([block[name] for block in blocks])
+            for name in (*heads, *self._next_state)
+            if all(name in block for block in blocks)
+        }
+        if unfit := [each.name for each, name in self._state_pairs if name not in found]:
+            raise InputError(f"it gives no next value of the shape of {unfit[0]!r}. {_HOW_TO_NAME}")
+        after = tuple(found.pop(name) for name in self._next_state)
+        return found, after
 
-    def _run_block(self, given: list[Array]) -> list[Array]:
-        if len(given[0]) < self._batch:  # a graph for a fixed number of games is filled up
+    def _blocks(self, heads: Sequence[str], given: Sequence[Array], options: Any) -> list[Any]:
+        """Games that do not fit in memory together are taken a few at a time."""
+        step = self._step
+        try:
+            return [self._block(heads, rows, options) for rows in _split(given, step)]
+        except Exception as error:
+            if "Available memory" not in str(error):
+                raise
+        if self._batch != -1 or min(step, len(given[0])) == 1:
+            raise InputError(
+                f"it is too large: the limit is {TENSOR_BYTES // 2**20} MiB of tensors"
+            )
+        self._step = max(min(step, len(given[0])) // 4, 1)
+        return self._blocks(heads, given, options)
+
+    def _block(
+        self, heads: Sequence[str], given: Sequence[Array], options: Any
+    ) -> dict[str, Array]:
+        games = len(given[0])
+        if games < self._batch:  # a graph for a fixed number of games is filled up
             given = [np.resize(values, (self._batch, *values.shape[1:])) for values in given]
-        inputs = zip((self._obs, *self._named, *self._state), given, strict=True)
-        found = self._session.run(
-            self._outputs, {each.name: each.fed(rows) for each, rows in inputs}
-        )
-        state = [each.rows(values) for each, values in zip(self._state, found, strict=False)]
-        heads = found[len(state) :]
-        if self._batch == 1:  # which may have no axis for the games
-            heads = [values.reshape(1, -1) for values in heads]
-        if any(np.shape(values)[:1] != given[0].shape[:1] for values in (*state, *heads)):
-            shapes = [np.shape(values) for values in (*heads, *state)]
-            raise ValueError(f"expected outputs for {len(given[0])} games, not of shapes {shapes}")
-        return [*state, *heads]
+        fed = {each.name: each.fed(rows) for each, rows in zip(self._inputs, given, strict=True)}
+        names, found = [*heads, *self._next_state], {}
+        outputs = dict(zip(names, self._session.run(names, fed, options), strict=True))
+        for name in heads:
+            values = np.asarray(outputs[name])
+            values = values.reshape(1, -1) if self._batch == 1 else values  # it may lack that axis
+            if values.shape[:1] == given[0].shape[:1] and values.size <= given[0].size:
+                found[name] = values[:games].copy()  # the original is held in the arena
+        for each, name in self._state_pairs:
+            if np.size(outputs[name]) == fed[each.name].size:
+                found[name] = each.rows(outputs[name])[:games].copy()
+        return found
+
+
+def _split(given: Sequence[Array], step: int) -> list[list[Array]]:
+    return [[values[at : at + step] for values in given] for at in range(0, len(given[0]), step)]
 
 
 def _shape(declared: Any) -> tuple[int, ...]:
     return tuple(size if isinstance(size, int) else -1 for size in declared.shape)
 
 
-def _logits_and_value(heads: Sequence[Any]) -> tuple[str, str | None]:
-    """Their names: by name if the graph has ours, and else by position."""
-    names = [each.name for each in heads]
-    if logits := next((name for name in ("logits", "probabilities") if name in names), None):
-        return logits, next((name for name in ("value", "values") if name in names), None)
-    is_value = (
-        len(heads) == 2 and "int" not in heads[1].type and math.prod(_shape(heads[1])[1:]) < 2
-    )
-    if len(heads) > 1 and not is_value:
-        raise InputError(f"its outputs are {names}: name the one that holds the logits 'logits'")
-    return names[0], names[1] if is_value else None
-
-
-def _session(content: bytes) -> Any:
-    # Official builds report their use to Microsoft, unless this is set before they start.
-    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
-    import onnxruntime
-
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1  # callers share games among threads, and a pool cannot fork
-    options.log_severity_level = 4  # an error is raised, and need not be printed too
-    return onnxruntime.InferenceSession(
-        content, options, providers=["CPUExecutionProvider"], enable_fallback=False
-    )
+def _next_values(state: list[str], outputs: list[str], any_name: bool) -> list[str]:
+    """The output that holds the next value of each of these inputs."""
+    found: list[str] = []
+    for index, name in enumerate(state):
+        names = f"next_{name}", f"{name}_out", re.sub(r"_in(?=_|\d|$)", "_out", name)
+        fitting = [each for each in names if each in outputs]
+        if len(outputs) > len(state) and (any_name or _STATE_NAME.fullmatch(name)):
+            fitting.append(outputs[index - len(state)])
+        if not fitting or fitting[0] in found:
+            raise InputError(f"its input {name!r} is not one that we know. {_HOW_TO_NAME}")
+        found.append(fitting[0])
+    return found

@@ -1,103 +1,108 @@
-"""An ONNX file: what is checked before onnxruntime sees it, and what it records of the game."""
+"""An ONNX file: what is checked before onnxruntime sees it, and what it records of its agent."""
 
+import hashlib
 import json
 import math
 import os
 import zlib
 from collections.abc import Iterator
-from dataclasses import asdict
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from war_env.agents.adapters.onnx.graph import Graph
+from war_env.agents.adapters.onnx.limits import try_loading
 from war_env.agents.archives import MAX_UNPACKED_BYTES
-from war_env.agents.base.actor_critic import HasValueMeaning, ValueMeaning
-from war_env.engine.layout import kind_named
-from war_env.engine.reward import REWARDS
-from war_env.engine.rules import Rules
-from war_env.errors import InputError, one_of, real_number, require_extra, true_or_false
+from war_env.agents.base.facts import Facts, ValueMeaning
+from war_env.errors import InputError, require_extra, true_or_false
 from war_env.files import PathLike, atomic_write
 from war_env.formats import ONNX_AGENT, refuse_other_kinds
 from war_env.version import VERSION
 
 _KEY = "war_env"  # of our JSON, among the file's metadata
 _LIMIT = f"the limit is {MAX_UNPACKED_BYTES // 2**20} MiB"
+_SAVED_NETWORK = {"module.policy.layers.0.weight", "module.critic.layers.0.weight"}
+
+_safe_to_load: set[bytes] = set()  # see `_structure`
 
 
 class OnnxPolicy:
-    """The bytes of an ONNX file, ready to run. One from elsewhere records no rules."""
+    """The bytes of an ONNX file, ready to run. Only one that is `trusted` is loaded untried."""
 
-    rules: Rules | None = None
-    observation: str | None = None
-    probabilities: bool | None = None  # whether it gives those in place of logits, if known
-    greedy = False  # whether its logits are action values
+    facts = Facts()  # what its record makes certain
+    stated = Facts()  # the whole record, which is certain too if a run wrote it
     deterministic = False
 
-    def __init__(self, content: bytes, name: object = "the ONNX file") -> None:
+    def __init__(
+        self, content: bytes, name: object = "the ONNX file", trusted: bool = False
+    ) -> None:
         require_extra("onnx", "onnx", "onnxruntime")
         self.content = content
         try:
-            self._read(_checked_model(content))
+            model = _checked_model(content)
+            if record := {entry.key: entry.value for entry in model.metadata_props}.get(_KEY):
+                self._read(json.loads(record), model)
+            if (structure := _structure(model)) not in _safe_to_load and not trusted:
+                try_loading(content)
+            _safe_to_load.add(structure)
+            self.graph = Graph(content, any_state=bool(record))
         except InputError as error:
             raise InputError(f"cannot load {name}: {error}") from None
         except Exception as error:  # a damaged file can raise nearly anything
-            raise InputError(f"{name} is not a whole ONNX model that can run: {error}") from error
+            fault = "is not a whole ONNX model that can run"
+            if "opset" in str(error).lower():
+                fault = "has an opset that onnxruntime cannot run: export it with opset_version=18"
+            raise InputError(f"{name} {fault}: {error}") from error
 
-    def _read(self, model: Any) -> None:
-        meaning = ValueMeaning()
-        if text := {entry.key: entry.value for entry in model.metadata_props}.get(_KEY):
-            about = json.loads(text)
-            ONNX_AGENT.check(about["format"])
-            self.rules = Rules().changed(about["rules"])
-            self.observation = kind_named(about["observation"]).name
-            self.probabilities, self.greedy, self.deterministic = (
-                true_or_false(name, about.get(name, False))
-                for name in ("probabilities", "greedy", "deterministic")
-            )
-            if critic := about.get("critic"):
-                reward = one_of("the critic's reward", critic["reward"], REWARDS)
-                meaning = ValueMeaning(reward, real_number("its gamma", critic["gamma"], 0, 1))
-            for weights, found in _checksums(model).items():
-                if about.get("checksums", {}).get(weights, found) != found:
-                    raise InputError(f"it is damaged: {weights} differs from its checksum")
-        self.graph = Graph(self.content)
-        self.critic = None if self.graph.value is None else meaning
-        logits = self.graph.logits
-        if not text and (logits == "probabilities" or _last_step(model, logits) == "Softmax"):
-            self.probabilities = True
+    def _read(self, about: dict[str, Any], model: Any) -> None:
+        ONNX_AGENT.check(about["format"])
+        for weights, found in _checksums(model).items():
+            if about.get("checksums", {}).get(weights, found) != found:
+                raise InputError(f"it is damaged: {weights} differs from its checksum")
+        probabilities, greedy, self.deterministic = (
+            true_or_false(name, about.get(name, False))
+            for name in ("probabilities", "greedy", "deterministic")
+        )
+        output = "action_values" if greedy else "probabilities" if probabilities else "logits"
+        renamed = {"value": about.get("critic"), "version": about.get("agent_version")}
+        facts = Facts.from_data({"output": output, "trained_against": ()} | about | renamed)
+        self.facts = self.stated = facts
+        if "output" not in about:  # an earlier release, which wrote these two where it did not know
+            if facts.output == "logits":
+                self.facts = replace(self.facts, output=None)
+            weights = {each.name for each in model.graph.initializer}
+            if facts.value == ValueMeaning("lead", 0.998) and not weights >= _SAVED_NETWORK:
+                self.facts = replace(self.facts, value=None)
+
+    @property
+    def rules(self) -> Any:
+        return self.facts.rules
+
+    @property
+    def observation(self) -> str | None:
+        return self.facts.observation
 
     def __reduce__(self) -> tuple[object, ...]:
-        return OnnxPolicy, (self.content,)
+        return OnnxPolicy, (self.content, "the ONNX file", True), {"facts": self.facts}
 
     @classmethod
-    def recording(
-        cls,
-        content: bytes,
-        rules: Rules,
-        observation: str,
-        critic: HasValueMeaning | None = None,
-        greedy: bool = False,
-        deterministic: bool = False,
-        probabilities: bool = False,
-    ) -> "OnnxPolicy":
-        """The graph in `content`, with a record of how it is to be played."""
+    def recording(cls, content: bytes, facts: Facts, deterministic: bool = False) -> "OnnxPolicy":
+        """A graph that we made or have loaded, with a record of how it is to be played."""
         import onnx
 
-        model = onnx.load_model_from_string(content)
-        about = {
+        model, about = onnx.load_model_from_string(content), facts.to_data()
+        about["critic"], about["agent_version"] = about.pop("value"), about.pop("version")
+        about |= {
             "format": ONNX_AGENT.version,
             "version": VERSION,
-            "rules": asdict(rules),
-            "observation": observation,
-            "critic": critic and {"reward": critic.reward, "gamma": critic.gamma},
-            "probabilities": probabilities,
-            "greedy": greedy,
+            "probabilities": facts.output == "probabilities",
+            "greedy": facts.output == "action_values",
             "deterministic": deterministic,
             "checksums": _checksums(model),
         }
         kept = {entry.key: entry.value for entry in model.metadata_props}
         onnx.helper.set_model_props(model, kept | {_KEY: json.dumps(about)})
-        return cls(model.SerializeToString())
+        return cls(model.SerializeToString(), trusted=True)
 
     @classmethod
     def load(cls, source: PathLike | BinaryIO, name: object = None) -> "OnnxPolicy":
@@ -132,13 +137,31 @@ def _checked_model(content: bytes) -> Any:
                 "it refers to outside files for its weights, and those are never opened. Save it "
                 "as one file, as with torch.onnx.export(..., external_data=False)"
             )
-    # A small file can ask for a huge tensor, which onnxruntime would make as it loads.
-    for part in _parts(onnx.shape_inference.infer_shapes(model, data_prop=False)):
         dims = part.dim if isinstance(part, onnx.TensorShapeProto) else getattr(part, "dims", ())
         values = math.prod(max(getattr(size, "dim_value", size), 1) for size in dims)
         if 4 * values > MAX_UNPACKED_BYTES:
             raise InputError(f"it is too large: one of its tensors has {values:,} values; {_LIMIT}")
+        if _escapes_the_arena(part):
+            raise InputError("it uses text or Unique, whose memory onnxruntime cannot limit")
     return model
+
+
+def _escapes_the_arena(part: Any) -> bool:
+    import onnx
+
+    text = onnx.TensorProto.STRING
+    if isinstance(part, onnx.AttributeProto):
+        return "string" in part.name or (part.name == "to" and part.i == text)
+    return getattr(part, "data_type", 0) == text or getattr(part, "op_type", "") == "Unique"
+
+
+def _structure(model: Any) -> bytes:
+    """A digest of all that decides how it loads, which a run's snapshots share. It strips it."""
+    del model.metadata_props[:]
+    for weights in model.graph.initializer:
+        if weights.data_type == weights.FLOAT:
+            weights.ClearField("raw_data")
+    return hashlib.sha256(model.SerializeToString()).digest()
 
 
 def _parts(message: Any) -> Iterator[Any]:
@@ -157,12 +180,3 @@ def _checksums(model: Any) -> dict[str, int]:
     """ONNX has none. They go by name and type, so that a file can still be quantised."""
     tensors = model.graph.initializer
     return {f"{each.name} (type {each.data_type})": zlib.crc32(each.raw_data) for each in tensors}
-
-
-def _last_step(model: Any, output: str) -> str | None:
-    for node in reversed(model.graph.node):
-        if output in node.output:
-            if node.op_type != "Identity":
-                return str(node.op_type)
-            output = node.input[0]
-    return None
