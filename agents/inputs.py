@@ -90,9 +90,11 @@ class ModelAgent(ObservingAgent):
             )
 
     def _check_observations(self, obs: Array) -> None:
-        super()._check_observations(obs)
-        if self.input_fault and looks_raw(obs, self.rules):
+        is_raw = looks_raw(obs, self.rules)
+        if is_raw:
             self.require_raw_input()
+        if is_raw or not self.runs_user_code:  # a user's own model may be shown anything
+            super()._check_observations(obs)
 
     def _run(self, method: Method, batch: PolicyInput, state: Any, *more: Any) -> tuple[Any, Any]:
         return super()._run(self._on_inputs, batch, state, method, *more)

@@ -68,13 +68,16 @@ def saved_at(spec: PathLike) -> tuple[Saved, Facts] | None:
 
 
 def _with_facts(file: Path) -> tuple[Saved, Facts]:
-    saved = _read(file)
+    saved, members = _read(file), [member.filename for member in members_of(file)]
+    is_of_run = file.name in _OF_A_RUN and isfile(file.with_name("run.json"))
+    if isinstance(saved, OnnxPolicy) and (is_of_run or ONNX_IN_A_ZIP in members):
+        saved.facts = saved.stated
     facts = saved.facts
-    if FACTS_IN_A_ZIP in (member.filename for member in members_of(file)):
+    if FACTS_IN_A_ZIP in members:
         with _blaming(file, "saved agent"):
             facts = Facts.from_data(json.loads(_member(file, FACTS_IN_A_ZIP))) | facts
-    elif file.name in _OF_A_RUN and not getattr(saved, "trained_against", facts.trained_against):
-        run = _facts_of_run(file.parent, set())  # the first releases recorded them only there
+    elif is_of_run and not getattr(saved, "trained_against", facts.trained_against):
+        run = _facts_of_run(file.parent, set())  # earlier releases recorded them only there
         met = tuple(dict.fromkeys(run.trained_against + facts.trained_against))
         facts = run | facts | Facts(trained_against=met)
     return saved, facts

@@ -35,6 +35,12 @@ def enter(tmp_path, monkeypatch):
         ("f02f2b5", "muon-run", "muon"),
         ("f02f2b5", "muon-run/model.zip", "muon"),
         ("f02f2b5", "muon-run/checkpoint.zip", "muon"),
+        ("d44fe47", "critic-run", "critic-run"),
+        ("d44fe47", "critic-run/model.zip", "critic-run"),
+        ("d44fe47", "module-run", "module-run"),
+        ("d44fe47", "module-run/checkpoint.zip", "module-run"),
+        ("d44fe47", "exported.onnx", "exported.onnx"),
+        ("d44fe47", "softmax.onnx", "softmax.onnx"),
     ],
 )
 def test_an_agent_gives_the_same_probabilities(enter, release, file, name):
@@ -42,6 +48,55 @@ def test_an_agent_gives_the_same_probabilities(enter, release, file, name):
     with np.load("probabilities.npz") as then:
         now = make_agent(file).probabilities(then["obs"])
         np.testing.assert_allclose(now, then[name], atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("file", "meaning", "met"),
+    [
+        ("critic-run", ("outcome", 0.99), ("always-middle", "saver")),
+        ("module-run", ("lead", 0.995), ("sheds-pairs",)),
+        ("exported.onnx", ("outcome", 0.99), ()),
+    ],
+)
+def test_an_agent_keeps_its_critic_its_rules_and_its_opponents(enter, file, meaning, met):
+    enter("d44fe47")
+    agent = make_agent(file)
+    with np.load("probabilities.npz") as then:
+        np.testing.assert_allclose(agent.value(then["obs"]), then[f"value of {file}"], atol=1e-6)
+    assert (agent.critic.reward, agent.critic.gamma) == meaning
+    assert (agent.rules, agent.facts.trained_against) == (SHORT, met)
+
+
+def test_a_zip_in_a_run_has_the_runs_rules_and_opponents(enter):
+    enter("56e6bf5")
+    agent = make_agent("league-run/model.zip")
+    assert (agent.rules, agent.facts.trained_against) == (SHORT, ("saver",))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("folder", "words"), [("critic-run", []), ("module-run", ["--set", "module=nets.py:Net"])]
+)
+def test_a_run_with_a_critic_or_a_module_goes_on(enter, folder, words):
+    enter("d44fe47")
+    before, met = progress_in(Run(folder).checkpoint), make_agent(folder).facts.trained_against
+    war_env_prints("train", "--out", folder, "--resume", "--steps", 192, *words)
+    after = progress_in(Run(folder).checkpoint)
+    assert (after["steps"], after["scores"][:-1]) == (192, before["scores"])
+    assert make_agent(folder).facts.trained_against == met
+
+
+@pytest.mark.slow
+def test_a_grade_is_made_again_by_its_command(enter):
+    enter("d44fe47")
+    then = json.loads(Path("grade.json").read_text())
+    war_env_prints(*shlex.split(then["options"]["command"])[1:], "--json", "now.json")
+    now = json.loads(Path("now.json").read_text())
+    assert [each["opponent"] for each in now["matchups"]] == [
+        each["opponent"] for each in then["matchups"]
+    ]
+    assert_has(now["matchups"][:17], then["matchups"][:17])  # no network's rounding moves these
+    assert now["grades"][0].keys() >= then["grades"][0].keys()
 
 
 @pytest.mark.parametrize("name", ["champion-v0", "champion-v1"])

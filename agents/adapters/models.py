@@ -114,9 +114,10 @@ def _takes_no_masks(function: Any) -> bool:
         return len(schema.arguments) < 3
     if not is_module(getattr(method, "__self__", None)):
         return False
-    first, *rest = list(inspect.signature(method).parameters.values()) or [None]
-    takes_any = first is not None and first.kind is first.VAR_POSITIONAL
-    return not takes_any and not any(p.default is p.empty or "mask" in p.name for p in rest[:1])
+    parameters = list(inspect.signature(method).parameters.values())
+    if any(each.kind is each.VAR_POSITIONAL for each in parameters):
+        return False
+    return not any(each.default is each.empty or "mask" in each.name for each in parameters[1:2])
 
 
 def _declared_inputs(model: Any, name: str, rules: Rules, observation: str | None) -> Inputs:

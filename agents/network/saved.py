@@ -130,9 +130,9 @@ class Network:
         critic = self.critic
         return Facts(
             self.rules,
-            self.inputs and self.inputs.observation,
+            self.inputs.observation if self.inputs else None,
             "action_values" if self.head == "greedy" else "logits",
-            critic and ValueMeaning(critic.reward, critic.gamma),
+            ValueMeaning(critic.reward, critic.gamma) if critic else None,
             tuple(dict.fromkeys((*self.trained_against, *(critic.opponents if critic else ())))),
         )
 

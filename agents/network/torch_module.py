@@ -35,7 +35,8 @@ class TorchNetwork(nn.Module):
             self.layers.append(_filled(linear, weights.T, biases))
 
     def forward(self, obs: Tensor, state: State | None = None) -> Tensor | tuple[Tensor, State]:
-        if not torch.jit.is_tracing() and obs.shape[-1] < self._size:
+        is_traced = torch.jit.is_tracing()  # type: ignore[attr-defined,no-untyped-call]
+        if not is_traced and obs.shape[-1] < self._size:
             raise ValueError(self._too_short)
         values, hidden, cells = self.front(obs[..., : self._size]), [], []
         for index, layer in enumerate(self.lstm):

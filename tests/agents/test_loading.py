@@ -135,10 +135,11 @@ def test_deterministic_is_recorded_where_it_holds(spec):
     assert make_agent(spec, deterministic=True).deterministic is True
 
 
-@pytest.mark.parametrize("spec", ["saver", "search", own_agents.view_saver])
-def test_an_observation_that_can_do_nothing_is_warned_of(spec):
-    with pytest.warns(UserWarning, match="observation='recall' does nothing for agent"):
-        make_agent(spec, observation="recall")
+@pytest.mark.parametrize("spec", ["counter", "search", "solver", "champion-v1"])
+def test_an_observation_that_would_be_ignored_is_refused(spec):
+    with pytest.raises(InputError, match="not 'table'"):
+        make_agent(spec, observation="table")
+    assert make_agent("saver", observation="recall").observation == "table"
 
 
 def test_a_seed_reaches_code_that_samples_from_the_global_generators(observations):
@@ -160,7 +161,7 @@ def test_leave_to_play_other_rules_stays_with_an_agent_that_is_given_it_later():
     assert (
         make_agent(make_agent(agent, allow_other_rules=True), {"face_down": 1}).rules.face_down == 1
     )
-    with pytest.raises(InputError, match="Pass allow_other_rules"):
+    with pytest.raises(InputError, match="pass allow_other_rules"):
         make_agent(agent, {"face_down": 1})
     agent.origin = None
     with pytest.raises(InputError, match="built by hand"):
@@ -168,10 +169,10 @@ def test_leave_to_play_other_rules_stays_with_an_agent_that_is_given_it_later():
 
 
 @pytest.mark.filterwarnings("error")
-def test_a_mask_that_forbids_a_held_card_is_warned_of():
+def test_a_mask_that_forbids_a_held_card_is_refused():
     agent, game = make_agent("saver"), Game(seed=0)
     agent.predict(game.observe(0), action_masks=game.action_mask(0))
-    with pytest.warns(UserWarning, match="action_masks forbids cards that are held"):
+    with pytest.raises(InputError, match="action_masks forbids a card that is held"):
         agent.predict(game.observe(0), action_masks=[0, 1, 1])
 
 
@@ -290,7 +291,7 @@ def test_answers_of_the_wrong_form_are_explained():
 
 def test_predict_refuses_what_it_cannot_read(observations):
     agent = make_agent("counter")
-    with pytest.raises(InputError, match="needs 'memory'"):
+    with pytest.raises(InputError, match="takes 'memory'"):
         agent.predict(Game().observe(0, "table"))
     with pytest.raises(InputError, match="shape"):
         agent.predict(observations[:, 1:])

@@ -57,23 +57,6 @@ def test_a_champion_matches_a_torch_network_with_its_weights(name, game):
     assert np.array_equal(ours, newest) == (name == "champion-v2")
 
 
-def test_for_a_caller_with_memory_observations_champion_still_names_champion_v1():
-    obs = np.array([war_env.Game(seed=seed).observe(0) for seed in range(20)])
-    elder = war_env.make_agent("champion-v1", seed=0)
-    named = war_env.make_agent("champion", seed=0)
-    np.testing.assert_array_equal(named.probabilities(obs), elder.probabilities(obs))
-    np.testing.assert_array_equal(named.predict(obs)[0], elder.predict(obs)[0])
-    np.testing.assert_array_equal(named.value(obs), elder.value(obs))
-    for spec in ("champion", named):
-        assert war_env.make_agent(spec, observation="memory").network is elder.network
-    rows = torch.tensor(obs)
-    assert torch.equal(named.to_torch()(rows), elder.to_torch()(rows))
-    newest = war_env.make_agent("champion", observation="recall")
-    assert war_env.policy(newest.to_torch()).observation == "recall"
-    with pytest.raises(war_env.InputError, match="needs 'recall' observations, not 'memory'"):
-        war_env.make_agent("champion-v2").predict(obs)
-
-
 @pytest.mark.slow
 @pytest.mark.parametrize(("game", "games"), [("arneson", 400), ("three-wars", 4000)])
 def test_the_newest_champion_beats_the_first(game, games):

@@ -1,11 +1,15 @@
 """An ONNX policy as an agent: which of its outputs is played, and as what."""
 
-import functools
 from dataclasses import replace
 
 import numpy as np
 
-from war_env.agents.adapters.forward_pass import ForwardPassAgent, Outputs, State
+from war_env.agents.adapters.forward_pass import (
+    ForwardPassAgent,
+    Outputs,
+    State,
+    sample_observations,
+)
 from war_env.agents.adapters.onnx.model import OnnxPolicy
 from war_env.agents.base import PolicyInput
 from war_env.agents.base.facts import OUTPUTS, Facts
@@ -42,13 +46,13 @@ class OnnxAgent(ForwardPassAgent):
             raise space_mismatch(name, rules, f"it takes {size} values{asked}, and {sizes}")
         super().__init__(name, rules, kind)
         self.model, self.deterministic = model, model.deterministic
-        self.depends_on_rules = facts.rules is not None
         self.carry_state(model.graph.zero_state())
         try:
             self._heads, output = self._settled(facts)
         except Exception as error:  # onnxruntime's have no common class
             raise InputError(f"cannot play {name}: {error}") from error
         self.facts = replace(facts, observation=kind, output=output)
+        self.gives_value = len(self._heads) > 1
         self.ask(Game(rules, 0).records.repeat(2), np.arange(2), 0)  # to refuse it before any game
 
     def _settled(self, facts: Facts) -> tuple[list[str], str]:
@@ -144,15 +148,3 @@ def _without_empty_slots(probs: Array) -> Array:
         return probs
     held = np.where(empty, 0, probs + 1e-37)
     return np.where(empty.any(1, keepdims=True), held / held.sum(1, keepdims=True), probs)
-
-
-@functools.cache
-def sample_observations(rules: Rules, observation: str, count: int) -> Array:
-    """From some games of random play."""
-    rng, game, seen = np.random.default_rng(0), Game(rules, 0), list[Array]()
-    while len(seen) < count:
-        game = Game(rules, len(seen)) if game.over else game
-        seen.append(game.observe(0, observation))
-        if not game.over:
-            game.step(*rng.integers(rules.action_count, size=2).tolist())
-    return np.array(seen)

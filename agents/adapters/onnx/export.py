@@ -17,8 +17,14 @@ import torch
 from torch import Tensor, nn
 from torch.jit import TracerWarning  # type: ignore[attr-defined]
 
-from war_env.agents.adapters.forward_pass import checked_logits, checked_values, outputs_of, softmax
-from war_env.agents.adapters.onnx.agent import EMPTY_SLOT, sample_observations
+from war_env.agents.adapters.forward_pass import (
+    checked_logits,
+    checked_values,
+    outputs_of,
+    sample_observations,
+    softmax,
+)
+from war_env.agents.adapters.onnx.agent import EMPTY_SLOT
 from war_env.agents.adapters.onnx.graph import STARTS
 from war_env.agents.adapters.onnx.model import OnnxPolicy
 from war_env.agents.adapters.recurrent import StateLayout, is_recurrent

@@ -70,8 +70,8 @@ class OnnxPolicy:
         if "output" not in about:  # an earlier release, which wrote these two where it did not know
             if facts.output == "logits":
                 self.facts = replace(self.facts, output=None)
-            weights = {each.name for each in model.graph.initializer}
-            if facts.value == ValueMeaning("lead", 0.998) and not weights >= _SAVED_NETWORK:
+            names = {each.name for each in model.graph.initializer}
+            if facts.value == ValueMeaning("lead", 0.998) and not names >= _SAVED_NETWORK:
                 self.facts = replace(self.facts, value=None)
 
     @property

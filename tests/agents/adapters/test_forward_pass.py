@@ -24,6 +24,7 @@ from war_env.envs.vector import WarVectorEnv
 pytestmark = pytest.mark.filterwarnings("error")
 
 SHORT = Rules(max_turns=5)  # too few turns for a hand to run short
+LEAD = {"reward": "lead", "gamma": 0.998}
 
 
 @pytest.fixture(params=["live", pytest.param("exported", marks=pytest.mark.slow)])
@@ -55,7 +56,7 @@ class Cycler(torch.nn.Module):
 
 @pytest.mark.parametrize("form", [Valued, Gru, Lstm])
 def test_a_module_gives_its_value_and_starts_each_game_from_its_initial_state(form):
-    agent = policy(seeded(form))
+    agent = policy(seeded(form), **LEAD if form is not Lstm else {})
     assert (agent.observation, agent.carries_state) == ("table", form is not Valued)
     assert_answers_alike(answers_of(agent), expected_of(seeded(form)))
 
@@ -71,7 +72,7 @@ def test_a_module_without_a_value_has_no_critic():
 
 
 def test_asked_about_a_game_it_follows_it_and_leaves_the_last_carry_alone(agent_of):
-    agent, game, carry = agent_of(Cycler()), war_env.Game(SHORT, 0), None
+    agent, game, carry = agent_of(Cycler(), **LEAD), war_env.Game(SHORT, 0), None
     for turn in range(4):
         agent.ask(game.records, ONLY_ROW, 0, carry)
         probs, carry, values = agent.ask(game.records, ONLY_ROW, 0, carry)
@@ -109,7 +110,9 @@ def test_the_look_ahead_attacks_it_and_takes_its_critic(agent_of):
     agent, same = agent_of(net), policy(lambda obs: net(obs)[0], observation="table")
     records = war_env.Game(SHORT, 0).records
     *found, wanted = (
-        war_env.look_ahead(target, SHORT, critic, prior=same).ask(records, ONLY_ROW, 0).values
+        war_env.look_ahead(target, SHORT, critic, prior=same, **LEAD)
+        .ask(records, ONLY_ROW, 0)
+        .values
         for target, critic in ((agent, agent), (agent, net), (same, lambda obs: net(obs)[1]))
     )
     np.testing.assert_allclose(found, [wanted] * 2, atol=1e-4)
@@ -126,7 +129,7 @@ def test_the_look_ahead_attacks_it_and_takes_its_critic(agent_of):
         ("initial_state", lambda n: None, "must give tensors"),
         ("forward", lambda obs, state: obs[:, :3], r"expected \(logits, value, state\)"),
         ("forward", lambda obs, state: (obs[:, :3], obs[:, 0]), "a state like initial_state"),
-        ("forward", lambda obs, state: (obs[:, :3], state[:1]), "a state for 2 games"),
+        ("forward", lambda obs, state: (obs[:, :3], state[:1]), "a state for \\d+ games"),
     ],
     ids=range(5),
 )

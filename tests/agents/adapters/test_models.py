@@ -280,10 +280,12 @@ def test_a_wrapper_that_cannot_be_followed_is_refused_by_name(env, cause):
         war_env.evaluate(trained("PPO", env()), "saver", 2, rules=SHORT)
 
 
-def test_an_unknown_wrapper_is_warned_of_until_a_function_stands_in_for_it():
+def test_an_unknown_wrapper_is_refused_until_a_function_stands_in_for_it():
     model = opinionated(new_model("PPO", Doubling(native())))
-    with pytest.warns(UserWarning, match="without its env's Doubling"):
+    with pytest.raises(InputError, match="without its env's Doubling"):
         make_agent(model, SHORT)
+    make_agent(model, SHORT, normalize=False)
+    make_agent(model, SHORT, allow_other_rules=True)
     assert_plays_as(model, make_agent(model, SHORT, normalize=lambda obs: 2 * obs))
 
 
@@ -294,7 +296,7 @@ def test_a_reset_of_its_own_does_not_hide_what_a_wrapper_does_to_observations():
     class Squaring(Swapping, gym.ObservationWrapper):
         observation = staticmethod(np.square)
 
-    with pytest.warns(UserWarning, match="without its env's Masking"):
+    with pytest.raises(InputError, match="without its env's Masking"):
         make_agent(new_model("PPO", singles(Masking)), SHORT)
     with pytest.raises(InputError, match="its env has Squaring"):
         make_agent(new_model("PPO", singles(Squaring)), SHORT)
@@ -305,16 +307,16 @@ def test_a_zip_without_its_statistics_is_refused_a_game(tmp_path):
     for spec in (path, PPO.load(path, device="cpu"), make_agent(path)):
         with pytest.raises(InputError, match=r"normalised.*--normalize"):
             gym.make(IDS[0], opponent=spec, rules=SHORT)
-    with pytest.warns(UserWarning, match="plays wrongly"):
+    with pytest.raises(InputError, match="cannot play as it was trained"):
         make_agent(path).predict(OBS[0])
     assert war_env.evaluate(make_agent(path, normalize=False), "saver", 2, rules=SHORT).games == 2
 
 
-def test_a_model_of_another_game_is_warned_of(tmp_path):
+def test_a_model_of_another_game_is_refused(tmp_path):
     model = trained("PPO", WarVecEnv(6, game="three-wars"))
     assert make_agent(model).rules == Rules.three_wars()
     for spec in (model, zipped(model, tmp_path), make_agent(model)):
-        with pytest.warns(UserWarning, match="trained under other rules"):
+        with pytest.raises(InputError, match=r"other rules.*allow_other_rules"):
             make_agent(spec, Rules())
         make_agent(spec, Rules.three_wars())
         make_agent(spec, Rules(), allow_other_rules=True)

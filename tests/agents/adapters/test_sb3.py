@@ -21,14 +21,13 @@ from war_env.agents.network import ACTIVATIONS
 from war_env.agents.network.from_sb3 import network_from_policy
 from war_env.envs.sb3 import WarVecEnv
 
-# These models meet the short hands of other rules on purpose.
-pytestmark = pytest.mark.filterwarnings("ignore:.*other rules")
+SHORT = Rules(ranks=4, suits=2, max_turns=6)
 
 
 @pytest.fixture(scope="module")
 def turns():
     """Observations, masks and starts of eight short games at a time, some with short hands."""
-    env, seen = WarVecEnv(8, rules={"ranks": 4, "suits": 2, "max_turns": 6}), []
+    env, seen = WarVecEnv(8, rules=SHORT), []
     env.seed(0)
     obs, starts = env.reset(), np.ones(8, bool)
     for _ in range(15):
@@ -39,7 +38,9 @@ def turns():
 
 
 def model_of(name, observation="memory", **policy):
-    return opinionated(new_model(name, WarVecEnv(2, observation=observation), **policy))
+    return opinionated(
+        new_model(name, WarVecEnv(2, rules=SHORT, observation=observation), **policy)
+    )
 
 
 def zipped(model, folder):
@@ -73,7 +74,7 @@ def test_zips_live_models_and_frozen_copies_match_torch(name, observation, turns
         model.q_net.q_net[-1].bias.data -= model.q_net(torch.as_tensor(fitted)).mean(0).detach()
     expected = torch_probabilities(model, fitted, masks)
     assert expected.std(0).max() > 0.002
-    frozen = network_from_policy(model.policy, Rules())
+    frozen = network_from_policy(model.policy, SHORT)
     for spec in (zipped(model, tmp_path), tmp_path / "model", model, model.policy, frozen):
         before = global_generators()
         agent = make_agent(spec)
@@ -119,7 +120,7 @@ def test_dqn_never_explores(live, turns, tmp_path):
 
 
 def test_a_live_model_follows_its_learning_and_keeps_its_mode(turns):
-    model, obs = new_model("PPO", WarVecEnv(2)), turns[0][0]
+    model, obs = new_model("PPO", WarVecEnv(2, rules=SHORT)), turns[0][0]
     agent = make_agent(model)
     before = agent.probabilities(obs)
     opinionated(model).policy.set_training_mode(True)
@@ -147,7 +148,9 @@ def test_a_users_own_predict_is_not_bypassed_for_the_policy_behind_it(turns):
 class TestNormalize:
     @pytest.fixture
     def model(self):
-        return opinionated(new_model("PPO", VecNormalize(WarVecEnv(4), clip_obs=2)).learn(128))
+        return opinionated(
+            new_model("PPO", VecNormalize(WarVecEnv(4, rules=SHORT), clip_obs=2)).learn(128)
+        )
 
     def test_the_statistics_are_applied_from_a_file_a_wrapper_or_the_model(
         self, model, turns, tmp_path
@@ -155,7 +158,7 @@ class TestNormalize:
         wrapper, obs, path = model.get_env(), turns[3][0], zipped(model, tmp_path)
         wrapper.save(tmp_path / "stats.pkl")
         expected = torch_probabilities(model, wrapper.normalize_obs(obs))
-        with pytest.warns(UserWarning, match="plays wrongly"):
+        with pytest.raises(InputError, match="trained on normalised"):
             assert np.abs(make_agent(path).probabilities(obs) - expected).max() > 0.05
         before = global_generators()
         from_file = make_agent(path, normalize=tmp_path / "stats.pkl")
@@ -261,7 +264,7 @@ def test_a_cut_zip_is_refused(tmp_path):
 
 
 def test_a_zip_and_its_live_model_play_the_same_games(tmp_path):
-    model, rules = model_of("MaskablePPO"), Rules.three_wars(max_turns=30)
+    model, rules = model_of("MaskablePPO"), SHORT
     live, loaded = (
         war_env.evaluate(spec, "random", 100, rules=rules, per_game=True)
         for spec in (model, zipped(model, tmp_path))

@@ -172,20 +172,12 @@ def test_the_copy_can_be_scripted_saved_and_played(head, recurrent, tmp_path):
 
 
 @pytest.mark.parametrize("masked", [False, True])
-def test_an_actor_that_ends_in_a_softmax_plays_as_its_logits_once_declared(masked):
+@pytest.mark.parametrize("declared", [None, True])
+def test_an_actor_that_ends_in_a_softmax_plays_as_its_logits(masked, declared):
     actor = nn.Sequential(module(), nn.Softmax(-1))
-    agent = make_agent(policy(actor, SHORT, probabilities=True, masked=masked), Rules())
+    agent = make_agent(policy(actor, probabilities=declared, masked=masked), Rules())
     expected = policy(module(), masked=masked).probabilities(OBS)
     np.testing.assert_allclose(agent.probabilities(OBS), expected, atol=1e-6)
-
-
-def test_undeclared_probabilities_are_warned_of_once():
-    actor = nn.Sequential(module(), nn.Softmax(-1))
-    with pytest.warns(UserWarning, match="look like probabilities.*probabilities=True") as said:
-        war_env.evaluate(policy(actor), "saver", 2, rules=SHORT)
-    assert len(said) == 1
-    policy(actor, probabilities=False).predict(OBS)
-    policy(nn.Sequential(module(), nn.LogSoftmax(-1))).predict(OBS)
 
 
 def test_declared_probabilities_are_checked_and_may_be_zero():

@@ -14,6 +14,7 @@ from war_env import AgentError, Game, InputError, Rules, evaluate, look_ahead, m
 from war_env.agents.planning.worlds import Knowledge
 from war_env.envs.vector import WarVectorEnv
 
+LEAD = {"reward": "lead", "gamma": 0.998}
 SMALL = Rules(ranks=4, suits=2, face_down=1, max_turns=9)
 
 
@@ -66,7 +67,7 @@ def test_rearranging_hidden_cards_changes_no_probability_on_any_turn(rules, seat
 def test_a_card_that_the_target_played_rules_out_hands_with_which_it_would_not_have():
     rules, row = Rules(ranks=5, suits=2), np.arange(1)
     game = Game(rules, deal=(["2C", "2D", "6D", "6C", "3C"], ["4C", "5C", "5D", "4D", "3D"]))
-    agent = look_ahead("lowest", rules, nothing_to_come, 512)
+    agent = look_ahead("lowest", rules, nothing_to_come, 512, **LEAD)
     carry = agent.ask(game.records, row, 0).carry
     game.step(2, 0)  # it plays a four as its lowest, so it kept no three
     _, _, (count,), (hands,), (likelihoods,) = agent.ask(game.records, row, 0, carry).carry
@@ -80,7 +81,9 @@ def test_a_card_that_the_target_played_rules_out_hands_with_which_it_would_not_h
 def test_it_gains_on_tiny_and_never_passes_the_exact_best_response(target):
     rules = Rules.tiny()
     exact = war_env.best_response(target, rules).score
-    match = evaluate(look_ahead(target, rules, nothing_to_come, 32), target, 4000, rules=rules)
+    match = evaluate(
+        look_ahead(target, rules, nothing_to_come, 32, **LEAD), target, 4000, rules=rules
+    )
     assert 0.55 < match.score < exact + 0.03
 
 
@@ -114,7 +117,7 @@ def test_modules_serve_as_target_and_as_critic():
     ]
     for critic in (module, champion.value):
         target = war_env.policy(champion.to_torch())
-        agent = look_ahead(target, critic=critic, prior=champion, temperature=0.02)
+        agent = look_ahead(target, critic=critic, prior=champion, temperature=0.02, **LEAD)
         assert agent.runs_user_code
         np.testing.assert_allclose(probs_of(agent, records), expected, atol=0.01)
 
@@ -133,7 +136,7 @@ def test_threads_and_batches_change_nothing_and_a_game_replays_alone():
 @pytest.mark.parametrize("hand_size", [1, 2, 5])
 def test_it_is_an_envs_opponent_with_any_hand(hand_size):
     rules = Rules(hand_size=hand_size, ranks=4, max_turns=10)
-    env = WarVectorEnv(6, [look_ahead("lowest", rules, nothing_to_come), "saver"], rules)
+    env = WarVectorEnv(6, [look_ahead("lowest", rules, nothing_to_come, **LEAD), "saver"], rules)
     env.reset(seed=0)
     steps = [env.step(np.zeros(6, int)) for _ in range(40)]
     assert sum(step[2].sum() for step in steps) >= 12
@@ -147,7 +150,7 @@ def test_it_needs_no_torch(tmp_path):
     source = """
         import sys, war_env
         war_env.evaluate(war_env.look_ahead("champion-v1"), "highest", 2)
-        value = war_env.make_agent("champion").value(war_env.Game().observe(0))
+        value = war_env.make_agent("champion-v1").value(war_env.Game().observe(0))
         print(value.shape, "torch" in sys.modules)
     """
     assert run_python(source, tmp_path) == "() False\n"
@@ -186,4 +189,4 @@ def test_a_solution_cannot_be_asked():
 )
 def test_a_critic_that_fails_is_named(critic):
     with pytest.raises(AgentError, match="look-ahead's critic"):
-        evaluate(look_ahead("saver", critic=critic), "saver", 2)
+        evaluate(look_ahead("saver", critic=critic, **LEAD), "saver", 2)

@@ -11,7 +11,7 @@ import torch
 
 from war_env.agents.adapters.onnx.export import export_module
 from war_env.agents.adapters.onnx.model import OnnxPolicy
-from war_env.agents.base import Agent, ValueMeaning
+from war_env.agents.base import Agent, Facts, ValueMeaning
 from war_env.agents.generators import kept_generators
 from war_env.agents.loading import make_agents
 from war_env.engine.state import Array
@@ -63,8 +63,8 @@ class ModuleLearner(PPOLearner):
         if not self._exported or self._exported[0] != self.num_timesteps:
             config = self.config
             critic = ValueMeaning(config.reward, config.gamma)
-            form = config.rules, config.observation
-            agent = export_module(self._average(), *form, masked=False, critic=critic)
+            facts = Facts(config.rules, config.observation, "logits", critic, self.trained_against)
+            agent = export_module(self._average(), facts)
             self._exported = self.num_timesteps, agent
         return self._exported[1]
 

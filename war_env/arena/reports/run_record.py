@@ -21,8 +21,8 @@ def strangers_met(agent: Agent, spec: object = None) -> tuple[str, ...]:
     met = set(_opponents(str(spec) if isinstance(spec, str | os.PathLike) else agent.name))
     if isinstance(agent, Solver):
         met.update(strangers_met(agent.method.critic))
-    if isinstance(agent, NetworkAgent) and agent.critic:  # this travels with the file
-        met.update(agent.critic.opponents)
+    if isinstance(agent, NetworkAgent) and agent.network.critic:  # this travels with the file
+        met.update(agent.network.critic.opponents)
     return tuple(name for name in STRANGERS if name in met)
 
 
