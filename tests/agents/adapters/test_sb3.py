@@ -159,10 +159,11 @@ class TestNormalize:
         wrapper.save(tmp_path / "stats.pkl")
         expected = torch_probabilities(model, wrapper.normalize_obs(obs))
         with pytest.raises(InputError, match="trained on normalised"):
-            assert np.abs(make_agent(path).probabilities(obs) - expected).max() > 0.05
+            make_agent(path).probabilities(obs)
+        assert np.abs(make_agent(path, normalize=False).probabilities(obs) - expected).max() > 0.05
         before = global_generators()
         from_file = make_agent(path, normalize=tmp_path / "stats.pkl")
-        remade = make_agent(from_file, Rules.three_wars())
+        remade = make_agent(from_file, SHORT)
         for agent in (from_file, remade, make_agent(path, normalize=wrapper), make_agent(model)):
             np.testing.assert_allclose(agent.probabilities(obs), expected, rtol=0, atol=1e-5)
             assert agent.predict(obs, deterministic=True)[0].tolist() == expected.argmax(1).tolist()
