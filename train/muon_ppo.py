@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 from llvmlite import binding
 
 from war_env.agents.base import Agent
+from war_env.agents.loading import versioned
 from war_env.agents.network.sparse import PANEL
 from war_env.envs.core import SELF
 from war_env.errors import InputError, one_of
@@ -145,9 +146,10 @@ class MuonPPOSettings(PPOSettings):
         return {"precision": precision, "library": library}
 
     def config(self) -> Config:
+        opponents = dict.fromkeys(map(versioned, self.opponents))
         values: dict[str, Any] = vars(self) | self.arithmetic()
         values |= {
-            "trained_against": (*dict.fromkeys(self.opponents), *["league"] * self.league),
+            "trained_against": (*opponents, *["league"] * self.league),
             "self_rows": self.self_rows(),
             "critic_warmup": self.critic_warmup if self.init else 0,
             "torch_threads": self.torch_threads(),

@@ -147,8 +147,8 @@ class MuonLearner(PPOLearner):
         config = self.config
         policy, value = (tuple(each.model.arrays(each.average)) for each in self.optimizers)
         critic = Critic(value, config.reward, config.gamma, config.trained_against)
-        inputs = Inputs(config.observation)
-        return Network(policy, "ReLU", "softmax", (), config.rules, inputs, critic)
+        game = config.rules, Inputs(config.observation)
+        return Network(policy, "ReLU", "softmax", (), *game, critic, self.trained_against)
 
     def read_snapshot(self, file: BinaryIO) -> Network:
         return Network.load(file)

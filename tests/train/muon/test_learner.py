@@ -5,7 +5,7 @@ import threading
 import pytest
 import torch
 from tiny_learners import new_learner, taught
-from tiny_runs import ONE_WAR, QUICK_STUDY, progress_in, tiny
+from tiny_runs import ONE_WAR, QUICK_STUDY, RULES, progress_in, tiny
 
 import war_env
 from war_env.train.muon_ppo import MuonPPOSettings
@@ -50,6 +50,21 @@ def test_self_play_alone_is_scored_against_the_heuristics(league, tmp_path):
     assert tuple(progress["scores"][-1]["scores"]) == war_env.SIMPLE
     assert any(member["kind"] == "exploiter" for member in progress["league"]) == league
     assert run.settings().opponents == ("self",)
+
+
+def test_a_snapshot_names_whom_it_trained_against_by_version():
+    learner = tiny("muon-ppo", opponents="champion,saver,saver").learner([], 0)
+    assert learner.snapshot().trained_against == ("champion-v2", "saver")
+    learner.trained_against += ("sheds-pairs",)  # as a start's opponents are added
+    assert "sheds-pairs" in war_env.make_agent(learner.snapshot()).facts.trained_against
+
+
+def test_a_frozen_actor_stays_while_the_critic_learns():
+    learner = tiny("muon-ppo").built_in_learner([war_env.make_agent("saver", RULES)], 0, True)
+    before = [model.weights.clone() for model in (learner.actor, learner.critic)]
+    taught(learner, 128)
+    assert learner.actor.weights.equal(before[0])
+    assert not learner.critic.weights.equal(before[1])
 
 
 def test_a_forced_precision_is_used_and_recorded(tmp_path):
