@@ -1,13 +1,12 @@
 """The one way in which agents choose: all choices are made and checked before any game moves."""
 
-import copy
 import itertools
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from war_env.agents.base import ASKED, Agent, ObservingAgent, PolicyInput
+from war_env.agents.base import ASKED, Agent
 from war_env.engine.state import Array
 
 
@@ -25,8 +24,9 @@ class Driver:
         self._carries: list[Any] = [None] * len(agents)
 
     def take_over(self, old: "Driver", before: Array, after: Array) -> None:
-        """Keep the states of the `old` driver's agents that stay. Each game's index has changed
-        from `before` to `after`, and an agent starts afresh in those that are new to it.
+        """Keep the states of the `old` driver's agents that stay.
+
+        `before` and `after` are each game's agent. An agent starts afresh in a game new to it.
         """
         moved_to = np.full(len(old.agents), -1)
         carrying = [index for index, carry in enumerate(old._carries) if carry is not None]
@@ -48,7 +48,7 @@ class Driver:
         for index, agent in enumerate(self.agents):
             if agent.style == ASKED and len(rows := np.flatnonzero(assigned == index)):
                 if self._joined is not None and carries[index] is not None:
-                    agent = _starting_in(self._joined, agent)
+                    agent = agent.starting_in(self._joined)
                 actions[rows], carries[index] = agent.choose_on(
                     self.threads, games, rows, self.seat, carries[index]
                 )
@@ -63,17 +63,3 @@ def _is_same(old: Agent, new: Agent) -> bool:
     if not (first and second):
         return old is new
     return first.source is second.source and first.declared == second.declared
-
-
-def _starting_in(joined: Array, agent: Agent) -> Agent:
-    """The agent for one turn, on which it is told that these games have just begun."""
-    if not (isinstance(agent, ObservingAgent) and joined.any()):
-        return agent
-
-    def observe(games: Array, rows: Array, seat: int) -> PolicyInput:
-        seen = agent.observe(games, rows, seat)
-        return seen._replace(starts=seen.starts | joined[rows])
-
-    told = copy.copy(agent)
-    vars(told)["observe"] = observe
-    return told

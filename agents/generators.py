@@ -37,12 +37,15 @@ def seeded_globals(key: int, *agents: Agent) -> Iterator[None]:
         yield
         return
     with kept_generators():
-        seed = key % 2**32
-        random.seed(seed)
-        np.random.seed(seed)
-        for generator in _torch_generators():
-            generator.manual_seed(seed)
+        seed_generators(key % 2**32)
         yield
+
+
+def seed_generators(seed: int) -> None:
+    random.seed(seed)
+    np.random.seed(seed)
+    for generator in _torch_generators():
+        generator.manual_seed(seed)
 
 
 def _torch_generators() -> list[Any]:

@@ -9,8 +9,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple, Unpack, cast
 
-import numpy as np
-
 from war_env.agents.adapters import models
 from war_env.agents.adapters.importing import import_attribute, instance_of
 from war_env.agents.adapters.onnx.agent import OnnxAgent
@@ -118,9 +116,7 @@ def make_agent(
     agent = _agent(name or own_name, origin)
     if deterministic and not agent.can_be_deterministic:
         warn_not_deterministic(agent)
-    if seed is not None and isinstance(agent, ObservingAgent):
-        agent = copy.copy(agent)
-        agent.generator, agent.is_seeded = np.random.default_rng(seed), True
+    agent = agent if seed is None else agent.seeded(seed)
     # Given no rules, it may be meant for `predict` on the observations that it was trained on.
     if rules and models.is_model(agent):
         models.require_fit(agent)

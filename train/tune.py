@@ -21,7 +21,7 @@ from war_env.errors import InputError, count_of, whole_number
 AGENTS: dict[str, Any] = {"counter": Counter, "search": Search}
 LIMIT_WIN = 0.6  # a win by the turn limit counts for less, or the weights learn to stall
 _FIRST_SEED = 2**41  # apart from the seeds that people report results on
-_SHARES = ("doubt", "war_edge")  # weights that must stay between 0 and 1
+_SHARES = ("noise", "war_edge")  # weights that must stay between 0 and 1
 
 
 def fitness(agent: Any, games: int, seed: int) -> float:

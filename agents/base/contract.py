@@ -3,7 +3,7 @@
 import warnings
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -41,7 +41,7 @@ class Blueprint(ABC):
 
 
 class Answer(NamedTuple):
-    """What an agent makes of some games."""
+    """An agent's probabilities and values in some games."""
 
     probs: Array  # [row, slot]
     carry: Any = None
@@ -91,9 +91,9 @@ class Agent(ABC):
         carry: Any = None,
         histories: Histories | None = None,
     ) -> Answer:
-        """The probabilities by which it plays. Without `gives_probabilities`, all on its choice.
+        """The probabilities by which it plays, or 1 for its choice if it gives none.
 
-        A caller that follows no one game from turn to turn has no `carry`, and gives `histories`.
+        The exact tools walk a tree, so they have no `carry`, and give `histories` instead.
         """
         actions, carry = self.choose(games, rows, seat, carry)
         return Answer(np.eye(self.rules.action_count)[actions], carry)
@@ -113,6 +113,14 @@ class Agent(ABC):
             f"agent {self.name!r} cannot be exported: only a saved network can, such as a run, a "
             "champion or a Stable-Baselines3 zip, or a torch module in war_env.policy"
         )
+
+    def seeded(self, seed: int) -> Self:
+        """A copy whose `predict` repeats."""
+        return self
+
+    def starting_in(self, joined: Array) -> Self:
+        """A copy for one turn, which takes these games for new ones."""
+        return self
 
     def blamed_for(self, error: Exception) -> AgentError:
         return AgentError(f"agent {self.name!r} raised {type(error).__name__}: {error}")

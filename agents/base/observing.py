@@ -1,9 +1,10 @@
 """Agents that play from observations alone."""
 
+import copy
 import functools
 from abc import abstractmethod
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -49,6 +50,7 @@ class ObservingAgent(Agent):
     depends_on_rules = False  # if so it plays worse from another game's observations
     can_be_deterministic = True
     is_seeded = False
+    _joined: Array | None = None
 
     def __init__(self, name: str, rules: Rules, observation: str = "memory") -> None:
         super().__init__(name, rules)
@@ -86,6 +88,16 @@ class ObservingAgent(Agent):
         likeliest = self.deterministic if deterministic is None else deterministic
         actions, state = self._checked_act(batch, state, likeliest)
         return actions.reshape(batch_shape), state
+
+    def seeded(self, seed: int) -> Self:
+        agent = copy.copy(self)
+        agent.generator, agent.is_seeded = np.random.default_rng(seed), True
+        return agent
+
+    def starting_in(self, joined: Array) -> Self:
+        agent = copy.copy(self)
+        agent._joined = joined
+        return agent
 
     def read(
         self, observation: ArrayLike, episode_start: ArrayLike | None = None
@@ -167,7 +179,8 @@ class ObservingAgent(Agent):
 
     def observe(self, games: Array, rows: Array, seat: int) -> PolicyInput:
         seen = observe_rows(games, rows, seat, self.kind, self.rules)
-        return PolicyInput(*seen, games["table"]["turns"][rows] == 0)
+        starts = games["table"]["turns"][rows] == 0
+        return PolicyInput(*seen, starts if self._joined is None else starts | self._joined[rows])
 
     def _on_games(
         self, respond: Method, games: Array, rows: Array, seat: int, carry: Any

@@ -24,7 +24,7 @@ class CounterWeights(NamedTuple):
     war_edge: float  # how far the probability of keeping the better card decides a war
     stake: float  # how much the face-down cards count
     tie: float  # for opening a war at all
-    doubt: float  # how much of the other's play is taken to be random
+    noise: float  # how much of the other's play is taken to be random
 
 
 WHOLE_DECK = CounterWeights(
@@ -37,7 +37,7 @@ WHOLE_DECK = CounterWeights(
     war_edge=0.69,
     stake=1.32,
     tie=-3.16,
-    doubt=0.04,
+    noise=0.04,
 )
 WAR_COUNT = CounterWeights(
     rank=-2.86,
@@ -49,7 +49,7 @@ WAR_COUNT = CounterWeights(
     war_edge=0.48,
     stake=-0.41,
     tie=-2.28,
-    doubt=0.07,
+    noise=0.07,
 )
 
 
@@ -119,7 +119,7 @@ def _gain(row: Array, slot: int, hand_size: int, face_down: int, weights: Counte
     value = 0.0
     habits = encode.HABITS + 3 * (IN_WAR if at_war else USUALLY)
     for choice in range(3):
-        share = memory[habits + choice] + weights.doubt * (1 / 3 - memory[habits + choice])
+        share = memory[habits + choice] + weights.noise * (1 / 3 - memory[habits + choice])
         field = encode.THEIR_LOWEST + RANK_COUNT * choice
         for rank in range(RANK_COUNT):
             prob = share * (_at_least(memory, field, rank) - _at_least(memory, field, rank + 1))

@@ -1,14 +1,7 @@
 """The saved network, and its compiled forward pass."""
 
-# mypy: implicit-reexport
-# ruff: noqa: F401
-
 from war_env.agents.network.agent import NetworkAgent
 from war_env.agents.network.forward import ACTIVATIONS, Layer
-from war_env.agents.network.saved import (
-    MAX_LAYER_WIDTH,
-    MAX_LAYERS,
-    Critic,
-    Network,
-    fitting_observation,
-)
+from war_env.agents.network.saved import Critic, Network
+
+__all__ = ["ACTIVATIONS", "Critic", "Layer", "Network", "NetworkAgent"]

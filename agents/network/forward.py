@@ -30,20 +30,7 @@ _SOFTMAX, _MASKED, _GREEDY, _VALUE = range(len(_HEADS))
 
 _ROWS_PER_THREAD = 128  # with fewer, waking a thread costs more than it saves
 
-
-def sigmoid(values: Array) -> Array:
-    return 0.5 + 0.5 * np.tanh(0.5 * values)  # unlike exp, this cannot overflow
-
-
-# In NumPy, by the names of torch's classes. `_activate` has them in compiled code.
-ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
-    "ReLU": lambda values: np.maximum(values, 0),
-    "Tanh": np.tanh,
-    "ELU": lambda values: np.maximum(values, 0) + np.expm1(np.minimum(values, 0)),
-    "LeakyReLU": lambda values: np.maximum(values, 0.01 * values),
-    "SiLU": lambda values: values * sigmoid(values),
-    "Sigmoid": sigmoid,
-}
+ACTIVATIONS = ("ReLU", "Tanh", "ELU", "LeakyReLU", "SiLU", "Sigmoid")  # torch's names
 _RELU, _TANH, _ELU, _LEAKY_RELU, _SILU, _SIGMOID = range(len(ACTIVATIONS))
 
 
@@ -68,7 +55,7 @@ class CompiledMLP:
             else:  # a few outputs only, so each is a dot product
                 parts += [padded[1:, : len(biases)].T.ravel(), padded[0]]
         packed = np.concatenate(parts, out=sparse.aligned(sum(map(len, parts))))
-        self._model = packed, widths, list(ACTIVATIONS).index(activation), _HEADS.index(head)
+        self._model = packed, widths, ACTIVATIONS.index(activation), _HEADS.index(head)
 
     def probabilities(self, obs: Array, masks: Array, threads: int = 1) -> Array:
         if obs.shape[1:] != (self._sizes[0],) or masks.shape != (len(obs), self._sizes[-1]):

@@ -9,7 +9,7 @@ import numpy as np
 from war_env.agents.archives import opened_agent, write_agent
 from war_env.agents.base import Facts, ValueMeaning
 from war_env.agents.inputs import Inputs, space_mismatch
-from war_env.agents.network.forward import ACTIVATIONS, HEADS, Layer, sigmoid
+from war_env.agents.network.forward import ACTIVATIONS, HEADS, Layer
 from war_env.engine.layout import observation_kind
 from war_env.engine.rules import MAX_HAND, Rules
 from war_env.engine.state import Array
@@ -136,16 +136,8 @@ class Network:
             tuple(dict.fromkeys((*self.trained_against, *(critic.opponents if critic else ())))),
         )
 
-    def forward(self, obs: Array, state: Any, starts: Array) -> tuple[Array, Any]:
-        """The outputs, and the LSTM's (hidden, cell), each [layer, row, unit] as in SB3."""
-        values = obs
-        if self.lstm:
-            values, state = self.recur(obs, state, starts)
-        for weights, biases in self.dense[:-1]:
-            values = ACTIVATIONS[self.activation](values @ weights + biases)
-        return values @ self.dense[-1][0] + self.dense[-1][1], state
-
     def recur(self, values: Array, state: Any, starts: Array) -> tuple[Array, Any]:
+        """The LSTM's output, and its (hidden, cell), each [layer, row, unit] as in SB3."""
         if state is None:
             shape = (2, len(self.lstm), len(values), len(self.lstm[0][1]) // 4)
             state = np.zeros(shape, np.float32)
@@ -153,8 +145,8 @@ class Network:
         for index, (weights, biases) in enumerate(self.lstm):
             gates = np.concatenate([values, hidden[index]], 1) @ weights + biases
             input_gate, forget, candidate, output = np.split(gates, 4, 1)
-            cell[index] = sigmoid(forget) * cell[index] + sigmoid(input_gate) * np.tanh(candidate)
-            values = hidden[index] = sigmoid(output) * np.tanh(cell[index])
+            cell[index] = _sigmoid(forget) * cell[index] + _sigmoid(input_gate) * np.tanh(candidate)
+            values = hidden[index] = _sigmoid(output) * np.tanh(cell[index])
         return values, (hidden, cell)
 
     def save(self, path: PathLike) -> None:
@@ -193,6 +185,10 @@ class Network:
             critic = Critic.read(about["critic"], arrays) if about.get("critic") else None
             met = tuple(map(str, about.get("trained_against", ())))
             return cls(dense, about["activation"], about["head"], lstm, rules, inputs, critic, met)
+
+
+def _sigmoid(values: Array) -> Array:
+    return 0.5 + 0.5 * np.tanh(0.5 * values)  # unlike exp, this cannot overflow
 
 
 def _layers(arrays: Any, kind: str, count: int) -> tuple[Layer, ...]:

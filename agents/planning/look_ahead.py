@@ -116,7 +116,7 @@ class LookAhead(Agent):
         obs = np.empty((deals.size, kind.size(rules)), np.float32)
         masks = np.empty((deals.size, slots), np.bool_)
         count = outcomes.deal_hands(*shared, kind.number, obs, masks)
-        if isinstance(target, Solver):  # its solution hangs on the table alone
+        if isinstance(target, Solver):  # its solution depends on the table alone
             asked = np.zeros((len(rows), 2, method.deals), np.int64)
             asked[:, 1 - seat] = beliefs.hands[rows]
             probs = target.solve(1, games, rows, asked)[0][asked != 0]

@@ -30,7 +30,7 @@ OUTCOME = np.dtype([("cards", "i8"), ("deal", "i4"), ("slot", "i4"), ("weight", 
 # A position that the critic has yet to value, and its weight in one game's value of one slot.
 LEAF = np.dtype([("entry", "i8"), ("weight", "f8")])
 
-_DOUBT = 0.001  # the probability left for a card that the target's policy would never play
+_FLOOR = 0.001  # the probability left for a card that the target's policy would never play
 _NEGLIGIBLE = 0.02  # of the likeliest outcome's weight
 _STIRS = 2
 
@@ -161,7 +161,7 @@ def _update_beliefs(
         for slot in range(probs.shape[1]):  # an empty slot plays the highest card held
             likelihoods[index, min(slot, held - 1)] += past * probs[index, slot]
         for slot in range(held):
-            likelihoods[index, slot] += past * _DOUBT
+            likelihoods[index, slot] += past * _FLOOR
     for index in range(beliefs.counts[row]):
         for slot in range(held):
             likelihoods[index, slot] = max(likelihoods[index, slot] / highest, 1e-20)

@@ -1,9 +1,9 @@
 """What each card of each possible hand is worth against each rank that the other seat may show.
 
-That is the turn's reward and the seat's own critic's value of what it then sees. With many hands,
-to play all of those would cost several times as much and gain little. So in peace a hand is played
-against a tie, where its other cards matter most, and against one usual rank. What another rank
-changes is borrowed from the first hand that was played against it with the same card.
+That is the turn's reward plus the critic's value of what the seat then sees. Playing every entry
+would cost several times as much and gain little. So in peace each hand is played against two ranks
+only: a tie, and one usual rank. For any other rank it borrows the difference from the usual rank,
+as measured on the first hand that played the same card.
 """
 
 import numpy as np

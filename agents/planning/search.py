@@ -35,7 +35,7 @@ class SearchWeights(NamedTuple):
     keep_all: float  # for the mean rank of that hand
     war: float  # what a war won is worth besides its cards
     tie: float  # for any tie, since only wars move the aces
-    doubt: float  # how much of the other's play is taken to be random
+    noise: float  # how much of the other's play is taken to be random
 
 
 WHOLE_DECK = SearchWeights(
@@ -46,7 +46,7 @@ WHOLE_DECK = SearchWeights(
     keep_all=2.49,
     war=-1.43,
     tie=-0.97,
-    doubt=0.23,
+    noise=0.23,
 )
 WAR_COUNT = SearchWeights(
     rank=-1.27,
@@ -56,7 +56,7 @@ WAR_COUNT = SearchWeights(
     keep_all=1.73,
     war=4.97,
     tie=-1.19,
-    doubt=0.05,
+    noise=0.05,
 )
 
 
@@ -86,7 +86,7 @@ def _best_slot(table: Record, own: Record, seat: int, weights: SearchWeights, wo
         _stir_what_matters(table, seat, work.guess, sample_key)
         apply_guess(work.guess, work.deal, seat, sample_key)
         # Spread evenly, so that the other's choices come up in proportion to its habits.
-        theirs = _their_slot(table, 1 - seat, weights.doubt, (sample + fraction(key)) / DEALS)
+        theirs = _their_slot(table, 1 - seat, weights.noise, (sample + fraction(key)) / DEALS)
         for slot in range(held):
             work.rollout = work.deal
             _play_round(work.rollout, seat, slot, theirs)
@@ -112,10 +112,10 @@ def _stir_what_matters(table: Record, seat: int, guess: Record, key: int) -> Non
 
 
 @inline
-def _their_slot(table: Record, seat: int, doubt: float, quantile: float) -> int:
+def _their_slot(table: Record, seat: int, noise: float, quantile: float) -> int:
     row = IN_WAR if table.at_war else USUALLY
-    lowest = table.memory.habits[seat, row, BY_CARD] * (1 - doubt) + doubt / 3
-    highest = table.memory.habits[seat, row, BY_CARD + 2] * (1 - doubt) + doubt / 3
+    lowest = table.memory.habits[seat, row, BY_CARD] * (1 - noise) + noise / 3
+    highest = table.memory.habits[seat, row, BY_CARD + 2] * (1 - noise) + noise / 3
     if quantile < lowest:
         return 0
     return MAX_HAND if quantile >= 1 - highest else int(table.held[seat]) // 2

@@ -57,7 +57,9 @@ USE = """
         return np.concatenate([memory[..., :table], repeated], -1)
 
     def probs_of(agent, obs):
-        odds = np.exp(agent.network.forward(obs, None, None)[0])
+        import torch
+
+        odds = np.exp(agent.to_torch()(torch.tensor(obs)).detach().numpy())
         return odds / odds.sum(1, keepdims=True)
 
     def trained(kind):

@@ -8,9 +8,10 @@ import numpy as np
 
 from war_env.agents.base import Agent, require_probabilities
 from war_env.agents.history_keys import Detail, Histories
-from war_env.agents.loading import make_agent
+from war_env.agents.loading import make_agent, make_agents
+from war_env.agents.specs import AgentOptions
 from war_env.agents.table import TableAgent
-from war_env.engine.rules import Rules, RulesLike, resolve_rules
+from war_env.engine.rules import Rules, RulesLike
 from war_env.engine.state import Array
 from war_env.exact.tree import ROOTS, Tree, score_of
 from war_env.exact.walk import Progress, walk
@@ -34,7 +35,7 @@ class Response:
 def exact_score(
     agent: Any,
     opponent: Any,
-    rules: RulesLike,
+    rules: RulesLike = None,
     *,
     deterministic: bool | None = None,
     allow_other_rules: bool = False,
@@ -44,18 +45,14 @@ def exact_score(
 
     The options are `best_response`'s. `deterministic` applies to `agent` alone.
     """
-    rules = resolve_rules(rules)
-    agents = [
-        _entrant(agent, rules, deterministic, allow_other_rules),
-        _entrant(opponent, rules, None, allow_other_rules),
-    ]
-    tree, (ours, theirs) = _plans(rules, agents, progress)
+    agents = _load([agent, opponent], rules, deterministic, allow_other_rules)
+    tree, (ours, theirs) = _plans(agents, progress)
     return score_of((ours * tree.payoffs(theirs)).sum())
 
 
 def best_response(
     agent: Any,
-    rules: RulesLike,
+    rules: RulesLike = None,
     *,
     deterministic: bool | None = None,
     allow_other_rules: bool = False,
@@ -65,16 +62,15 @@ def best_response(
 
     Args:
         agent: anything that `make_agent` takes, if it gives probabilities and carries no state.
-        rules: a small game, such as `Rules.tiny()`. A large one is refused, with its size.
+        rules: a small game, such as `Rules.tiny()`, or by default the agent's own.
         deterministic, allow_other_rules: as in `make_agent`.
         progress: called with the histories walked so far, and about how many there are.
     """
-    rules = resolve_rules(rules)
-    target = _entrant(agent, rules, deterministic, allow_other_rules)
-    tree, (plan,) = _plans(rules, [target], progress)
+    (target,) = _load([agent], rules, deterministic, allow_other_rules)
+    tree, (plan,) = _plans([target], progress)
     payoffs = tree.payoffs(plan)
     score, slots = tree.best_against(payoffs)
-    table = tree.table(np.eye(rules.action_count, dtype=np.float32)[slots])
+    table = tree.table(np.eye(tree.rules.action_count, dtype=np.float32)[slots])
     responder = cast(TableAgent, make_agent(table, name=f"best response to {target.name}"))
     return Response(score, responder, tree.best_against(payoffs, True)[0], tree.histories)
 
@@ -86,19 +82,21 @@ def needed_detail(rules: Rules, *agents: Agent) -> Detail:
     return Detail(suits and rules.suits > 1 and rules.hand_size > 1, seats)
 
 
-def _entrant(spec: Any, rules: Rules, deterministic: bool | None, allow_other_rules: bool) -> Agent:
-    # With a seed it is a copy, so the caller's agent keeps its place in its own random numbers.
-    agent: Agent = make_agent(
-        spec, rules, 0, deterministic=deterministic, allow_other_rules=allow_other_rules
-    )
-    require_probabilities(agent)
-    return agent
+def _load(
+    specs: list[Any], rules: RulesLike, deterministic: bool | None, allow_other_rules: bool
+) -> list[Agent]:
+    options = [AgentOptions(allow_other_rules=allow_other_rules) for _ in specs]
+    options[0]["deterministic"] = deterministic
+    # With a seed each is a copy, so the caller's agent keeps its place in its own random numbers.
+    agents = [agent.seeded(0) for agent in make_agents(specs, rules, options)]
+    for agent in agents:
+        require_probabilities(agent)
+    return agents
 
 
-def _plans(
-    rules: Rules, agents: list[Agent], progress: Progress | None
-) -> tuple[Tree, list[Array]]:
+def _plans(agents: list[Agent], progress: Progress | None) -> tuple[Tree, list[Array]]:
     """Each agent is asked once for each information set."""
+    rules = agents[0].rules
     answers = [[np.ones((ROOTS, rules.action_count))] for _ in agents]
 
     def ask(games: Array, seats: Array, histories: Histories) -> None:

@@ -6,6 +6,7 @@ import itertools
 import gymnasium as gym
 import numpy as np
 import pytest
+import torch
 from models import new_network
 from playing import IDS
 
@@ -55,7 +56,7 @@ def test_it_agrees_with_numpy_in_double_precision(activation, sizes, scale):
 def test_champion_v0_keeps_its_probabilities(rules):
     agent, core = make_agent("champion-v0", rules), under_way(rules)
     obs = core.observe(core.rows)[0]
-    expected = softmax(agent.network.forward(obs.astype(np.float64), None, None)[0])
+    expected = softmax(agent.to_torch().double()(torch.tensor(obs).double()).detach().numpy())
     np.testing.assert_allclose(agent.probabilities(obs), expected, atol=1e-5)
 
 
