@@ -111,7 +111,7 @@ class MuonPPOSettings(PPOSettings):
     def check(self) -> None:
         if self.module:
             self.module_source()  # before torch, which takes seconds to import
-            from war_env.train.muon.module.learner import try_module
+            from war_env.train.muon.module.trial import try_module
 
             try_module(self.config(), self.new_module, self.module)
 

@@ -2,6 +2,7 @@
 
 import torch
 from torch import nn
+from torch.distributions import Categorical
 
 
 def named(name):
@@ -49,6 +50,16 @@ class Elaborate(Plain):
     def forward(self, obs):
         logits, value = super().forward(obs)
         return logits.masked_fill(torch.arange(3) == 2, -torch.inf), value[:, 0]
+
+
+class LogSoftmax(Plain):
+    def heads(self, features):
+        return self.policy(features).log_softmax(1), self.value(features)
+
+
+class Distribution(Plain):
+    def heads(self, features):
+        return Categorical(self.policy(features).softmax(1)), self.value(features)
 
 
 instance = Plain(135, 3)
@@ -111,3 +122,46 @@ class InPlace(Plain):
 class Noisy(Plain):
     def heads(self, features):
         return super().heads(features + torch.randn_like(features))
+
+
+def ending_in(last):
+    """A class whose policy head is followed by `last(module, logits)`."""
+
+    class Ending(Plain):
+        def heads(self, features):
+            return last(self, self.policy(features)), self.value(features)
+
+    return Ending
+
+
+Softmax = ending_in(lambda _, logits: logits.softmax(1))
+SoftmaxByHand = ending_in(lambda _, logits: logits.exp() / logits.exp().sum(1, keepdim=True))
+SoftmaxInPlay = ending_in(lambda net, logits: logits if net.training else logits.softmax(1))
+SoftmaxTwice = ending_in(lambda _, logits: Categorical(logits=logits.softmax(1)))
+SoftmaxMasked = ending_in(lambda _, x: x.softmax(1).masked_fill(torch.arange(3) == 2, -1e8))
+Sigmoid = ending_in(lambda _, logits: logits.sigmoid())
+Tanh = ending_in(lambda _, logits: logits.tanh())
+AcrossGames = ending_in(lambda _, logits: logits.log_softmax(0))
+Actions = ending_in(lambda _, logits: logits.argmax(1))
+
+
+class CleanRL(Plain):
+    def forward(self, obs):
+        logits, value = super().forward(obs)
+        policy = Categorical(logits=logits)
+        action = policy.sample()
+        return action, policy.log_prob(action), policy.entropy(), value
+
+
+class Named(Plain):
+    def forward(self, obs):
+        return dict(zip(("logits", "value"), super().forward(obs), strict=True))
+
+
+class Unsaved(Plain):
+    def __init__(self, size, actions):
+        super().__init__(size, actions)
+        self.register_buffer("projection", torch.randn(32, 32), persistent=False)
+
+    def heads(self, features):
+        return super().heads(features @ self.projection)

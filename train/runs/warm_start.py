@@ -111,9 +111,9 @@ def _module_weights(agent: Agent, settings: MuonPPOSettings) -> ModuleWeights:
         advice = "give the folder of a run that trained it, or a zip from that folder"
         raise UnfitStartError(f"{reason}, which holds no module's weights", advice)
     settings.module_source()  # before torch, which takes seconds to import
-    from war_env.train.muon.module.learner import misfit
+    from war_env.train.muon.module.learner import mismatch
 
-    if cause := misfit(settings.changed({"observation": graph.observation}).new_module, weights):
+    if cause := mismatch(settings.changed({"observation": graph.observation}).new_module, weights):
         raise UnfitStartError(f"{reason}, as {cause}", "give a run of the same module")
     return weights
 

@@ -47,7 +47,7 @@ class ModuleCollector(Envs):
 
     @torch.no_grad()
     def _play(self, draws: Array, replica: Replica, part: Part) -> tuple[State, State]:
-        """Returns the states before and after."""
+        """Fill one thread's part of the rollout. Returns the module's states before and after."""
         envs = slice(part[0][0].start, part[-1][0].stop)
         rollout = self.rollout.of(envs)
         obs, rows = rollout.next_obs, np.arange(len(rollout.obs))
@@ -69,7 +69,7 @@ class ModuleCollector(Envs):
         return first, state
 
     def _step(self, core: Core, rollout: Rollout, step: int) -> Array:
-        # A policy that has diverged gives -1, which PPO finds in the rollout.
+        # A diverged policy picks -1. That stays in the rollout, where PPO reports it.
         found, ended, _, info, totals = core.step_and_reset(rollout.actions[:, step].clip(0))
         rollout.rewards[:, step], rollout.dones[:, step] = found.rewards, found.terminated
         if len(ended):

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from war_env.agents.adapters.forward_pass import outputs_of
 from war_env.agents.adapters.importing import import_attribute
 from war_env.agents.adapters.recurrent import StateLayout, is_recurrent
 from war_env.agents.generators import kept_generators
@@ -17,6 +18,7 @@ from war_env.engine.state import Array
 from war_env.errors import InputError
 from war_env.train.muon.config import Config
 
+Maker = Callable[[], nn.Module]
 State = list[Tensor]  # with the games along each one's first axis; empty for a feed-forward module
 Part = TypeVar("Part")
 Result = TypeVar("Result")
@@ -45,13 +47,13 @@ class Replica:
 
     def __init__(self, module: nn.Module, names: Sequence[str], config: Config) -> None:
         self.module, self.parameters = module, [*map(module.get_parameter, names)]
-        self.device = self.parameters[0].device
+        self.device = next(module.parameters()).device
         self._layout = StateLayout.of(module) if is_recurrent(module) else None
-        self._slots, self._halves = config.rules.action_count, config.precision == "bfloat16"
+        self._slots, self._bfloat16 = config.rules.action_count, config.precision == "bfloat16"
         self._outputs: list[Tensor] = []
 
     def load(self, weights: Tensor) -> None:
-        """By copying: views of a flat array would not survive cuDNN's `flatten_parameters`."""
+        """It copies, as views of a flat array would not survive cuDNN's `flatten_parameters`."""
         parts = torch.split(weights, [each.numel() for each in self.parameters])
         for parameter, part in zip(self.parameters, parts, strict=True):
             parameter.detach().copy_(part.view_as(parameter))
@@ -65,19 +67,19 @@ class Replica:
         """The logits[game, slot], the values[game] and the next state."""
         layout, games = self._layout, len(obs)
         versions = [each._version for each in (obs, *state)]
-        with torch.autocast(self.device.type, torch.bfloat16, self._halves):
+        with torch.autocast(self.device.type, torch.bfloat16, self._bfloat16):
             found = self.module(obs, layout.nested(state)) if layout else self.module(obs)
-        if versions != [each._version for each in (obs, *state)]:  # they are read again
+        if versions != [each._version for each in (obs, *state)]:  # the update reads them again
             raise ValueError("forward must not change its observation or its state in place")
-        if not isinstance(found, tuple | list) or len(found) != (3 if layout else 2):
+        logits, values, after = outputs_of(found, bool(layout))
+        if not (torch.is_tensor(logits) and torch.is_tensor(values)):
             raise ValueError(f"forward must return (logits, value{', state' if layout else ''})")
-        logits, values, *after = found
         if logits.shape != (games, self._slots) or values.shape not in ((games,), (games, 1)):
             raise ValueError(
                 f"for {games} observations it must give logits of shape {(games, self._slots)} and "
                 f"a value of shape {(games,)}, not {tuple(logits.shape)} and {tuple(values.shape)}"
             )
-        return logits.float(), values.float().reshape(games), layout.flat(*after) if layout else []
+        return logits.float(), values.float().reshape(games), layout.flat(after) if layout else []
 
     def restarted(self, state: State, dones: Array) -> State:
         """The state, with the initial one for each game that has just ended."""
@@ -114,11 +116,10 @@ class Replica:
 class ModuleModel:
     """`weights` and `gradient` are flat. On a CPU, each of two threads runs a replica.
 
-    Torch's own threads would spin at the end of every small product, which on a busy machine
-    costs far more than it gains.
+    Torch's own threads are not used: they spin after each small product, and slow a busy machine.
     """
 
-    def __init__(self, config: Config, make: Callable[[], nn.Module]) -> None:
+    def __init__(self, config: Config, make: Maker) -> None:
         device = torch.device(config.device)
         count = 2 if config.threads > 1 and device.type == "cpu" else 1
         # Built alike, and not copied: a copy's closures would still call the original's layers.
@@ -188,7 +189,7 @@ class ModuleModel:
 
 
 def _muon_and_adam(module: nn.Module, slots: int) -> tuple[list[str], list[str]]:
-    """The parameters' names. A matrix with a side as short as the outputs is taken for a head."""
+    """The names of the parameters for each optimiser. Adam takes heads, tables and vectors."""
     tables = {id(each.weight) for each in module.modules() if isinstance(each, nn.Embedding)}
     hidden, rest = list[str](), list[str]()
     for name, own in sorted(module.named_parameters()):

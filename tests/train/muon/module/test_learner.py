@@ -1,7 +1,10 @@
 """A user's module in a run: its files, resuming, the league, `init`, and what is refused."""
 
+import contextlib
 import json
 import shutil
+import sys
+import types
 import zipfile
 from pathlib import Path
 
@@ -15,6 +18,7 @@ from trained_modules import named
 
 import war_env
 from war_env import InputError
+from war_env.agents.base import Facts, ValueMeaning
 from war_env.train.muon.module.saved import ModuleWeights
 from war_env.train.recipes import make_settings
 from war_env.train.run_folder import Run
@@ -98,6 +102,88 @@ def test_a_module_that_has_changed_cannot_resume(finished):
         new_module_learner("Plain").set_parameters(str(finished.checkpoint))
 
 
+SOURCE = """
+import torch
+from torch import nn
+
+class Net(nn.Module):
+    def __init__(self, size, actions):
+        super().__init__()
+        self.cell, self.head = nn.GRUCell(size, 16), nn.Linear(16, actions + 1)
+
+    def initial_state(self, n):
+        return torch.zeros(n, 16)
+
+    def forward(self, obs, state):
+        state = self.cell(obs, state)
+        outputs = self.head(state.relu())
+        return outputs[:, 1:], outputs[:, 0], state
+"""
+
+
+@pytest.fixture(scope="module")
+def edited(tmp_path_factory):
+    """A run, and a function that gives its settings with the module's source edited."""
+    settings = tiny_module("Plain").changed({"module": "edited:Net"})
+
+    def with_edit(old="", new=""):
+        assert old in SOURCE
+        exec(SOURCE.replace(old, new), vars(sys.modules["edited"]))
+        return settings
+
+    sys.modules["edited"] = types.ModuleType("edited")
+    yield train(with_edit(), tmp_path_factory.mktemp("edited")), with_edit
+    del sys.modules["edited"]
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        ("state.relu()", "state.tanh()"),
+        ("outputs[:, 0]", "-outputs[:, 0]"),
+        ("0], state", "0], state / 2"),  # which a game's first turn does not show
+        ("torch.zeros", "torch.ones"),
+    ],
+)
+def test_an_edited_forward_cannot_resume_or_start_from_the_run(edit, edited, tmp_path):
+    run, with_edit = edited
+    before, settings = contents(run.folder), with_edit(*edit).changed({"steps": 256})
+    with pytest.raises(InputError, match=r"does not play as the saved agent\. Undo the edit"):
+        train(settings, run.folder, resume=True)
+    with pytest.raises(InputError, match="does not play as the saved agent"):
+        train(settings, tmp_path / "new", init=run.folder)
+    assert contents(run.folder) == before
+    assert not (tmp_path / "new").exists()
+
+
+def test_a_released_run_is_not_resumed_with_an_edited_forward(tmp_path):
+    released = Path(__file__).parents[3] / "released" / "d44fe47"
+    run = Run(shutil.copytree(released / "module-run", tmp_path / "run"))
+    run.record.write_text(run.record.read_text().replace("nets.py", "edited_nets.py"))
+    source = (released / "nets.py").read_text()
+    (tmp_path / "edited_nets.py").write_text(
+        source.replace("policy(state)", "policy(state.relu())")
+    )
+    before, longer = contents(run.folder), {"steps": 192, "module": "edited_nets.py:Net"}
+    with contextlib.chdir(tmp_path), pytest.raises(InputError, match="does not play as"):
+        train(run.settings().changed(longer), run.folder, resume=True)
+    assert contents(run.folder) == before
+
+
+def test_an_edit_that_changes_only_the_rounding_resumes(edited, tmp_path):
+    run, with_edit = edited
+    settings = with_edit("self.cell(obs, state)", "(self.cell(obs / 3 * 3, state) + 7) - 7")
+    folder = shutil.copytree(run.folder, tmp_path / "run")
+    assert train(settings.changed({"steps": 256}), folder, resume=True).steps_taken() == 256
+
+
+def test_the_agent_carries_its_facts(tmp_path):
+    run = train(tiny_module("Plain", reward="outcome", gamma=0.9), tmp_path / "run")
+    facts = war_env.make_agent(shutil.copy(run.agent, tmp_path)).facts
+    value = ValueMeaning("outcome", 0.9)
+    assert facts == Facts(RULES, "memory", "logits", value, ("saver", "random"))
+
+
 @pytest.mark.parametrize("part", ["folder", "agent", "checkpoint"])
 def test_init_finds_the_weights_of_a_run(part, finished, tmp_path):
     settings = tiny_module("Elaborate", observation="table")
@@ -154,6 +240,18 @@ def test_damaged_weights_are_refused(tmp_path):
         ("Detached", "depend on its parameters"),
         ("InPlace", "in place"),
         ("Noisy", "cannot be exported"),
+        ("Softmax", "ends in a softmax.*leave out the softmax"),
+        ("SoftmaxByHand", "ends in a softmax"),
+        ("SoftmaxInPlay", "ends in a softmax"),
+        ("SoftmaxTwice", "ends in a softmax"),
+        ("SoftmaxMasked", "ends in a softmax"),
+        ("Sigmoid", "leave out the sigmoid"),
+        ("Tanh", "leave out the tanh"),
+        ("AcrossGames", "depends on the other games"),
+        ("Actions", r"logits of shape \(\d, 3\) .* not \(\d,\)"),
+        ("CleanRL", r"\(logits, value\), not a tuple of 4"),
+        ("Named", r"\(logits, value\)"),
+        ("Unsaved", "a checkpoint could not restore it.*persistent buffer"),
     ],
 )
 def test_a_faulty_module_is_refused_before_a_folder_is_made(name, cause, tmp_path):

@@ -60,6 +60,12 @@ def test_the_gradient_reaches_back_through_each_game_and_no_further(name, thread
     torch.testing.assert_close(found, expected, atol=1e-5, rtol=1e-3)
 
 
+@pytest.mark.parametrize("name", ["LogSoftmax", "Distribution"])
+def test_log_probabilities_and_a_categorical_learn_as_their_logits_do(name):
+    learners = [new_module_learner(each, rules=RULES) for each in ("Plain", name)]
+    torch.testing.assert_close(*(gradient_of(each, collected(each)) for each in learners))
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["Plain", "Recurrent"])
 def test_a_share_of_the_samples_gives_the_whole_gradient_on_average(name):
@@ -72,8 +78,11 @@ def test_a_share_of_the_samples_gives_the_whole_gradient_on_average(name):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("name", "opponents"), [("Plain", "self"), ("Recurrent", "saver")])
-def test_it_learns(name, opponents):
+@pytest.mark.parametrize(
+    ("name", "opponents", "precision"),
+    [("Plain", "self", "bfloat16"), ("Recurrent", "saver", "auto")],
+)
+def test_it_learns(name, opponents, precision):
     study = QUICK_STUDY | {"rules": ONE_WAR, "opponents": opponents, "n_epochs": 1, "threads": 1}
-    agent = taught(new_module_learner(name, **study), 120_000).snapshot()
+    agent = taught(new_module_learner(name, precision=precision, **study), 120_000).snapshot()
     assert war_env.evaluate(agent, "random", 2000, rules=ONE_WAR).score > 0.75
