@@ -67,7 +67,7 @@ class Replica:
         """The logits[game, slot], the values[game] and the next state."""
         layout, games = self._layout, len(obs)
         versions = [each._version for each in (obs, *state)]
-        with torch.autocast(self.device.type, torch.bfloat16, self._bfloat16):
+        with torch.autocast(self.device.type, torch.bfloat16, self._bfloat16, cache_enabled=False):
             found = self.module(obs, layout.nested(state)) if layout else self.module(obs)
         if versions != [each._version for each in (obs, *state)]:  # the update reads them again
             raise ValueError("forward must not change its observation or its state in place")

@@ -38,3 +38,14 @@ def test_bfloat16_is_used_only_if_it_is_asked_for():
         taught(learner, 1)
         assert seen == {dtype}
         assert learner.config.precision in str(dtype)
+
+
+def test_bfloat16_computes_with_the_latest_weights():
+    def compare(layer, inputs, output):
+        exact = inputs[0].double() @ layer.weight.double().T + layer.bias
+        errors.append(((output - exact).norm() / exact.norm()).item())
+
+    learner, errors = new_module_learner("Plain", precision="bfloat16", threads=1), []
+    learner.model.replicas[0].module.trunk[0].register_forward_hook(compare)
+    taught(learner, 256)
+    assert max(errors) < 0.02
