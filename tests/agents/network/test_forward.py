@@ -38,14 +38,21 @@ def under_way(rules, observation="memory"):
     return core
 
 
+def logits_of(layers, activation, obs):
+    values = obs.astype(np.float64)
+    for weights, biases in layers[:-1]:
+        values = getattr(torch.nn, activation)()(torch.tensor(values @ weights + biases)).numpy()
+    return values @ layers[-1][0] + layers[-1][1]
+
+
 @pytest.mark.parametrize("activation", ACTIVATIONS)
 @pytest.mark.parametrize("sizes", [(50, 3), (135, 7, 2), (64, 64, 65, 130, 5)])
 @pytest.mark.parametrize("scale", [1e-3, 1, 20])
-def test_it_agrees_with_numpy_in_double_precision(activation, sizes, scale):
+def test_it_agrees_with_torch_in_double_precision(activation, sizes, scale):
     rng = np.random.default_rng(0)
     layers = random_layers(sizes, rng)
     obs = scale * rng.normal(size=(75, sizes[0])) * (rng.random((75, sizes[0])) < 0.5)
-    expected = softmax(Network(layers, activation, "softmax").forward(obs, None, None)[0])
+    expected = softmax(logits_of(layers, activation, obs))
     found = CompiledMLP(layers, activation, "softmax").probabilities(
         obs, np.ones(expected.shape, bool)
     )
@@ -56,7 +63,7 @@ def test_it_agrees_with_numpy_in_double_precision(activation, sizes, scale):
 def test_champion_v0_keeps_its_probabilities(rules):
     agent, core = make_agent("champion-v0", rules), under_way(rules)
     obs = core.observe(core.rows)[0]
-    expected = softmax(agent.to_torch().double()(torch.tensor(obs).double()).detach().numpy())
+    expected = softmax(logits_of(agent.network.dense, agent.network.activation, obs))
     np.testing.assert_allclose(agent.probabilities(obs), expected, atol=1e-5)
 
 
