@@ -5,7 +5,7 @@ import os
 import random
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from types import SimpleNamespace
 from typing import Any
 
@@ -23,11 +23,21 @@ if hasattr(os, "register_at_fork"):  # the thread that holds the lock is not in 
 def kept_generators() -> Iterator[None]:
     """Put the generators back as they were."""
     with _shared.lock, contextlib.ExitStack() as restore:
-        restore.callback(random.setstate, random.getstate())
-        restore.callback(np.random.set_state, np.random.get_state())
-        for generator in _torch_generators():
-            restore.callback(generator.set_state, generator.get_state())
+        restore.callback(saved_generators())
         yield
+
+
+def saved_generators() -> Callable[[], None]:
+    """A function that puts the generators back as they are now."""
+    states: list[Any]
+    states = [(random.setstate, random.getstate()), (np.random.set_state, np.random.get_state())]
+    states += [(generator.set_state, generator.get_state()) for generator in _torch_generators()]
+
+    def restore() -> None:
+        for set_state, state in states:
+            set_state(state)
+
+    return restore
 
 
 @contextlib.contextmanager

@@ -18,8 +18,19 @@ from war_env.agents.generators import kept_generators
 from war_env.errors import InputError
 
 
+class StoredName(str):
+    """A name that only a stored file gives. Anyone may have written it, so it is never imported."""
+
+    again = "name it again"  # or the words that do so
+
+
 def import_attribute(spec: str, what: str = "agent") -> Any:
     """The module may be a dotted name or a path to a .py file."""
+    if isinstance(spec, StoredName):
+        raise InputError(
+            f"{what} {spec!r} is code that only a run's files name, which is never imported: "
+            f"if you trust it, {spec.again}"
+        )
     module, _, attribute = spec.rpartition(":")
     with _users_code(spec, what):
         return operator.attrgetter(attribute)(_import(module))

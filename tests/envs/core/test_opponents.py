@@ -63,7 +63,7 @@ def test_a_users_saver_plays_the_same_games_as_ours(kind, saver):
 @each_env
 @pytest.mark.parametrize("name", ["PPO", "RecurrentPPO"])
 def test_a_model_plays_the_same_games_live_zipped_or_saved(kind, name, tmp_path):
-    model = opinionated(new_model(name, WarVecEnv(1, observation="table")))
+    model = opinionated(new_model(name, WarVecEnv(1, rules=RULES, observation="table")))
     model.save(tmp_path / "model.zip")
     network_from_policy(model.policy, RULES).save(tmp_path / "agent.npz")
     live, *others = (
