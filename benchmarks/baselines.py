@@ -16,6 +16,7 @@ from pathlib import Path
 from statistics import fmean
 
 from war_env.agents.loading import BUILT_IN
+from war_env.arena.reports.wording import percent
 from war_env.arena.suites import SUITES
 from war_env.files import write_text
 from war_env.train.recipes import RECIPES
@@ -81,10 +82,14 @@ def row(folder: Path, name: str) -> tuple[float, list[str]] | None:
     shares = [
         *([each["tiers"][tier]["score"] for each in grades] for tier in SUITE.tiers),
         *([each[figure] for each in grades] for figure in ("worst", "limit_share")),
-        [each["look_ahead"]["score"] for each in grades if each["look_ahead"]],
     ]
-    cells = [f"{100 * fmean(each):.1f}" if each else "" for each in shares]
-    return points, [f"`{name}`", f"**{points:.1f}**", spread, *cells, *cost]
+    cells = [f"{100 * fmean(each):.1f}" for each in shares]
+    attacks = ", ".join(attack_cell(each["look_ahead"]) for each in grades if each["look_ahead"])
+    return points, [f"`{name}`", f"**{points:.1f}**", spread, *cells, attacks, *cost]
+
+
+def attack_cell(match: dict) -> str:
+    return f"{percent(match['score'], match['interval'])} in {match['games']:,} games"
 
 
 def print_table(folder: Path) -> None:

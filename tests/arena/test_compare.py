@@ -4,12 +4,13 @@ import csv
 import json
 import shlex
 import shutil
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 from commands import war_env_prints
+from own_agents import batch_saver
 
 from war_env import InputError, Rules, compare, evaluate, policy
 from war_env.agents.network import Network
@@ -99,26 +100,45 @@ def test_intervals_hold_the_truth_with_few_runs(runs, spread, other_spread, shar
     assert coverage.max() <= 0.98
 
 
-def test_runs_that_play_alike_are_as_uncertain_as_one_match():
-    with pytest.warns(UserWarning, match="play alike"):
-        twins = compare({"a": ["saver"] * 3, "b": ["saver"] * 2}, "steady", 4000, rules=RULES)
-    width = np.ptp(twins.methods["a"].interval)
-    assert width == pytest.approx(np.ptp(twins.methods["a"].matches[0][0].interval), rel=0.3)
-    assert 0 < np.ptp(twins.differences["a", "b"].interval) < width / 5
+def test_copies_of_one_agent_give_no_interval():
+    twins = compare({"a": ["saver"] * 3, "b": ["saver", batch_saver]}, "steady", 100, rules=RULES)
+    for method, copies in zip(twins.methods.values(), (2, 1), strict=True):
+        assert (len(method.run_scores), method.copies, method.interval) == (1, copies, None)
+    assert twins.differences["a", "b"].interval is None
+    assert "a was given 3 runs: copies of one agent count once" in comparison_text(twins)
 
 
-@pytest.mark.filterwarnings("error")
-def test_copies_among_a_methods_runs_are_warned_of(sweep):
+def test_copies_among_a_methods_runs_count_once(sweep):
     runs = [sweep / f"ppo1/seed-{seed}" for seed in range(3)]
-    compare({"ours": runs, "same": runs, "rules": ["saver", "cashier"]}, "saver", 2, rules=RULES)
     copy = shutil.copytree(runs[1], Path("copy"))
-    with pytest.warns(UserWarning, match="2 of the 4 runs of 'ours' have identical .*1' and 'copy"):
-        compare({"ours": [*runs, copy]}, "saver", 2, rules=RULES)
     scales = 1, 2, 1
     own = [policy(lambda obs, scale=scale: scale * obs[:, 5:39:13] - 1) for scale in scales]
-    for listed, games in ((own, 100), ([*own[:2], own[0]], 2)):
-        with pytest.warns(UserWarning, match="2 of the 3 runs of 'own' play alike"):
-            compare({"own": listed}, "saver", games, rules=RULES)
+    for distinct, extra in ((runs, copy), (own[:2], own[2])):
+        found = compare({"with": [*distinct, extra], "without": distinct}, "saver", 2, rules=RULES)
+        with_copy, without = found.methods.values()
+        assert without.copies == 0
+        assert with_copy == replace(without, name="with", copies=1)
+
+
+def test_separate_runs_that_learnt_the_same_play_all_count():
+    weights = np.zeros((observation_size(RULES), 3), "f4")
+    runs = [Network(((weights, np.array([n, 0, 0], "f4")),), "Tanh", "softmax") for n in (1, 2)]
+    found = compare({"a": runs}, "saver", 100, rules=RULES, deterministic=True).methods["a"]
+    assert found.run_scores == (found.score, found.score)
+
+
+def test_rules_pick_from_a_sweep_over_rules(sweep):
+    summary, other = json.loads((sweep / "sweep.json").read_text()), replace(RULES, face_down=1)
+    summary["settings"][1]["settings"]["rules"] = asdict(other)
+    (sweep / "sweep.json").write_text(json.dumps(summary))
+    for file in sweep.glob("ppo-1/*/agent.npz"):
+        replace(Network.load(file), rules=other).save(file)
+    with pytest.raises(InputError, match=r"has runs of Three wars .* and .*face_down=1.*--rule"):
+        compare(sweep, "saver", 2)
+    assert list(compare(sweep, "saver", 2, rules=other).methods) == ["ppo lr=2"]
+    text = war_env_prints("compare", sweep, "--games", 2, "--rule", "face_down=1")
+    assert "ppo lr=2" in text
+    assert "ppo lr=1" not in text
 
 
 def test_progress_rises_to_the_total():

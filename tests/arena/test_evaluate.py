@@ -74,8 +74,8 @@ def test_a_policy_samples_unless_deterministic():
 
 def test_other_rules_need_permission_and_other_spaces_are_refused():
     with pytest.raises(InputError, match=r"other rules \(wars_to_win=3"):
-        evaluate(network(SHORT), "saver", 2)
-    assert evaluate(network(SHORT), "saver", 2, allow_other_rules=True).games == 2
+        evaluate(network(SHORT), "saver", 2, rules=Rules())
+    assert evaluate(network(SHORT), "saver", 2, 0, Rules(), allow_other_rules=True).rules == Rules()
     with pytest.raises(InputError, match="do not fit"):
         evaluate(network(SHORT), "saver", 2, rules={"hand_size": 4}, allow_other_rules=True)
 

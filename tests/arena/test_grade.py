@@ -3,7 +3,7 @@
 import json
 import re
 import shutil
-from pathlib import Path
+from dataclasses import asdict, replace
 from statistics import fmean
 
 import numpy as np
@@ -13,9 +13,9 @@ from own_agents import Cycler
 import war_env
 from war_env import AgentError, InputError, Rules, compare, evaluate, grade, make_agent
 from war_env.agents.network import Critic, Network
+from war_env.arena.grade import strangers_met
 from war_env.arena.report_data import comparison_data, grade_data, to_csv
 from war_env.arena.report_text import comparison_text, grade_text
-from war_env.arena.reports.run_record import strangers_met
 from war_env.arena.suites import SUITES
 
 pytestmark = pytest.mark.slow
@@ -30,11 +30,12 @@ def found():
     return grade("cashier", **SHORT)
 
 
-def saved_run(folder, opponents=("saver",), init="", critic=None):
+def saved_run(folder, opponents=("saver",), critic=None):
     folder.mkdir()
     layers = ((np.zeros((135, 3), np.float32), np.arange(3, dtype=np.float32)),)
     Network(layers, "ReLU", "masked", rules=RULES, critic=critic).save(folder / "agent.npz")
-    record = {"format": 1, "algo": "ppo", "settings": {"opponents": opponents, "init": str(init)}}
+    settings = {"opponents": opponents, "rules": asdict(RULES)}
+    record = {"format": 1, "algo": "ppo", "settings": settings}
     (folder / "run.json").write_text(json.dumps(record))
     return folder
 
@@ -57,7 +58,21 @@ def test_points_average_the_mean_of_the_tiers_and_the_worst_score(found):
 def test_the_look_ahead_stands_beside_the_points(found):
     attacker = war_env.look_ahead("cashier", RULES, SUITE.critic)
     assert found.look_ahead == evaluate(attacker, "cashier", 2, 3, RULES)
-    assert f"look-ahead scores {found.look_ahead.score:.1%}" in grade_text([found])
+    attack = found.look_ahead
+    figure = "{:.1%} ({:.1%} to {:.1%}) against cashier, in 2 games"
+    for text in (grade_text([found]), found._repr_html_(), found.to_latex().replace("\\%", "%")):
+        assert figure.format(attack.score, *attack.interval) in " ".join(text.split())
+    row = found.rows()[0]
+    assert (row["look_ahead_low"], row["look_ahead_high"]) == attack.interval
+    assert row["look_ahead_games"] == 2
+
+
+@pytest.mark.parametrize("solver", [{"spec": "solver"}, {"spec": "champion", "solve": True}])
+def test_a_solver_gets_no_look_ahead_figure(solver, monkeypatch):
+    monkeypatch.setitem(SUITES, "v1", replace(SUITE, tiers={"simple": ("lowest",)}))
+    found = grade(make_agent(rules=RULES, **solver), games=2, rules=RULES)
+    assert found.look_ahead is None
+    assert "only exploit can measure it" in found.not_asked
 
 
 def test_an_agent_with_a_state_has_points_and_no_look_ahead():
@@ -87,44 +102,21 @@ def test_every_report_carries_the_suite_and_the_strangers_met(tmp_path):
         texts += [result.to_latex(), result._repr_html_(), str(result.rows())]
     for text in (*texts, to_csv(comparison_data(compared))):
         assert re.search(r"(suite |\(|,|')v1", text)
-        assert re.search(r"against\s+cashes-aces|,cashes-aces\r|met': 'cashes-aces", text)
-
-
-def test_strangers_are_found_by_any_path_to_a_run_and_through_its_start(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    first = saved_run(Path("first"), ["always-middle"], init="second")
-    second = saved_run(Path("second"), ["sheds-pairs", "self"], init=first / "agent.npz")
-    for spec in ("second", second / "agent.npz"):
-        agent = make_agent(spec)
-        assert strangers_met(agent) == ("sheds-pairs", "always-middle")
-        assert strangers_met(make_agent(agent, name="mine"), spec) == strangers_met(agent)
-    assert strangers_met(make_agent(saved_run(Path("clean"), init="champion"))) == ()
-
-    shutil.copytree(first, "saver")
-    monkeypatch.chdir(first)
-    assert strangers_met(make_agent("saver", name="mine")) == ()
-    monkeypatch.chdir(tmp_path)
-    assert strangers_met(make_agent("saver")) == ()
+        assert re.search(r"against\s+cashes-aces|,cashes-aces,|met': 'cashes-aces", text)
 
 
 def test_a_file_that_has_left_its_run_tells_by_its_critic(tmp_path):
     value = ((np.zeros((135, 1), np.float32), np.zeros(1, np.float32)),)
     run = saved_run(tmp_path / "run", critic=Critic(value, "lead", 0.9, ("minds-the-gap",)))
-    assert strangers_met(make_agent(shutil.copy(run / "agent.npz", tmp_path))) == ("minds-the-gap",)
+    copy = shutil.copy(run / "agent.npz", tmp_path)
+    assert strangers_met([make_agent(copy)]) == ("minds-the-gap",)
 
 
 def test_a_solver_has_met_the_strangers_that_its_network_has(tmp_path):
     value = ((np.zeros((135, 1), np.float32), np.zeros(1, np.float32)),)
     run = saved_run(tmp_path / "run", ["cashes-aces"], critic=Critic(value, "lead", 0.9, ()))
-    assert strangers_met(make_agent(run, solve=True)) == ("cashes-aces",)
-    assert strangers_met(make_agent("solver")) == ()
-
-
-def test_a_damaged_record_is_reported(tmp_path):
-    run = saved_run(tmp_path / "run")
-    (run / "run.json").write_text("{")
-    with pytest.warns(UserWarning, match="cannot tell from .*run.json whether"):
-        assert strangers_met(make_agent(run)) == ()
+    assert strangers_met([make_agent(run, solve=True)]) == ("cashes-aces",)
+    assert strangers_met([make_agent("solver")]) == ()
 
 
 def test_a_comparison_on_a_suite_gives_each_run_its_grade(found):

@@ -31,7 +31,8 @@ def test_it_gives_every_figure_with_the_best_agent_first(grades):
         assert (
             f"{rank}. {each.agent} {each.points:.1f} {each.interval[0]:.1f} to "
             f"{each.interval[1]:.1f} {each.worst:.1%} against {each.worst_opponent} "
-            f"{each.mean:.1%} {each.limit_share:.1%} {each.look_ahead.score:.1%}"
+            f"{each.mean:.1%} {each.limit_share:.1%} {each.look_ahead.score:.1%} "
+            f"{each.look_ahead.interval[0]:.1%} to {each.look_ahead.interval[1]:.1%} 2 games"
         ) in text
     for tier in ranked[0].tiers:
         assert " ".join([tier.title(), *(f"{it.tiers[tier].score:.1%}" for it in ranked)]) in text
@@ -55,7 +56,7 @@ def test_it_says_what_qualifies_a_grade_and_keeps_that_as_text(grades):
 
 def test_its_file_is_known_for_what_it_is(grades, tmp_path):
     (tmp_path / "page").write_text(grade_page(grades), "utf-8")
-    assert kind_of(tmp_path / "page") == "a grade's page"
+    assert kind_of(tmp_path / "page") == "a report's or a replay's page"
 
 
 def test_grades_that_cannot_be_compared_are_refused(grades):

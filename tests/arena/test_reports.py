@@ -14,7 +14,8 @@ import war_env
 from war_env import Rules, benchmark
 from war_env.arena.report_data import benchmark_data, to_csv, to_json
 from war_env.arena.report_page import benchmark_page
-from war_env.arena.report_text import benchmark_text, evaluation_text
+from war_env.arena.report_text import benchmark_text, evaluation_text, simulation_text
+from war_env.arena.tabular import Table
 
 AWKWARD = [
     "[bold]x[/] :smile:",
@@ -80,13 +81,20 @@ def test_the_terminal_shows_scores_intervals_and_limit_shares(plain):
     text = benchmark_text(plain)
     slow, quick = plain.matchups["saver", "lowest"], plain.matchups["saver", "steady"]
     assert quick.limit_share < 0.1 < slow.limit_share
-    scores, shares = re.findall(r"^1 saver +- +(\S+) +(\S+)$", text, re.MULTILINE)
+    scores, shares = re.findall(r"^1 +saver +(\S+) +(\S+)$", text, re.MULTILINE)
     assert scores == (f"{100 * quick.score:.1f}", f"{100 * slow.score:.1f}*")
     assert shares == (f"{100 * quick.limit_share:.1f}", f"{100 * slow.limit_share:.1f}*")
     margin = float(re.search(r"±(\d+\.\d)", text)[1]) / 100
     assert margin == pytest.approx(quick.score - quick.interval[0] + 0.0005, abs=0.0005)
     assert "{:+.0f} to {:+.0f}".format(*plain.standings[0].rating_interval) in text
     assert "{:.1%} to {:.1%}".format(*quick.interval) in evaluation_text([quick])
+
+
+def test_stars_and_bars_leave_their_columns_in_line():
+    lines = Table("", ("", "Share"), [("a", "20.5*"), ("b", "3.0")]).to_text().splitlines()
+    assert lines[1].index(".") == lines[2].index(".")
+    text = simulation_text(war_env.simulate("classic", 200))
+    assert len({line.index("█") for line in text.splitlines() if "█" in line}) == 1
 
 
 def test_every_report_points_out_a_cycle(plain):

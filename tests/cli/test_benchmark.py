@@ -16,7 +16,7 @@ from war_env import InputError, Rules
 from war_env.agents import loading
 from war_env.agents.network import Network
 from war_env.arena.report_text import benchmark_text
-from war_env.cli.benchmark import print_benchmark
+from war_env.cli.reporting import show
 from war_env.engine.layout import observation_size
 
 HEURISTICS = [*war_env.SIMPLE, "counter", "search"]
@@ -69,7 +69,8 @@ def test_the_default_field_has_the_champion_where_its_rules_fit(monkeypatch):
 
 def test_a_lone_agent_meets_the_default_field():
     uniform_policy(Rules(max_turns=2)).save("mine.npz")
-    data = benchmarked("mine.npz", "--games", 2, "--rule", "max_turns=2")[1]
+    data = benchmarked("mine.npz", "--games", 2)[1]
+    assert data["rules"]["max_turns"] == 2
     assert data["agents"] == ["mine.npz", *HEURISTICS]
 
 
@@ -79,8 +80,9 @@ def test_an_unwritable_page_is_reported_first_and_nothing_is_written():
     assert not list(Path().iterdir())
 
 
-def test_print_benchmark_suits_a_terminal_with_ascii_alone(monkeypatch):
+def test_the_report_suits_a_terminal_with_ascii_alone(monkeypatch):
     terminal = io.TextIOWrapper(io.BytesIO(), "ascii")
     monkeypatch.setattr(sys, "stdout", terminal)
-    result = print_benchmark(["saver", "random"], Rules.three_wars(), 20, 0)
+    result = war_env.benchmark(["saver", "random"], 20, 0, "three-wars")
+    show(benchmark_text(result))
     assert terminal.buffer.getvalue().decode() == benchmark_text(result).replace("±", "~") + "\n"

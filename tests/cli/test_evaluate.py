@@ -104,9 +104,11 @@ def test_the_report_records_the_deterministic_that_was_applied():
 
 def test_latex_has_a_row_for_each_opponent():
     war_env_prints("evaluate", "saver", "--games", 20, "--latex", "out.tex")
-    rows = [line.split(" & ") for line in Path("out.tex").read_text().splitlines()[4:-2]]
-    assert tuple(row[1] for row in rows) == war_env.SIMPLE
-    assert rows[4][2].startswith(f"{100 * war_env.evaluate('saver', 'steady', 20).score:.1f} (")
+    latex = Path("out.tex").read_text()
+    rows = [line.split(" & ") for line in latex.splitlines()[4:10]]
+    assert tuple(row[0] for row in rows) == war_env.SIMPLE
+    assert rows[4][1] == rf"{100 * war_env.evaluate('saver', 'steady', 20).score:.1f}\%"
+    assert "saver in Arneson's War" in latex
 
 
 def test_observation_reaches_own_code_in_the_current_folder():
@@ -147,7 +149,9 @@ def test_normalize_reaches_own_code():
         (f"evaluated:never_called --latex {'x' * 300}", "File name too long"),
         ("saver --observation table", "an agent of your own"),
         ("short.npz --normalize short.npz=evaluated.py --csv evaluated.py", "already uses"),
-        ("short.npz", "other rules"),
+        ("short.npz --game arneson", "other rules"),
+        ("short.npz --rule face_down=1", r"other rules .face_down=3, not 1\)"),
+        ("saver --output logits", "an agent of your own"),
         ("short.npz --json short.npz", "already uses that file"),
     ],
 )

@@ -106,29 +106,29 @@ def test_the_hint_is_the_champions_probabilities(name, rules):
     probs = make_agent("champion", rules).probabilities(Game(rules, 1).observe(0, "recall"))
     text = play("h", "saver", "--game", name)
     np.testing.assert_allclose(percentages(text), 100 * probs, atol=0.51)
-    assert "approximate" not in text
     assert not plays_in(text)
 
 
 def test_the_hint_for_a_short_hand_adds_up():
-    shown = percentages(hint(hand_made(Rules(), "2C AS", "3C 4C 5C"), symbols=False))
+    game = hand_made(Rules(), "2C AS", "3C 4C 5C")
+    shown = percentages(hint(make_agent("champion"), game, symbols=False))
     assert len(shown) == 2
     assert sum(shown) == pytest.approx(100, abs=1)
 
 
-def test_under_other_rules_the_champion_plays_and_its_hint_is_approximate():
-    text = play("h1", "--rule", "face_down=1")
-    assert text.startswith("The champion was trained on other rules")
-    assert "approximate" in text
+def test_under_other_rules_the_champion_plays_and_hints_only_if_allowed():
+    text = play("h1", "--rule", "face_down=1", "--allow-other-rules")
+    assert "The champion would play" in text
     assert "champion played" in text
     with pytest.raises(InputError, match="made for other rules"):
         play("", "champion", "--rule", "face_down=1")
 
 
-def test_with_another_hand_size_counter_stands_in_for_the_champion():
-    text = play("h5", "--rule", "hand_size=5")
+@pytest.mark.parametrize("rule", ["hand_size=5", "face_down=1"])
+def test_under_other_rules_counter_stands_in_for_the_champion(rule):
+    text = play("h1", "--rule", rule)
     assert text.startswith("counter stands in for the champion")
-    assert re.search(r"No hint: .*hand_size=5", text)
+    assert "No hint: the champion was made for other rules" in text
     assert "counter played" in text
 
 

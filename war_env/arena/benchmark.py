@@ -1,8 +1,9 @@
 """`benchmark`: every agent against every other."""
 
 import itertools
+import math
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Any
@@ -11,16 +12,27 @@ import numpy as np
 
 from war_env.agents.base import Agent
 from war_env.agents.loading import make_agent
-from war_env.arena.evaluate import MAX_AGENTS, Evaluation, Progress, Schedule
+from war_env.arena.evaluate import (
+    MAX_AGENTS,
+    Evaluation,
+    Progress,
+    Schedule,
+    load_players,
+    versions_in,
+)
+from war_env.arena.reports import wording
 from war_env.arena.stats.cycles import find_cycles
 from war_env.arena.stats.ratings import rate
-from war_env.arena.tabular import Row, Table, Tabular, describe_games, percent
+from war_env.arena.tabular import Row, Table, Tabular
+from war_env.drawing.names import short_names
 from war_env.engine.rules import Rules, RulesLike
 from war_env.engine.state import Array
 from war_env.errors import InputError
-from war_env.text import counted, printable
 
 _BLOCKS = 1000  # the bootstrap keeps sums over this many blocks of deals, however many are played
+_LABEL_WIDTH = 18
+_ROOM_FOR_HEADS = 56  # if the names need more, their ranks head the columns
+_CYCLES_SHOWN = 5
 
 Matchups = dict[tuple[str, str], Evaluation]  # by agent and opponent, so each from both sides
 
@@ -63,12 +75,17 @@ class Benchmark(Tabular):
     def ratings(self) -> dict[str, float]:
         return {standing.name: standing.rating for standing in self.standings}
 
+    @property
+    def versions(self) -> dict[str, str]:
+        return versions_in(self.matchups.values())
+
     def __repr__(self) -> str:
         ranking = ", ".join(
             f"{each.name} {each.mean_score:.1%} (Elo {each.rating:+z.0f})"
             for each in self.standings
         )
-        return printable(f"<Benchmark of {counted(self.games, 'game')} a matchup: {ranking}>")
+        run = wording.describe_run(self.rules, self.games, self.seed)
+        return f"<Benchmark of {run}. {wording.summary(ranking, self.versions)}>"
 
     def rows(self) -> list[Row]:
         names = ("mean_score", "worst_score", "worst_opponent", "mean_turns", "limit_share")
@@ -84,20 +101,63 @@ class Benchmark(Tabular):
         ]
 
     def tables(self) -> list[Table]:
-        ranked = list(self.ratings)
-        standings, scores = [], []
-        for each in self.standings:
-            low, high = each.rating_interval
-            elo = f"{each.rating:+z.0f} ({low:+z.0f} to {high:+z.0f})"
-            shares = each.mean_score, each.worst_score, each.limit_share
-            standings.append((each.name, elo, *map(percent, shares)))
-            matches = (self.matchups.get((each.name, other)) for other in ranked)
-            scores.append((each.name, *(percent(one.score) if one else "" for one in matches)))
-        headers = ("Agent", "Elo (95% interval)", "Mean score, %", "Worst, %", "At limit, %")
-        return [
-            Table(describe_games(self.games, self.seed), headers, standings),
-            Table("Score of the row against the column, in %", ("", *ranked), scores),
+        ranks = {name: rank for rank, name in enumerate(self.ratings, 1)}
+        rows = [
+            (
+                str(ranks[each.name]),
+                each.name,
+                wording.with_interval(each.rating, each.rating_interval, "+z.0f"),
+                f"{each.mean_score:.1%}",
+                f"{each.worst_score:.1%} v #{ranks[each.worst_opponent]}",
+                f"{each.mean_turns:,.0f}",
+                wording.limit_cell(each.limit_share),
+            )
+            for each in self.standings
         ]
+        headers = "#", "Agent", "Elo (95% interval)", "Mean", "Worst", "Turns", "At limit"
+        shares = [match.limit_share for match in self.matchups.values()]
+        notes = [*wording.limit_notes(shares), *wording.version_notes(self.versions)]
+        caption = wording.describe_run(self.rules, self.games, self.seed)
+        scores = self._matrix("Score of the row, in %, with a 95% margin", _score, _margin)
+        tables = [Table(caption, headers, rows, 2, notes), scores._replace(notes=self._cycles())]
+        if any(shares):
+            tables.append(self._matrix("Games scored by the turn limit, in %", _limit_share))
+        return tables
+
+    def _matrix(self, caption: str, *lines: Callable[[Evaluation], str]) -> Table:
+        """Each agent against each other, with a row from each of `lines`."""
+        ranked, rows = list(self.ratings), []
+        for index, short in enumerate(short_names(ranked, _LABEL_WIDTH)):
+            matches = [self.matchups.get((ranked[index], other)) for other in ranked]
+            first, *rest = ([line(match) if match else "" for match in matches] for line in lines)
+            rows += [(str(index + 1), short, *first), *(("", "", *cells) for cells in rest)]
+        fit = len("  ".join(ranked)) <= _ROOM_FOR_HEADS
+        heads = [name if fit else f"#{rank}" for rank, name in enumerate(ranked, 1)]
+        game = wording.describe_rules(self.rules)
+        return Table(f"{caption}: {game}", ("#", "Agent", *heads), rows, names=2)
+
+    def _cycles(self) -> list[str]:
+        if not self.cycles:
+            return ["No cycles among the wins whose intervals exclude 50%."]
+        lines = ["Cycles, which the ratings hide. Each win's interval excludes 50%."]
+        lines += map(wording.describe_cycle, self.cycles[:_CYCLES_SHOWN])
+        if (more := len(self.cycles) - _CYCLES_SHOWN) > 0:
+            lines.append(f"and {more} more, listed by --json and --html")
+        return lines
+
+
+def _score(match: Evaluation) -> str:
+    return wording.percent(match.score) + wording.limit_mark(match.limit_share)
+
+
+def _limit_share(match: Evaluation) -> str:
+    return wording.percent(match.limit_share) + wording.limit_mark(match.limit_share)
+
+
+def _margin(match: Evaluation) -> str:
+    """Rounded up, so that it always holds the interval and never reads as 0."""
+    low, high = match.interval
+    return f"±{math.ceil(1000 * max(match.score - low, high - match.score)) / 10:.1f}"
 
 
 def benchmark(
@@ -115,12 +175,12 @@ def benchmark(
 
     `agents` lists anything that `make_agent` takes, or maps names to such things.
     """
-    schedule = Schedule(rules, games, seed, num_threads, progress)
-    players = named_agents(
-        agents, schedule.rules, deterministic=deterministic, allow_other_rules=allow_other_rules
-    )
-    if len(players) < 2:
-        raise InputError(f"a benchmark needs two agents or more, not {len(players)}")
+    schedule = Schedule(games, seed, num_threads, progress)
+    specs, given_names = specs_and_names(agents)
+    if len(specs) < 2:
+        raise InputError(f"a benchmark needs two agents or more, not {len(specs)}")
+    loaded = load_players(specs, [], rules, deterministic, allow_other_rules, given_names)
+    players = with_distinct_names(loaded)
 
     pairs = list(itertools.combinations(range(len(players)), 2))
     schedule.plan(len(pairs))
@@ -135,20 +195,23 @@ def benchmark(
     names, seed = tuple(player.name for player in players), schedule.seed
     standings = _standings(names, matchups, points, seed)
     cycles = find_cycles(_clear_wins([standing.name for standing in standings], matchups))
-    return Benchmark(schedule.rules, seed, 2 * schedule.deals, names, standings, cycles, matchups)
+    return Benchmark(players[0].rules, seed, schedule.games, names, standings, cycles, matchups)
 
 
-def named_agents(specs: Any, rules: Rules, **options: Any) -> list[Agent]:
-    """Agents with distinct names: a second "saver" becomes "saver (2)"."""
+def specs_and_names(specs: Any) -> tuple[list[Any], list[str | None]]:
+    """From a list of agents, or a mapping from their names."""
     if isinstance(specs, str | bytes | os.PathLike | set) or not isinstance(specs, Iterable):
         raise InputError(f"agents must be a list, or a mapping from names, not {specs!r:.80}")
     listed = list(itertools.islice(specs, MAX_AGENTS + 1))
     if len(listed) > MAX_AGENTS:
         raise InputError(f"the list of agents is longer than the limit of {MAX_AGENTS}")
     if isinstance(specs, Mapping):
-        agents = [make_agent(specs[name], rules, name=str(name), **options) for name in listed]
-    else:
-        agents = [make_agent(spec, rules, **options) for spec in listed]
+        return [specs[name] for name in listed], list(map(str, listed))
+    return listed, [None] * len(listed)
+
+
+def with_distinct_names(agents: list[Agent]) -> list[Agent]:
+    """A second "saver" becomes "saver (2)"."""
     taken = {agent.name for agent in agents}
     for index, agent in enumerate(agents):
         if any(agent.name == earlier.name for earlier in agents[:index]):

@@ -1,56 +1,60 @@
 """`compare`: methods of several training runs each, against a fixed set of opponents."""
 
-import hashlib
 import itertools
 import math
 import os
 import statistics
-import warnings
-from collections import defaultdict
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from war_env.agents.adapters.onnx.agent import OnnxAgent
 from war_env.agents.base import Agent
 from war_env.agents.heuristics import SIMPLE
-from war_env.agents.loading import make_agent
 from war_env.agents.network import NetworkAgent
-from war_env.arena.benchmark import named_agents
-from war_env.arena.evaluate import MAX_AGENTS, MAX_MATCHES, Evaluation, Progress, Schedule
-from war_env.arena.reports.run_record import strangers_met
-from war_env.arena.reports.sweep_summary import SUMMARY, is_sweep, read_sweep
-from war_env.arena.reports.wording import stranger_note
+from war_env.arena.benchmark import specs_and_names, with_distinct_names
+from war_env.arena.evaluate import (
+    MAX_AGENTS,
+    MAX_MATCHES,
+    Evaluation,
+    Progress,
+    Schedule,
+    load_players,
+    versions_in,
+)
+from war_env.arena.grade import strangers_met
+from war_env.arena.reports import wording
+from war_env.arena.reports.wording import percent
 from war_env.arena.stats.estimates import ONE_RUN, Interval, Sample, differences, estimate
 from war_env.arena.stats.estimates import Estimate as Estimate
 from war_env.arena.suites import suite_for
-from war_env.arena.tabular import (
-    Row,
-    Table,
-    Tabular,
-    describe_games,
-    percent,
-    points_text,
-    with_interval,
-)
+from war_env.arena.sweep_summary import SUMMARY, is_sweep, read_sweep
+from war_env.arena.tabular import Row, Table, Tabular
 from war_env.engine.rules import Rules, RulesLike, resolve_rules
 from war_env.engine.state import Array
 from war_env.errors import InputError
 from war_env.formats import SWEEP_FOLDER, refuse_other_kinds
-from war_env.text import counted, printable
+from war_env.text import counted
 
 _BLOCKS = 100  # the noise of the deals is measured over this many blocks of them
-_TELLING_GAMES = 100  # in fewer, different agents may well get the same results
+_GAMES_TO_TELL = 100  # in fewer, different agents may well get the same results
 
 Matches = Sequence[tuple[Evaluation, Array]]  # a run's, each with both sides' points by block
+
+
+class _Run(NamedTuple):
+    spec: Any
+    agent: Agent
+    matches: Matches
 
 
 @dataclass(frozen=True)
 class Method:
     """A run's score is its mean over the opponents, or over a suite's tiers.
 
-    Each metric here is a mean across runs.
+    Each metric here is a mean across runs, among which copies of one agent count once.
     """
 
     name: str
@@ -69,6 +73,7 @@ class Method:
     points_interval: Interval = None
     run_points: tuple[float, ...] = ()
     strangers_met: tuple[str, ...] = ()  # by any of its runs
+    copies: int = 0  # the runs that were left out as copies of earlier ones
 
 
 @dataclass(frozen=True, repr=False)
@@ -84,15 +89,20 @@ class Comparison(Tabular):
     suite: str | None = None
     points_differences: dict[tuple[str, str], Estimate] = field(default_factory=dict)
 
-    def __repr__(self) -> str:
-        def described(method: Method) -> str:
-            if self.suite:
-                return f"{method.name} {_points(method)} points"
-            ends = "{:.1%} to {:.1%}".format(*method.interval) if method.interval else "one run"
-            return f"{method.name} {method.score:.1%} ({ends})"
+    @property
+    def versions(self) -> dict[str, str]:
+        runs = (run for method in self.methods.values() for run in method.matches)
+        return versions_in(itertools.chain(*runs))
 
-        on = f" on suite {self.suite}" if self.suite else ""
-        return printable(f"<Comparison{on}: {', '.join(map(described, self.methods.values()))}>")
+    def __repr__(self) -> str:
+        figures = ", ".join(
+            f"{each.name} {_points(each)} points"
+            if self.suite
+            else f"{each.name} {wording.with_interval(each.score, each.interval, '.1%')}"
+            for each in self.methods.values()
+        )
+        run = wording.describe_run(self.rules, self.games, self.seed, self.suite)
+        return f"<Comparison in {run}. {wording.summary(figures, self.versions)}>"
 
     def rows(self) -> list[Row]:
         def columns(name: str, score: float, interval: Interval) -> Row:
@@ -119,74 +129,59 @@ class Comparison(Tabular):
         ]
 
     def tables(self) -> list[Table]:
-        methods = self.methods.values()
-        overall = Table(
-            f"Scores in % against {counted(len(self.opponents), 'opponent')}, with 95% intervals "
-            f"across runs: {describe_games(self.games, self.seed)}",
-            ("Method", "Runs", "Mean score", "Worst matchup", "At limit"),
-            [
-                (
-                    each.name,
-                    str(len(each.run_scores)),
-                    with_interval(each.score, each.interval),
-                    with_interval(each.worst_score, each.worst_interval),
-                    percent(each.limit_share),
-                )
-                for each in methods
-            ],
-            notes=[ONE_RUN] if any(each.note for each in methods) else [],
+        game = wording.describe_rules(self.rules)
+        gaps = self.points_differences or {p: d.in_points() for p, d in self.differences.items()}
+        pairs = [
+            (*pair, wording.with_interval(gaps[pair].score, gaps[pair].interval, "+z.1f"))
+            for pair in itertools.combinations(self.methods, 2)
+        ]
+        scores = [
+            (opponent, each.name, percent(own.score, own.interval))
+            for opponent in (() if self.suite else self.opponents)  # a suite has too many to list
+            for each in self.methods.values()
+            for own in [each.against[opponent]]
+        ]
+        unit = "points" if self.suite else "mean score, in %"
+        tables = (
+            self._overall(),
+            Table(f"Differences in {unit}: {game}", ("Method", "Minus", "Difference"), pairs, 2),
+            Table(f"Each score, in %: {game}", ("Against", "Method", "Score"), scores, 2),
         )
-        gaps = [(*pair, self.differences[pair]) for pair in itertools.combinations(self.methods, 2)]
-        differences = Table(
-            "Differences of the mean score, in points",
-            ("Method", "Minus", "Difference"),
-            [(one, other, with_interval(gap.score, gap.interval, "+")) for one, other, gap in gaps],
-            names=2,
-        )
-        by_opponent = Table(
-            "Scores against each opponent",
-            ("Against", "Method", "Score"),
-            [
-                (opponent, each.name, with_interval(own.score, own.interval))
-                for opponent in self.opponents
-                for each in methods
-                for own in [each.against[opponent]]
-            ],
-            names=2,
-        )
-        tables = self._on_suite(overall) if self.suite else (overall, differences, by_opponent)
         return [table for table in tables if table.rows]
 
-    def _on_suite(self, overall: Table) -> tuple[Table, Table]:
-        """The points and their differences. A suite has too many opponents to list each score."""
+    def _overall(self) -> Table:
+        def cells(each: Method) -> dict[str, str]:
+            if self.suite:
+                figures = {
+                    f"Points ({self.suite})": _points(each),
+                    "Mean": percent(each.score),
+                    "Worst": percent(each.worst_score),
+                    "Against": each.worst_opponent,
+                }
+            else:
+                figures = {
+                    "Mean score": percent(each.score, each.interval),
+                    "Worst matchup": percent(each.worst_score, each.worst_interval),
+                }
+            head = {"Method": each.name, "Runs": str(len(each.run_scores))}
+            return head | figures | {"At limit": percent(each.limit_share)}
+
         methods = self.methods.values()
-        notes = [
-            stranger_note(each.name, each.strangers_met) for each in methods if each.strangers_met
-        ]
-        points = Table(
-            f"Points on suite {self.suite}, with 95% intervals across runs, and scores in %: "
-            + describe_games(self.games, self.seed),
-            ("Method", "Runs", f"Points ({self.suite})", "Mean", "Worst", "Against", "At limit"),
-            [
-                (
-                    each.name,
-                    str(len(each.run_points)),
-                    _points(each),
-                    percent(each.score),
-                    percent(each.worst_score),
-                    each.worst_opponent,
-                    percent(each.limit_share),
-                )
-                for each in methods
-            ],
-            notes=[*overall.notes, *notes],
+        opponents = counted(len(self.opponents), "opponent")
+        notes = [f"Scores are in %, against {opponents}, with 95% intervals across runs."]
+        notes += [ONE_RUN] if any(each.note for each in methods) else []
+        for each in methods:
+            notes += wording.stranger_notes(each.name, each.strangers_met)
+            if each.copies:
+                given = len(each.run_scores) + each.copies
+                notes.append(f"{each.name} was given {given} runs: copies of one agent count once.")
+        rows = list(map(cells, methods))
+        return Table(
+            wording.describe_run(self.rules, self.games, self.seed, self.suite),
+            list(rows[0]),
+            [list(row.values()) for row in rows],
+            notes=[*notes, *wording.version_notes(self.versions)],
         )
-        gaps = [
-            (*pair, points_text(gap.score, gap.interval, "+"))
-            for pair in itertools.combinations(self.methods, 2)
-            for gap in [self.points_differences[pair]]
-        ]
-        return points, Table("Differences in points", ("Method", "Minus", "Difference"), gaps, 2)
 
 
 def compare(
@@ -205,7 +200,7 @@ def compare(
     """Score each run of each method against each opponent, as `evaluate` would.
 
     `methods` maps names to lists of anything that `make_agent` takes. A sweep's folder may stand
-    for the mapping, or for a list, and then gives the rules too unless they are passed.
+    for the mapping, or for a list.
     A `suite` takes the place of `opponents`, and gives each run the points that `grade` would.
     """
     if isinstance(methods, str | os.PathLike):
@@ -215,44 +210,56 @@ def compare(
         methods = {"": methods}
     if not isinstance(methods, Mapping) or not methods:
         raise InputError(f"methods must map names to lists of agents, not {methods!r:.80}")
-    specs, swept = method_runs(methods.items())
-    rules = resolve_rules(swept if rules is None else rules)
-    frozen = None if suite is None else suite_for(suite, rules)
-    schedule = Schedule(rules, games, seed, num_threads, progress)
-    games = 2 * schedule.deals
-    if frozen:
+    given = None if rules is None else resolve_rules(rules)
+    specs = method_runs(methods.items(), given, allow_other_rules)
+    schedule = Schedule(games, seed, num_threads, progress)
+    if suite is not None:
         if opponents is not SIMPLE:
             raise InputError("a suite has its own opponents: give the suite or opponents, not both")
-        opponents = frozen.opponents
+        opponents = suite_for(suite, given or Rules()).opponents
     listed = opponents if isinstance(opponents, Mapping) else _listed(opponents, "opponents")
-    rivals = named_agents(listed, rules, allow_other_rules=allow_other_rules)
-    if not rivals:
+    others, names = specs_and_names(listed)
+    if not others:
         raise InputError("a comparison needs an opponent")
-    schedule.plan(sum(map(len, specs.values())) * len(rivals))
-    options: Any = {"deterministic": deterministic, "allow_other_rules": allow_other_rules}
-    runs = {name: [make_agent(run, rules, **options) for run in own] for name, own in specs.items()}
-    found, samples, points, weights = {}, {}, {}, frozen.weights if frozen else None
-    for name, own in runs.items():
-        played = [[schedule.play_blocks(run, rival, _BLOCKS) for rival in rivals] for run in own]
-        _warn_of_copies(name, own, played)
-        found[name], samples[name], worst = _method(name, played, weights)
-        if frozen:
+    runs = list(itertools.chain(*specs.values()))
+    schedule.plan(len(runs) * len(others))
+    names = [*[None] * len(runs), *names]
+    players = load_players(runs, others, given, deterministic, allow_other_rules, names)
+    rules, rivals = players[0].rules, with_distinct_names(players[len(runs) :])
+    weights = None if suite is None else suite_for(suite, rules).weights
+
+    def play(run: Agent, schedule: Schedule = schedule) -> Matches:
+        return [schedule.play_blocks(run, rival, _BLOCKS) for rival in rivals]
+
+    def play_more(run: Agent) -> Matches:
+        return play(run, Schedule(_GAMES_TO_TELL, seed, num_threads, None))
+
+    found, samples, points, loaded, games = {}, {}, {}, iter(players), schedule.games
+    for name, own in specs.items():
+        kept: list[_Run] = []
+        for spec, agent in zip(own, loaded, strict=False):
+            run = _Run(spec, agent, play(agent))
+            if not any(_is_copy(run, earlier, play_more) for earlier in kept):
+                kept.append(run)
+        method, samples[name], worst = _method(name, [run.matches for run in kept], weights)
+        if suite is not None:
             points[name] = Sample(*((a + b) / 2 for a, b in zip(samples[name], worst, strict=True)))
-            met = itertools.chain(*map(strangers_met, own, specs[name]))
-            found[name] = _with_points(found[name], points[name], games, met)
-    names, gaps = tuple(rival.name for rival in rivals), differences(samples, games)
+            method = _with_points(method, points[name], games, [run.agent for run in kept])
+        found[name] = replace(method, copies=len(own) - len(kept))
+    against, gaps = tuple(rival.name for rival in rivals), differences(samples, games)
     in_points = {pair: gap.in_points() for pair, gap in differences(points, games).items()}
-    return Comparison(rules, schedule.seed, games, names, found, gaps, suite, in_points)
+    return Comparison(rules, schedule.seed, games, against, found, gaps, suite, in_points)
 
 
-def method_runs(methods: Iterable[tuple[str, Any]]) -> tuple[dict[str, list[Any]], Rules | None]:
-    """Each method's runs, with sweeps opened, and the rules of the first sweep among them."""
+def method_runs(
+    methods: Iterable[tuple[str, Any]], rules: Rules | None, allow_other_rules: bool
+) -> dict[str, list[Any]]:
+    """Each method's runs, with sweeps opened. Of a sweep over rules, `rules` picks the settings."""
     found: dict[str, list[Any]] = {}
-    rules = None
     for name, runs in methods:
         if is_sweep(runs):
-            labelled, swept = read_sweep(runs)
-            rules, alone = rules or swept, name and len(labelled) == 1
+            labelled = read_sweep(runs, rules, allow_other_rules)
+            alone = name and len(labelled) == 1
             named = {name if alone else f"{name} {at}".strip(): own for at, own in labelled.items()}
         else:
             named = {str(name): _listed(runs, f"the runs of {name!r}")}
@@ -261,34 +268,30 @@ def method_runs(methods: Iterable[tuple[str, Any]]) -> tuple[dict[str, list[Any]
         found |= named
         if len(found) > MAX_AGENTS:
             raise InputError(f"there are more methods than the limit of {MAX_AGENTS}")
-    return found, rules
+    return found
 
 
-def _warn_of_copies(name: str, runs: Sequence[Agent], played: Sequence[Matches]) -> None:
-    alike = defaultdict(list)
-    for run, matches in zip(runs, played, strict=True):
-        alike[_identity(run, matches)].append(run)
-    for first, *copies in alike.values():
-        if copies:
-            sign = "have identical weights" if isinstance(first, NetworkAgent) else "play alike"
-            warnings.warn(
-                f"{len(copies) + 1} of the {len(runs)} runs of {name!r} {sign}, such as "
-                f"{first.name!r} and {copies[0].name!r}. Copies are not independent runs, so its "
-                "intervals and those of its differences are too narrow: train each run with its "
-                "own seed",
-                stacklevel=3,
-            )
+def _is_copy(run: _Run, other: _Run, play_more: Callable[[Agent], Matches]) -> bool:
+    """Copies play alike on the same deals. So may two trained runs, which their weights show."""
+
+    def results(matches: Matches) -> list[tuple[float, bytes]]:
+        return [(match.mean_turns, points.tobytes()) for match, points in matches]
+
+    if run.spec is other.spec or (isinstance(run.spec, str) and run.spec == other.spec):
+        return True
+    if results(run.matches) != results(other.matches):
+        return False
+    if type(run.agent) is type(other.agent) and (weights := _weights(run.agent)):
+        return weights == _weights(other.agent)
+    enough = run.matches[0][0].games >= _GAMES_TO_TELL
+    return enough or results(play_more(run.agent)) == results(play_more(other.agent))
 
 
-def _identity(run: Agent, matches: Matches) -> Hashable:
-    """Equal for copies. Any code may hold the weights, but on the same deals copies play alike."""
-    if isinstance(run, NetworkAgent):
-        layers = *run.network.lstm, *run.network.dense
-        return hashlib.sha256(b"".join(part.tobytes() for each in layers for part in each)).digest()
-    if matches[0][0].games < _TELLING_GAMES:
-        source = run.origin.source if run.origin else run
-        return source if isinstance(source, str) else id(source)
-    return tuple((match.mean_turns, points.tobytes()) for match, points in matches)
+def _weights(agent: Agent) -> bytes | None:
+    if isinstance(agent, NetworkAgent):
+        layers = *agent.network.lstm, *agent.network.dense
+        return b"".join(part.tobytes() for layer in layers for part in layer)
+    return agent.model.content if isinstance(agent, OnnxAgent) else None
 
 
 def _method(
@@ -321,19 +324,19 @@ def _method(
     return method, sample, lowest
 
 
-def _with_points(method: Method, sample: Sample, games: int, met: Iterable[str]) -> Method:
+def _with_points(method: Method, sample: Sample, games: int, runs: Sequence[Agent]) -> Method:
     points = estimate(sample, games=games).in_points()
     return replace(
         method,
         points=points.score,
         points_interval=points.interval,
         run_points=tuple((100 * sample.scores).tolist()),
-        strangers_met=tuple(dict.fromkeys(met)),
+        strangers_met=strangers_met(runs),
     )
 
 
 def _points(method: Method) -> str:
-    return "" if method.points is None else points_text(method.points, method.points_interval)
+    return wording.with_interval(method.points or 0, method.points_interval)
 
 
 def _noise(match: Evaluation, points: Array) -> Array:

@@ -70,9 +70,9 @@ def coverage(tallies: Array, truth: float) -> float:
     return float(repeats[(low <= truth) & (truth <= high)].sum() / len(tallies))
 
 
-def model_coverage(chances: Array, games: int, trials: int = TRIALS) -> float:
-    tallies = np.random.default_rng(games).multinomial(games // 2, chances, trials)
-    return coverage(tallies, float(chances @ PAIR_SCORES))
+def model_coverage(probs: Array, games: int, trials: int = TRIALS) -> float:
+    tallies = np.random.default_rng(games).multinomial(games // 2, probs, trials)
+    return coverage(tallies, float(probs @ PAIR_SCORES))
 
 
 def match_coverage(results: Array, games: int) -> float:

@@ -60,9 +60,9 @@ def _piles(lines: list[Line], rules: Rules) -> list[list[str]]:
         except InputError as error:
             raise InputError(f"line {words[index].line}: {error}") from None
     if len(written) not in (0, 2):
-        doubt = f"Line {lines[0][0].line} could be either cards or a remark: put # before a remark."
+        hint = f"Line {lines[0][0].line} could be either cards or a remark: put # before a remark."
         which = "the only pile." if len(written) == 1 else "a third pile."
-        which += f" {doubt}" if len(written) == 3 else ""
+        which += f" {hint}" if len(written) == 3 else ""
         raise lines[min(2, len(lines) - 1)][0].error(
             f"starts {which} Write each of the two piles on one line, or put its number of cards "
             "on a line before it"

@@ -1,7 +1,6 @@
 """`evaluate`: one agent's score against another."""
 
-import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -9,17 +8,16 @@ from typing import Any
 import numpy as np
 
 from war_env.agents.base import Agent
-from war_env.agents.loading import make_agent
+from war_env.agents.loading import make_agents
 from war_env.arena.match import Logs, Played, play_match, require_limit
+from war_env.arena.reports import wording
 from war_env.arena.stats.intervals import PAIR_SCORES, score_interval
-from war_env.arena.tabular import Row, Table, Tabular, describe_games, percent, with_interval
-from war_env.engine.rules import Rules, RulesLike, resolve_rules
+from war_env.arena.tabular import Row, Table, Tabular
+from war_env.engine.rules import Rules, RulesLike
 from war_env.engine.state import Array
 from war_env.errors import InputError, true_or_false, whole_number
 from war_env.jit.threads import thread_count
-from war_env.text import printable
 
-MANY_AT_LIMIT = 0.1  # above this share, a score says as much about the limit as about the agents
 MAX_GAMES = 10**9  # in all the matches of one call
 MAX_GAMES_KEPT = 10**8  # with `per_game`, at 9 bytes each
 MAX_AGENTS = 200  # in a benchmark; methods in a comparison
@@ -51,6 +49,7 @@ class Evaluation(Tabular):
     # Whether each side was set to take its likeliest action, and could.
     deterministic: bool = field(default=False, compare=False)
     opponent_deterministic: bool = field(default=False, compare=False)
+    versions: dict[str, str] = field(default_factory=dict, compare=False)  # see `versions_of`
 
     @property
     def games(self) -> int:
@@ -86,11 +85,12 @@ class Evaluation(Tabular):
         )
 
     def __str__(self) -> str:
-        low, high = self.interval
-        return printable(
-            f"{self.agent} against {self.opponent}: {self.score:.1%} ({low:.1%} to {high:.1%}) "
-            f"over {self.games:,} games, {self.limit_share:.1%} scored by the turn limit"
+        score = wording.with_interval(self.score, self.interval, ".1%")
+        figures = (
+            f"{self.agent} against {self.opponent}: {score} over {self.games:,} games of "
+            f"{wording.describe_rules(self.rules)}, {self.limit_share:.1%} scored by the turn limit"
         )
+        return wording.summary(figures, self.versions)
 
     def __repr__(self) -> str:
         return f"<Evaluation of {self}>"
@@ -107,44 +107,80 @@ class Evaluation(Tabular):
 
 
 def evaluation_table(matches: Sequence[Evaluation]) -> Table:
-    """Matches that share their rules, seed and number of games."""
-    headers = ("Agent", "Against", "Score, % (95% interval)", "Turns", "At limit, %")
-    rows = []
-    for match in matches:
-        score, turns = with_interval(match.score, match.interval), f"{match.mean_turns:,.0f}"
-        rows.append((match.agent, match.opponent, score, turns, percent(match.limit_share)))
-    return Table(describe_games(matches[0].games, matches[0].seed), headers, rows, names=2)
+    """One agent's matches, which share their rules, seed and number of games."""
+    first, worst = matches[0], min(matches, key=lambda match: match.score)
+    rows = [
+        (
+            match.opponent,
+            f"{match.score:.1%}",
+            "{:.1%} to {:.1%}".format(*match.interval),
+            f"{match.wins}-{match.draws}-{match.losses}",
+            f"{match.mean_turns:,.0f}",
+            wording.limit_cell(match.limit_share),
+        )
+        for match in matches
+    ]
+    notes = wording.limit_notes(match.limit_share for match in matches)
+    notes += wording.version_notes(versions_in(matches))
+    if len(matches) > 1:
+        notes.append(f"Worst matchup: {worst.score:.1%} against {worst.opponent}")
+    caption = f"{first.agent} in {wording.describe_run(first.rules, first.games, first.seed)}"
+    headers = "Against", "Score", "95% interval", "W-D-L", "Turns", "At limit"
+    return Table(caption, headers, rows, notes=notes)
+
+
+def versions_of(agents: Iterable[Agent]) -> dict[str, str]:
+    """The built-in agent that each other name stands for, such as "champion-v2" for "champion"."""
+    named = ((agent.name, agent.facts.version) for agent in agents)
+    return {name: version for name, version in named if version and version != name}
+
+
+def versions_in(matches: Iterable[Evaluation]) -> dict[str, str]:
+    return {name: version for match in matches for name, version in match.versions.items()}
+
+
+def load_players(
+    agents: Sequence[Any],
+    opponents: Sequence[Any],
+    rules: RulesLike,
+    deterministic: bool | None,
+    allow_other_rules: bool,
+    names: Sequence[str | None] = (),
+) -> list[Agent]:
+    """Both lists, under `rules` or else their own. `deterministic` is for `agents` alone."""
+    options: list[Any] = [
+        {
+            "deterministic": deterministic if index < len(agents) else None,
+            "allow_other_rules": allow_other_rules,
+            "name": name,
+        }
+        for index, name in enumerate(names or [None] * (len(agents) + len(opponents)))
+    ]
+    return make_agents([*agents, *opponents], rules, options)
 
 
 class Schedule:
     """The matches of one call. It checks the arguments that they share, and reports progress."""
 
     def __init__(
-        self, rules: Any, games: int, seed: int, threads: int | None, progress: Progress | None
+        self, games: int, seed: int, threads: int | None, progress: Progress | None
     ) -> None:
-        self.rules = resolve_rules(rules)
-        require_limit(self.rules)
         self.deals = deal_count(games)
+        self.games = 2 * self.deals
         self.seed = whole_number("seed", seed, 0)
         self.threads = thread_count(threads)
-        self._games, self._progress = games, progress
-        self._played, self._matches = 0, 1
+        self._progress, self._played, self._matches = progress, 0, 1
 
     def plan(self, matches: int) -> None:
         """Expect this many matches in place of one, or refuse them as too many."""
-        deal_count(self._games, matches)
+        deal_count(self.games, matches)
         self._matches = matches
-
-    def pair(
-        self, agent: Any, opponent: Any, deterministic: bool | None, allow_other_rules: bool
-    ) -> tuple[Agent, Agent]:
-        make = functools.partial(make_agent, rules=self.rules, allow_other_rules=allow_other_rules)
-        return make(agent, deterministic=deterministic), make(opponent)
 
     def play(
         self, agent: Agent, other: Agent, on_chunk: OnChunk | None = None, logs: Logs | None = None
     ) -> Evaluation:
         """Play a match and add it up."""
+        require_limit(agent.rules)
         outcomes, at_limit = np.zeros((2, 3), np.int64)  # losses, draws, wins
         pair_counts, turns = np.zeros(len(PAIR_SCORES), np.int64), 0
         with closing(play_match(agent, other, self.deals, self.seed, self.threads, logs)) as chunks:
@@ -157,7 +193,7 @@ class Schedule:
                 turns += int(chunk.turns.sum())
                 self._played += chunk.results.size
                 if self._progress:
-                    self._progress(self._played, 2 * self.deals * self._matches)
+                    self._progress(self._played, self.games * self._matches)
         return Evaluation(
             agent=agent.name,
             opponent=other.name,
@@ -169,10 +205,11 @@ class Schedule:
             at_limit=int(at_limit.sum()),
             wins_at_limit=int(at_limit[2]),
             losses_at_limit=int(at_limit[0]),
-            mean_turns=turns / (2 * self.deals),
+            mean_turns=turns / self.games,
             pair_counts=tuple(pair_counts.tolist()),
             deterministic=bool(agent.deterministic),
             opponent_deterministic=bool(other.deterministic),
+            versions=versions_of([agent, other]),
         )
 
     def play_blocks(self, agent: Agent, opponent: Agent, blocks: int) -> tuple[Evaluation, Array]:
@@ -204,14 +241,14 @@ def evaluate(
     """Play each deal twice with the seats swapped. An odd number of games is rounded up.
 
     Agents are anything that `make_agent` takes. `deterministic` applies to `agent` alone.
-    The result depends on `seed`, and not on `num_threads`.
+    Without `rules` they play their own. The result depends on `seed`, and not on `num_threads`.
     """
-    schedule = Schedule(rules, games, seed, num_threads, progress)
+    schedule = Schedule(games, seed, num_threads, progress)
     per_game = true_or_false("per_game", per_game or False)
     kept = schedule.deals if per_game else 0
     if 2 * kept > MAX_GAMES_KEPT:
         raise InputError(f"per_game keeps at most {MAX_GAMES_KEPT:,} games, not {2 * kept:,}")
-    agent, opponent = schedule.pair(agent, opponent, deterministic, allow_other_rules)
+    agent, opponent = load_players([agent], [opponent], rules, deterministic, allow_other_rules)
     if not per_game:
         return schedule.play(agent, opponent)
     results, turns = np.empty((kept, 2), np.int8), np.empty((kept, 2), np.int64)

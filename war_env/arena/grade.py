@@ -11,20 +11,26 @@ import numpy as np
 from war_env.agents.attacker import look_ahead
 from war_env.agents.base import Agent
 from war_env.agents.generators import kept_generators
-from war_env.agents.loading import make_agent
+from war_env.agents.heuristics import STRANGERS
 from war_env.agents.planning.look_ahead import why_not_asked
-from war_env.arena.evaluate import Evaluation, Progress, Schedule, evaluation_table
-from war_env.arena.reports.run_record import strangers_met
-from war_env.arena.reports.wording import describe_suite, stranger_note
+from war_env.agents.planning.solver import Solver
+from war_env.arena.evaluate import (
+    Evaluation,
+    Progress,
+    Schedule,
+    evaluation_table,
+    load_players,
+    versions_in,
+)
+from war_env.arena.reports import wording
 from war_env.arena.stats.intervals import points_interval
 from war_env.arena.suites import Suite, suite_for
-from war_env.arena.tabular import Row, Table, Tabular, percent, points_text
+from war_env.arena.tabular import Row, Table, Tabular
 from war_env.engine.rules import Rules, RulesLike, resolve_rules
 from war_env.errors import AgentError
-from war_env.text import printable
 
 _BLOCKS = 1000  # how the scores vary together is measured over this many blocks of deals
-_LOOK_AHEAD_SHARE = 5  # it plays one game for this many of each opponent's, being so much slower
+_LOOK_AHEAD_SHARE = 5  # it is slow, so it plays a fifth of a matchup's games
 
 
 @dataclass(frozen=True)
@@ -52,7 +58,7 @@ class Grade(Tabular):
     matchups: dict[str, Evaluation] = field(repr=False)  # by opponent
     look_ahead: Evaluation | None  # from the look-ahead's side
     not_asked: str | None  # why there is none
-    strangers_met: tuple[str, ...]  # in training, by its run's record
+    strangers_met: tuple[str, ...]  # in training
 
     @property
     def points(self) -> float:
@@ -75,19 +81,25 @@ class Grade(Tabular):
         """Of all its games against the suite."""
         return fmean(match.limit_share for match in self.matchups.values())
 
+    @property
+    def versions(self) -> dict[str, str]:
+        return versions_in(self.matchups.values())
+
     def __str__(self) -> str:
         low, high = self.interval
-        return printable(
+        figures = (
             f"{self.agent}: {self.points:.1f} points ({low:.1f} to {high:.1f}) "
-            f"on suite {self.suite}"
+            f"on suite {self.suite} in {wording.describe_rules(self.rules)}"
             + (", trained against a stranger" if self.strangers_met else "")
         )
+        return wording.summary(figures, self.versions)
 
     def __repr__(self) -> str:
         return f"<Grade of {self}>"
 
     def rows(self) -> list[Row]:
-        low, high = self.interval
+        (low, high), attack = self.interval, self.look_ahead
+        attack_low, attack_high = attack.interval if attack else (math.nan, math.nan)
         names = ("mean", "worst", "worst_opponent", "limit_share")
         return [
             {
@@ -98,38 +110,50 @@ class Grade(Tabular):
                 "points_high": high,
                 **{name: getattr(self, name) for name in names},
                 **{name: tier.score for name, tier in self.tiers.items()},
-                "look_ahead": self.look_ahead.score if self.look_ahead else math.nan,
+                "look_ahead": attack.score if attack else math.nan,
+                "look_ahead_low": attack_low,
+                "look_ahead_high": attack_high,
+                "look_ahead_games": attack.games if attack else 0,
                 "strangers_met": " ".join(self.strangers_met),
             }
         ]
 
     def tables(self) -> list[Table]:
-        return [grade_table([self]), evaluation_table(list(self.matchups.values()))]
+        matchups = evaluation_table(list(self.matchups.values()))
+        return [grade_table([self]), self.tier_table(), matchups]
+
+    def tier_table(self) -> Table:
+        parts: list[tuple[str, float, Tier | Grade]]
+        parts = [(name, tier.score, tier) for name, tier in self.tiers.items()]
+        rows = [
+            (name, f"{score:.1%}", f"{part.worst:.1%}", part.worst_opponent, limit)
+            for name, score, part in [*parts, ("all", self.mean, self)]
+            for limit in [wording.limit_cell(part.limit_share)]
+        ]
+        notes = wording.limit_notes(tier.limit_share for tier in self.tiers.values())
+        headers = "Tier", "Mean", "Worst", "Against", "At limit"
+        return Table(str(self), headers, rows, notes=[*notes, *self.notes()])
+
+    def notes(self) -> list[str]:
+        note = f"No look-ahead: {self.not_asked}."
+        if attack := self.look_ahead:
+            score = wording.with_interval(attack.score, attack.interval, ".1%")
+            note = f"The look-ahead scores {score} against {self.agent}, in {attack.games:,} games."
+        return [note, *wording.stranger_notes(self.agent, self.strangers_met)]
 
 
 def grade_table(grades: Sequence[Grade]) -> Table:
     """Grades that share their suite, rules, seed and number of games."""
-    first = grades[0]
-    rows = [
-        (
-            each.agent,
-            points_text(each.points, each.interval),
-            *(percent(tier.score) for tier in each.tiers.values()),
-            percent(each.worst),
-            percent(each.limit_share),
-            percent(each.look_ahead.score) if each.look_ahead else "",
-        )
-        for each in grades
-    ]
+    first, rows, notes = grades[0], [], []
+    for each in grades:
+        shares = *(tier.score for tier in each.tiers.values()), each.worst, each.limit_share
+        points = wording.with_interval(each.points, each.interval)
+        rows.append((each.agent, points, *map(wording.percent, shares)))
+        notes += [*each.notes(), *wording.version_notes(each.versions)]
+    run = wording.describe_run(first.rules, first.games, first.seed, first.suite)
     tiers = map(str.capitalize, first.tiers)
-    return Table(
-        f"{describe_suite(first.suite, first.rules, first.games, first.seed)}. Scores are in %",
-        ("Agent", f"Points ({first.suite})", *tiers, "Worst", "At limit", "Look-ahead"),
-        rows,
-        notes=[
-            stranger_note(each.agent, each.strangers_met) for each in grades if each.strangers_met
-        ],
-    )
+    headers = "Agent", f"Points ({first.suite})", *tiers, "Worst", "At limit"
+    return Table(f"{run}. Scores are in %", headers, rows, notes=notes)
 
 
 def grade(
@@ -153,15 +177,14 @@ def grade(
         if progress:
             progress(played, in_suite + in_attack)
 
-    frozen = suite_for(suite, rules := resolve_rules(rules))
-    schedule = Schedule(rules, games, seed, num_threads, lambda played, _: report(played))
-    seed, games = schedule.seed, 2 * schedule.deals
+    suite_for(suite, resolve_rules(rules))  # before the agent is refused for the same rules
+    schedule = Schedule(games, seed, num_threads, lambda played, _: report(played))
+    seed, games = schedule.seed, schedule.games
+    (player,) = load_players([agent], [], rules, deterministic, allow_other_rules)
+    frozen = suite_for(suite, rules := player.rules)
     schedule.plan(len(frozen.opponents))
     in_suite = games * len(frozen.opponents)
     in_attack = 2 * math.ceil(schedule.deals / _LOOK_AHEAD_SHARE)
-    options: Any = {"deterministic": deterministic, "allow_other_rules": allow_other_rules}
-    player = make_agent(agent, rules, **options)
-    met = strangers_met(player, agent)
 
     played = [schedule.play_blocks(player, rival, _BLOCKS) for rival in frozen.players(rules)]
     matchups = {match.opponent: match for match, _ in played}
@@ -170,10 +193,16 @@ def grade(
     tallies = [match.pair_counts for match in matchups.values()]
     interval = points_interval(tallies, residuals, frozen.weights)
 
-    attack = Schedule(rules, in_attack, seed, num_threads, lambda done, _: report(in_suite + done))
+    attack = Schedule(in_attack, seed, num_threads, lambda done, _: report(in_suite + done))
     found = _attacked(player, frozen, attack)
     report(in_suite + in_attack)
+    met = strangers_met([player])
     return Grade(player.name, suite, rules, seed, games, interval, tiers, matchups, *found, met)
+
+
+def strangers_met(agents: Sequence[Agent]) -> tuple[str, ...]:
+    met = {name for agent in agents for name in agent.facts.trained_against}
+    return tuple(name for name in STRANGERS if name in met)
 
 
 def _tier(matches: Sequence[Evaluation]) -> Tier:
@@ -191,10 +220,12 @@ def _attacked(
     agent: Agent, suite: Suite, schedule: Schedule
 ) -> tuple[Evaluation | None, str | None]:
     """The look-ahead's match against the agent, or else why there is none."""
+    if isinstance(agent, Solver):  # its play is already the best by a critic like this one's
+        return None, f"agent {agent.name!r} solves each turn, so only exploit can measure it"
     try:
-        with kept_generators():  # it may take a call of the agent to tell
+        with kept_generators():  # the check may call the agent
             if reason := why_not_asked(agent):
                 return None, reason
-        return schedule.play(look_ahead(agent, schedule.rules, suite.critic), agent), None
+        return schedule.play(look_ahead(agent, agent.rules, suite.critic), agent), None
     except AgentError as error:  # it has played the whole suite, so its points stand
         return None, str(error)

@@ -83,7 +83,7 @@ def play_match(
     """The chunks of a match, in order."""
     stream = match_stream(seed)
     serial = agent.runs_user_code or opponent.runs_user_code or deals <= CHUNK
-    spare = threads if serial else 1  # where chunks cannot share the threads, the agents may
+    spare = threads if serial else 1  # when chunks run one at a time, an agent gets the threads
 
     def play_seat(first: int, seat: int, stop: threading.Event) -> Array:
         log = None if logs is None else logs[first, seat]
@@ -123,7 +123,7 @@ def play_chunk(
     log: MoveLog | None = None,
     threads: int = 1,
 ) -> Array:
-    """Deal that chunk and play it."""
+    """Deal a chunk as `deal_chunk` does, and play it."""
     seated = (opponent, agent) if seat else (agent, opponent)
     remember = agent.reads_memory or opponent.reads_memory
     games = deal_chunk(agent.rules, stream, first, deals, seat, remember=remember)

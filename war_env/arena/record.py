@@ -13,8 +13,9 @@ from typing import Any
 import numpy as np
 
 from war_env.agents.base import Agent
-from war_env.arena.evaluate import Progress, Schedule
+from war_env.arena.evaluate import Progress, Schedule, load_players, versions_of
 from war_env.arena.match import Logs, MoveLog, Played, deal_chunk, match_stream
+from war_env.arena.reports.wording import describe_rules, summary
 from war_env.engine.encode import write_mask
 from war_env.engine.layout import kind_named, observe
 from war_env.engine.rules import Rules, RulesLike
@@ -24,7 +25,7 @@ from war_env.errors import InputError
 from war_env.files import PathLike, atomic_write
 from war_env.formats import RECORDING
 from war_env.jit.compiled import kernel
-from war_env.text import counted, printable
+from war_env.text import counted
 from war_env.version import VERSION
 
 MAX_RECORD_BYTES = 16 * 10**9
@@ -40,6 +41,7 @@ class Recording:
     seed: int
     deterministic: bool
     observation: str  # its kind
+    versions: dict[str, str]
     observations: Array  # what the agent's seat saw before it chose
     masks: Array
     actions: Array  # the slot of the card that it played, so never an empty one
@@ -63,10 +65,11 @@ class Recording:
         return f"<Recording of {self}>"
 
     def __str__(self) -> str:
-        return printable(
-            f"{self.agent} against {self.opponent}: {counted(len(self), 'row')} "
-            f"from {self.games:,} games, scoring {self.score:.1%}"
+        figures = (
+            f"{self.agent} against {self.opponent}: {counted(len(self), 'row')} from "
+            f"{self.games:,} games of {describe_rules(self.rules)}, scoring {self.score:.1%}"
         )
+        return summary(figures, self.versions)
 
     def save(self, path: PathLike) -> None:
         """Write an `.npz` without pickle: the arrays by name, and the rest as JSON in `about`."""
@@ -103,10 +106,9 @@ def record(
 
     `observation` is the kind to record, whichever kind the agent itself takes.
     """
-    schedule = Schedule(rules, games, seed, num_threads, progress)
-    rules, deals, kind = schedule.rules, schedule.deals, kind_named(observation)
-    size = kind.size(rules)
-    agent, opponent = schedule.pair(agent, opponent, deterministic, allow_other_rules)
+    schedule, kind = Schedule(games, seed, num_threads, progress), kind_named(observation)
+    agent, opponent = load_players([agent], [opponent], rules, deterministic, allow_other_rules)
+    rules, deals, size = agent.rules, schedule.deals, kind.size(agent.rules)
     row_bytes = 4 * size + rules.action_count + 21  # and an action, a reward, a game and a flag
     logs, results, turns = _play(schedule, agent, opponent, row_bytes)
     bounds = np.concatenate([[0], turns.cumsum()])  # each game's first row, and then the end
@@ -118,6 +120,7 @@ def record(
         schedule.seed,
         bool(agent.deterministic),
         observation,
+        versions_of([agent, opponent]),
         observations=np.empty((rows, size), np.float32),
         masks=np.empty((rows, rules.action_count), np.bool_),
         actions=np.empty(rows, np.int64),
@@ -140,7 +143,7 @@ def _play(
 ) -> tuple[Logs, Array, Array]:
     """The moves, and each game's result and turns. Refuses as soon as the rows will not fit."""
     limit = f"the limit of {MAX_RECORD_BYTES / 1e9:g} GB: record fewer or shorter games"
-    most_rows, games = MAX_RECORD_BYTES // row_bytes, 2 * schedule.deals
+    most_rows, games = MAX_RECORD_BYTES // row_bytes, schedule.games
     logs: Logs = defaultdict(lambda: MoveLog(most_rows, f"these games pass {limit}"))
     results, turns, rows = [], [], 0
 

@@ -11,8 +11,9 @@ from typing import Any
 
 from war_env.arena.benchmark import Benchmark
 from war_env.arena.compare import Comparison, Estimate
-from war_env.arena.evaluate import MANY_AT_LIMIT, Evaluation
+from war_env.arena.evaluate import Evaluation, versions_in
 from war_env.arena.grade import Grade
+from war_env.arena.reports.wording import MANY_AT_LIMIT
 from war_env.arena.simulate import Simulation
 from war_env.engine.rules import Rules
 from war_env.formats import REPORT
@@ -38,17 +39,15 @@ _FORMULA_START = re.compile(r"""(^|;)(?=[\s"]*[-+=@\uff0d\uff0b\uff1d\uff20])"""
 
 def evaluation_data(matches: Sequence[Evaluation], options: Options = None) -> Data:
     """`matches` that share their rules, seed and number of games. `options` is kept as given."""
-    return {
-        **_about("evaluation", matches[0], options),
-        "matchups": list(map(matchup_data, matches)),
-    }
+    about = _about("evaluation", matches[0], options, versions_in(matches))
+    return about | {"matchups": list(map(matchup_data, matches))}
 
 
 def benchmark_data(result: Benchmark, options: Options = None) -> Data:
     """The standings, cycles and matchups of `result`. `options` is kept as given."""
     pairs = itertools.permutations(result.names, 2)
     return {
-        **_about("benchmark", result, options),
+        **_about("benchmark", result, options, result.versions),
         "agents": list(result.names),
         "standings": [asdict(standing) for standing in result.standings],
         "cycles": [list(cycle) for cycle in result.cycles],
@@ -58,8 +57,9 @@ def benchmark_data(result: Benchmark, options: Options = None) -> Data:
 
 def grade_data(grades: Sequence[Grade], options: Options = None) -> Data:
     """`grades` that share their suite, rules, seed and number of games."""
+    versions = versions_in(match for each in grades for match in each.matchups.values())
     return {
-        **_about("grade", grades[0], options),
+        **_about("grade", grades[0], options, versions),
         "suite": grades[0].suite,
         "grades": [
             {
@@ -87,7 +87,7 @@ def comparison_data(result: Comparison, options: Options = None) -> Data:
         return [{"method": one, "other": other, **asdict(gaps[one, other])} for one, other in pairs]
 
     return {
-        **_about("comparison", result, options),
+        **_about("comparison", result, options, result.versions),
         "suite": result.suite,
         "opponents": list(result.opponents),
         "methods": [
@@ -107,7 +107,7 @@ def comparison_data(result: Comparison, options: Options = None) -> Data:
 
 def simulation_data(result: Simulation, options: Options = None) -> Data:
     return {
-        **_about("simulation", result, options),
+        **_about("simulation", result, options, result.versions),
         "agents": result.agents,
         "deal": result.deal,
         "wins": result.wins,
@@ -140,7 +140,8 @@ def to_csv(data: Data) -> str:
         row |= {name: json.dumps(data[name]) for name in ("rules", "options")}
         # Last, so that every earlier column keeps its place.
         applied = {name: row.pop(name) for name in _APPLIED if name in row}
-        rows.append(row | applied | (_graded(data, matchup) if data.get("suite") else {}))
+        row |= applied | (_graded(data, matchup) if data.get("suite") else {})
+        rows.append(row | {"versions": json.dumps(data.get("versions", {}))})
     page = io.StringIO()
     csv.writer(page).writerows([rows[0].keys(), *(escape_formulas(row.values()) for row in rows)])
     return page.getvalue()
@@ -151,9 +152,9 @@ def header(kind: str, rules: Rules) -> Data:
     return {"format": REPORT.version, "kind": kind, "version": VERSION, "rules": asdict(rules)}
 
 
-def _about(kind: str, result: Result, options: Options) -> Data:
+def _about(kind: str, result: Result, options: Options, versions: dict[str, str]) -> Data:
     repeat = {"seed": result.seed, "games": result.games, "options": dict(options or {})}
-    return header(kind, result.rules) | repeat
+    return header(kind, result.rules) | repeat | {"versions": versions}
 
 
 def matchup_data(match: Evaluation) -> Data:

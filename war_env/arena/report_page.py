@@ -7,9 +7,8 @@ from dataclasses import asdict
 from pathlib import Path
 
 from war_env.arena.benchmark import Benchmark
-from war_env.arena.evaluate import MANY_AT_LIMIT
 from war_env.arena.grade import Grade
-from war_env.arena.reports.wording import LIMIT_NOTE, describe_cycle, describe_rules, stranger_note
+from war_env.arena.reports import wording
 from war_env.drawing.names import short_names
 from war_env.drawing.templates import render
 from war_env.errors import InputError
@@ -31,9 +30,9 @@ def benchmark_page(result: Benchmark, command: str | None = None) -> str:
         list(result.ratings),
         _ticks([end for standing in result.standings for end in standing.rating_interval]),
         command,
-        title=f"Benchmark: {describe_rules(result.rules)}",
+        title=f"Benchmark: {wording.describe_rules(result.rules)}",
         result=result,
-        cycles=[describe_cycle(cycle) for cycle in result.cycles],
+        versions=result.versions,
         length_colour=lambda turns: _tint(_LONG, turns / longest),
     )
 
@@ -49,9 +48,9 @@ def grade_page(grades: Sequence[Grade], command: str | None = None) -> str:
         [each.agent for each in ranked],
         range(0, 101, 25),
         command,
-        title=f"Grade on suite {ranked[0].suite}: {describe_rules(ranked[0].rules)}",
+        title=f"Grade on suite {ranked[0].suite}: {wording.describe_rules(ranked[0].rules)}",
         grades=ranked,
-        stranger_note=stranger_note,
+        versions={name: version for each in ranked for name, version in each.versions.items()},
     )
 
 
@@ -76,8 +75,7 @@ def _page(
         names=names,
         short=short,
         narrow=narrow,
-        many_at_limit=MANY_AT_LIMIT,
-        limit_note=LIMIT_NOTE,
+        wording=wording,
         ticks=ticks,
         along=lambda value: f"{(value - ticks[0]) / (ticks[-1] - ticks[0]):.2%}",
         score_colour=lambda score: _tint(_WINNING if score > 0.5 else _LOSING, abs(2 * score - 1)),

@@ -12,15 +12,14 @@ import numpy as np
 
 from war_env.agents.base import Agent
 from war_env.agents.generators import seeded_globals
-from war_env.agents.loading import make_agent
-from war_env.arena.evaluate import Progress
+from war_env.arena.evaluate import Progress, load_players, versions_of
 from war_env.arena.match import in_order, play_out, require_limit
 from war_env.arena.simulation.loops import loops_are_certain, play_to_end_or_loop
 from war_env.arena.stats.distribution import Distribution
 from war_env.engine.batch import deal_games, deal_piles
 from war_env.engine.cards import NAMES, Deal, Piles, parse_deal
 from war_env.engine.chance import seed_key
-from war_env.engine.rules import Rules, RulesLike, resolve_rules
+from war_env.engine.rules import Rules, RulesLike
 from war_env.engine.state import BY_LIMIT, NOBODY, Array, new_games
 from war_env.errors import InputError, count_of, true_or_false, whole_number
 from war_env.jit.threads import thread_count
@@ -53,6 +52,7 @@ class Simulation:
     ties: Array = field(repr=False)
     winners: Array = field(repr=False)  # the seat, or -1 for a draw or a loop
     loop_turns: Array = field(repr=False)  # the length of the loop, or 0 for a game that ended
+    versions: dict[str, str] = field(default_factory=dict, repr=False)
 
     @property
     def games(self) -> int:
@@ -76,7 +76,11 @@ def simulate(
     `agents` are those of seats 0 and 1, and `random` by default. The first game is the one that
     `Game(rules, seed, deal)` starts. Without `per_game`, memory does not grow with `games`.
     """
-    rules = resolve_rules(rules)
+    specs = ("random", "random") if agents is None else agents
+    if not isinstance(specs, list | tuple) or len(specs) != 2:
+        raise InputError(f"agents must be a pair, for seats 0 and 1, not {specs!r:.80}")
+    first, second = load_players(specs, [], rules, None, allow_other_rules)
+    rules = first.rules
     piles = None if deal is None else parse_deal(deal, rules)
     count = count_of("games", (1 if piles else 100_000) if games is None else games)
     per_game = true_or_false("per_game", per_game or False)
@@ -84,10 +88,6 @@ def simulate(
         require_limit(rules)
     seed = whole_number("seed", seed, 0)
     threads = thread_count(num_threads)
-    specs = ("random", "random") if agents is None else agents
-    if not isinstance(specs, list | tuple) or len(specs) != 2:
-        raise InputError(f"agents must be a pair, for seats 0 and 1, not {specs!r:.80}")
-    first, second = (make_agent(spec, rules, allow_other_rules=allow_other_rules) for spec in specs)
     try:
         kept = {name: np.zeros(count if per_game else 0, np.int64) for name in _PER_GAME}
     except (MemoryError, ValueError):
@@ -120,6 +120,7 @@ def simulate(
             for name in (*LENGTHS, "loop_starts", "loop_turns")
             if counts[name]
         },
+        versions=versions_of([first, second]),
         **kept,
     )
 

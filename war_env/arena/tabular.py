@@ -1,4 +1,4 @@
-"""Results as tables: in a notebook, in pandas and in LaTeX."""
+"""Results as tables: in the terminal, in a notebook, in LaTeX and in pandas."""
 
 import html
 import re
@@ -6,8 +6,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
+from war_env.arena.reports import terminal
+from war_env.arena.reports.wording import describe_rules
+from war_env.engine.rules import Rules
 from war_env.errors import require_extra
-from war_env.text import counted, printable
+from war_env.text import printable
 
 if TYPE_CHECKING:
     import pandas
@@ -29,6 +32,7 @@ _LATEX = str.maketrans(
     }
 )
 _LIGATURE = re.compile(r"([-',])(?=\1)")
+_MINUS = re.compile(r"(?<!\w)-(?=\d)")
 
 
 class Table(NamedTuple):
@@ -39,6 +43,11 @@ class Table(NamedTuple):
     rows: Sequence[Sequence[str]]
     names: int = 1
     notes: Sequence[str] = ()
+
+    def to_text(self) -> str:
+        grid = terminal.table(self.headers, self.rows, self.names)
+        notes = "\n".join(map(terminal.paragraph, self.notes))
+        return "\n\n".join(filter(None, [terminal.paragraph(self.caption), grid, notes]))
 
     def to_html(self) -> str:
         def cell(tag: str, text: str, side: str = "left", span: int = 1) -> str:
@@ -61,10 +70,11 @@ class Table(NamedTuple):
         )
 
     def to_latex(self) -> str:
-        def line(texts: Sequence[str], signed: bool = False) -> str:
-            names, numbers = map(_latex, texts[: self.names]), map(_latex, texts[self.names :])
-            cells = [*names, *(text.replace("-", "$-$") if signed else text for text in numbers)]
-            return " & ".join(cells) + r" \\"
+        """A `tabular` has no caption, so that is the first note under it."""
+
+        def line(texts: Sequence[str]) -> str:
+            numbers = (_MINUS.sub("$-$", _latex(text)) for text in texts[self.names :])
+            return " & ".join([*map(_latex, texts[: self.names]), *numbers]) + r" \\"
 
         width = len(self.headers)
         lines = [
@@ -72,11 +82,11 @@ class Table(NamedTuple):
             r"\toprule",
             line(self.headers),
             r"\midrule",
-            *(line(row, signed=True) for row in self.rows),
+            *map(line, self.rows),
             r"\bottomrule",
             *(
                 rf"\multicolumn{{{width}}}{{l}}{{\footnotesize {_latex(note)}}} \\"
-                for note in self.notes
+                for note in filter(None, [self.caption, *self.notes])
             ),
             r"\end{tabular}",
         ]
@@ -85,6 +95,8 @@ class Table(NamedTuple):
 
 class Tabular(ABC):
     """A result that shows as tables."""
+
+    rules: Rules
 
     @abstractmethod
     def rows(self) -> list[Row]:
@@ -100,7 +112,8 @@ class Tabular(ABC):
         import pandas
 
         rows = self.rows()
-        return pandas.DataFrame(rows, index=[next(iter(row.values())) for row in rows])
+        frame = pandas.DataFrame(rows, index=[next(iter(row.values())) for row in rows])
+        return frame.assign(game=describe_rules(self.rules))
 
     def to_latex(self) -> str:
         """The main table as a `tabular`, which needs the package booktabs."""
@@ -108,23 +121,6 @@ class Tabular(ABC):
 
     def _repr_html_(self) -> str:
         return "".join(table.to_html() for table in self.tables())
-
-
-def describe_games(games: int, seed: int) -> str:
-    return f"{counted(games, 'game')} a matchup, seed {seed}"
-
-
-def percent(share: float, sign: str = "") -> str:
-    return f"{100 * share:{sign}z.1f}"
-
-
-def with_interval(share: float, interval: tuple[float, float] | None, sign: str = "") -> str:
-    ends = " ({} to {})".format(*(percent(end, sign) for end in interval)) if interval else ""
-    return percent(share, sign) + ends
-
-
-def points_text(points: float, interval: tuple[float, float] | None, sign: str = "") -> str:
-    return with_interval(points / 100, interval and (interval[0] / 100, interval[1] / 100), sign)
 
 
 def _latex(text: str) -> str:

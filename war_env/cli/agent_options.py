@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any
 
+from war_env.cli.options import Repeated, rules_from
 from war_env.engine.rules import Rules
 from war_env.errors import InputError
 
@@ -16,34 +17,35 @@ class Loading:
     """A command's options of the same names."""
 
     deterministic: bool
-    observation: list[str] | None
-    normalize: list[str] | None
+    observation: Repeated
+    normalize: Repeated
     allow_other_rules: bool
+    output: Repeated = None
 
     @property
     def files(self) -> list[str]:
         """Those that the options may name, with or without `AGENT=` before them."""
         return [path for each in self.normalize or () for path in (each, each.partition("=")[2])]
 
-    def load(self, agents: Sequence[str], opponents: Sequence[str], rules: Rules) -> list["Agent"]:
-        """Both lists, loaded. An option reaches one of the `opponents` only by naming it."""
-        from war_env.agents.loading import BUILT_IN, make_agent
+    def load(
+        self, agents: Sequence[str], opponents: Sequence[str], rules: Rules | None
+    ) -> list["Agent"]:
+        """Both lists, under `rules` or else their own. An option must name an opponent."""
+        from war_env.agents.loading import BUILT_IN, make_agents
 
         specs = [*agents, *opponents]
         own = [spec for spec in agents if spec not in BUILT_IN]
-        kinds = _by_agent("--observation", self.observation, specs, own)
-        files = _by_agent("--normalize", self.normalize, specs, own)
-        return [
-            make_agent(
-                spec,
-                rules,
-                deterministic=(self.deterministic and index < len(agents)) or None,
-                observation=kinds.get(spec),
-                normalize=files.get(spec),
-                allow_other_rules=self.allow_other_rules,
-            )
+        declared = {
+            option: _by_agent(f"--{option}", getattr(self, option), specs, own)
+            for option in ("observation", "normalize", "output")
+        }
+        options: list[Any] = [
+            {option: values.get(spec) for option, values in declared.items()}
+            | {"deterministic": (self.deterministic and index < len(agents)) or None}
+            | {"allow_other_rules": self.allow_other_rules}
             for index, spec in enumerate(specs)
         ]
+        return make_agents(specs, rules, options)
 
     def applied_to(self, *agents: "Agent") -> dict[str, Any]:
         """The options for a report, in which `deterministic` is whether it took effect."""
@@ -51,8 +53,22 @@ class Loading:
         return asdict(self) | {"deterministic": self.deterministic and applied}
 
 
+def given_rules(game: str | None, rule: Repeated, specs: Sequence[str]) -> Rules | None:
+    """None without `--game` and `--rule`. The latter alone changes the agents' own game."""
+    if game is None and not rule:
+        return None
+    return rules_from(own_game(specs, "arneson") if game is None else game, rule)
+
+
+def own_game(specs: Sequence[str], default: str) -> Rules | str:
+    """That of the first agent to have one."""
+    from war_env.agents.loading import own_rules
+
+    return own_rules(specs) or default
+
+
 def _by_agent(
-    option: str, settings: list[str] | None, specs: Sequence[str], own: Sequence[str]
+    option: str, settings: Repeated, specs: Sequence[str], own: Sequence[str]
 ) -> dict[str, str]:
     shared, named = {}, {}
     for setting in settings or ():

@@ -6,8 +6,9 @@ from typing import Annotated
 from typer import Argument, Option
 
 from war_env.cli import options
-from war_env.cli.agent_options import Loading
+from war_env.cli.agent_options import Loading, given_rules
 from war_env.cli.reporting import check_outputs, deliver_report, progress_bar, run_record
+from war_env.engine.rules import Rules
 from war_env.errors import InputError
 
 
@@ -21,10 +22,7 @@ def compare(
     ],
     against: options.Against = None,
     games: Annotated[int, options.count("Games for each run and opponent.")] = 2000,
-    game: Annotated[
-        str | None,
-        Option("--game", metavar="GAME", help="Default: a sweep's rules, or else arneson."),
-    ] = None,
+    game: options.OwnGame = None,
     rule: options.Rule = None,
     seed: options.Seed = 0,
     json: options.Json = None,
@@ -33,6 +31,7 @@ def compare(
     deterministic: options.Deterministic = False,
     observation: options.Observation = None,
     normalize: options.Normalize = None,
+    output: options.Output = None,
     allow_other_rules: options.AllowOtherRules = False,
     threads: options.Threads = None,
     suite: Annotated[
@@ -50,19 +49,20 @@ def compare(
     from war_env.arena.suites import suite_for
 
     named = [_method(argument) for argument in methods]
-    runs, swept = method_runs(named)
-    rules = options.rules_from(game or swept or "arneson", rule)
+    everyone = [spec for own in method_runs(named, None, True).values() for spec in own]
+    rules = given_rules(game, rule, [*everyone, *(against or ())])
+    runs = method_runs(named, rules, allow_other_rules)
     if suite is None:
         against = against or list(SIMPLE)
     elif against:
         raise InputError("a suite has its own opponents: give --suite or --against, not both")
     else:
         against = []
-        suite_for(suite, rules)  # before an agent is refused for the same rules
+        suite_for(suite, rules or Rules())  # before an agent is refused for the same rules
     specs = [spec for own in runs.values() for spec in own]
     sweeps = [own for _, own in named if isinstance(own, str)]
-    loading = Loading(deterministic, observation, normalize, allow_other_rules)
-    check_outputs(json, csv, latex, inputs=[*sweeps, *specs, *against, *loading.files])
+    loading = Loading(deterministic, observation, normalize, allow_other_rules, output)
+    check_outputs(json, csv, latex, inputs=[*sweeps, *everyone, *against, *loading.files])
     deal_count(games, len(specs) * len(against))
     loaded = loading.load(specs, against, rules)
     players, opponents = dict(zip(specs, loaded, strict=False)), loaded[len(specs) :]
@@ -73,20 +73,20 @@ def compare(
             opponents or SIMPLE,
             games,
             seed,
-            rules,
+            loaded[0].rules,
             num_threads=threads,
             progress=progress,
             suite=suite,
         )
     applied = loading.applied_to(*players.values())
     asked = {"against": against, "suite": suite, "games": games, "seed": seed, **applied}
-    data = comparison_data(result, run_record("compare", methods, rules, asked))
+    data = comparison_data(result, run_record("compare", methods, result.rules, asked))
     deliver_report(comparison_text(result), data, json, csv, (latex, result.to_latex))
 
 
 def _method(argument: str) -> tuple[str, str | list[str]]:
     """A name and its runs. A path may itself hold an equals sign or a comma."""
-    from war_env.arena.reports.sweep_summary import is_sweep
+    from war_env.arena.sweep_summary import is_sweep
 
     if is_sweep(argument):
         return "", argument

@@ -6,8 +6,9 @@ from typing import Annotated
 from typer import Argument, Option
 
 from war_env.cli import options
-from war_env.cli.agent_options import Loading
+from war_env.cli.agent_options import Loading, given_rules
 from war_env.cli.reporting import check_outputs, deliver_report, progress_bar, run_record
+from war_env.engine.rules import Rules
 
 
 def grade(
@@ -17,9 +18,7 @@ def grade(
     ],
     suite: Annotated[str, Option(metavar="VERSION", help="The suite of opponents.")] = "v1",
     games: Annotated[int, options.count("Games against each opponent.")] = 2000,
-    game: Annotated[
-        str, Option("--game", metavar="GAME", help="arneson or three-wars.")
-    ] = "arneson",
+    game: options.OwnGame = None,
     rule: options.Rule = None,
     seed: options.Seed = 0,
     json: options.Json = None,
@@ -29,13 +28,13 @@ def grade(
     deterministic: options.Deterministic = False,
     observation: options.Observation = None,
     normalize: options.Normalize = None,
+    output: options.Output = None,
     allow_other_rules: options.AllowOtherRules = False,
     threads: options.Threads = None,
 ) -> None:
     """Give each agent points out of 100, on a frozen suite of opponents."""
-    rules = options.rules_from(game, rule)
     agents = list(dict.fromkeys(agents))
-    loading = Loading(deterministic, observation, normalize, allow_other_rules)
+    loading = Loading(deterministic, observation, normalize, allow_other_rules, output)
     check_outputs(json, csv, latex, html, inputs=[*agents, *loading.files])
 
     from war_env.arena.evaluate import deal_count
@@ -46,8 +45,10 @@ def grade(
     from war_env.arena.report_text import grade_text
     from war_env.arena.suites import suite_for
 
-    deal_count(games, len(agents) * len(suite_for(suite, rules).opponents))
+    rules = given_rules(game, rule, agents)
+    deal_count(games, len(agents) * len(suite_for(suite, rules or Rules()).opponents))
     players, grades = loading.load(agents, [], rules), []
+    rules = players[0].rules
     for number, player in enumerate(players, 1):
         with progress_bar(f"Grading {number} of {len(players)}") as progress:
             found = play(player, suite, games, seed, rules, num_threads=threads, progress=progress)

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option, echo
 
 from war_env.cli import options
-from war_env.cli.agent_options import Loading
+from war_env.cli.agent_options import Loading, given_rules
 from war_env.cli.reporting import check_outputs, progress_bar
 from war_env.files import is_stream
 from war_env.text import printable
@@ -20,12 +20,13 @@ def record(
     record_observation: Annotated[
         str, Option(metavar="KIND", help="The observations to write: memory, table or recall.")
     ] = "memory",
-    game: options.Game = "arneson",
+    game: options.OwnGame = None,
     rule: options.Rule = None,
     seed: options.Seed = 0,
     deterministic: options.Deterministic = False,
     observation: options.Observation = None,
     normalize: options.Normalize = None,
+    output: options.Output = None,
     allow_other_rules: options.AllowOtherRules = False,
     threads: options.Threads = None,
 ) -> None:
@@ -33,12 +34,12 @@ def record(
 
     The games are those of `war-env evaluate AGENT --against OPPONENT` with the same options.
     """
-    rules = options.rules_from(game, rule)
-    loading = Loading(deterministic, observation, normalize, allow_other_rules)
+    loading = Loading(deterministic, observation, normalize, allow_other_rules, output)
     check_outputs(out, inputs=[agent, opponent, *loading.files])
 
     from war_env.arena.record import record as play
 
+    rules = given_rules(game, rule, [agent, opponent])
     player, other = loading.load([agent], [opponent], rules)
     with progress_bar() as progress:
         data = play(
@@ -46,7 +47,7 @@ def record(
             other,
             games,
             seed,
-            rules,
+            player.rules,
             observation=record_observation,
             num_threads=threads,
             progress=progress,

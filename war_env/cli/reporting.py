@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,8 +12,6 @@ from war_env.files import check_writable, is_stream, write_text
 
 if TYPE_CHECKING:
     from rich.progress import ProgressColumn
-
-    from war_env.arena.benchmark import Benchmark
 
 Output = tuple[Path | None, Callable[[], str]]  # a file, if it was asked for, and its text
 
@@ -70,22 +68,19 @@ def show(text: str) -> None:
     print(text.translate(_ASCII) if Console().options.ascii_only else text, flush=True)
 
 
-def deliver(text: str, *files: Output) -> None:
+def deliver_report(
+    text: str, data: dict[str, Any], json: Path | None, csv: Path | None = None, *others: Output
+) -> None:
     """Write the files that were asked for and show the text, even if one of the two fails."""
+    from war_env.arena.report_data import to_csv, to_json
+
+    files: list[Output] = [(json, lambda: to_json(data)), (csv, lambda: to_csv(data)), *others]
     try:
         for path, content in files:
             if path:
                 write_text(path, content())
     finally:
         show(text)
-
-
-def deliver_report(
-    text: str, data: dict[str, Any], json: Path | None, csv: Path | None = None, *others: Output
-) -> None:
-    from war_env.arena.report_data import to_csv, to_json
-
-    deliver(text, (json, lambda: to_json(data)), (csv, lambda: to_csv(data)), *others)
 
 
 def deliver_exact(text: str, data: dict[str, Any], out: Path | None, json: Path | None) -> None:
@@ -96,17 +91,6 @@ def deliver_exact(text: str, data: dict[str, Any], out: Path | None, json: Path 
     title = f"{describe_rules(Rules(**data['rules']))}: {data['histories']:,} histories"
     parts = [title, text, f"Saved as the agent {out}"] if out else [title, text]
     deliver_report("\n\n".join(map(paragraph, parts)), data, json)
-
-
-def print_benchmark(agents: Iterable[Any], rules: Rules, games: int, seed: int) -> "Benchmark":
-    """Play a benchmark with a progress bar, and print its report."""
-    from war_env.arena.benchmark import benchmark
-    from war_env.arena.report_text import benchmark_text
-
-    with progress_bar() as progress:
-        result = benchmark(agents, games, seed, rules, progress=progress)
-    show(benchmark_text(result))
-    return result
 
 
 def run_record(

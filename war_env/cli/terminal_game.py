@@ -8,6 +8,7 @@ from rich.text import Text
 from war_env.agents.base import Agent, by_card
 from war_env.agents.generators import seeded_globals
 from war_env.agents.loading import make_agent
+from war_env.arena.reports.wording import describe_rules
 from war_env.cli.keys import ENTER, read_keys
 from war_env.drawing.account import card_label, shown_names, turn_account
 from war_env.drawing.terminal import Terminal
@@ -15,11 +16,12 @@ from war_env.drawing.text import NAME_WIDTH, table_text
 from war_env.engine.game import Game
 from war_env.engine.rules import Rules
 from war_env.errors import InputError
-from war_env.text import counted, printable
+from war_env.text import counted
 
 
-class Sitting:
-    def __init__(self, opponent: Agent, seed: int, terminal: Terminal) -> None:
+class TerminalGame:
+    def __init__(self, opponent: Agent, champion: Any, seed: int, terminal: Terminal) -> None:
+        self._champion = champion  # for hints
         self._opponent, self._seed, self._terminal = opponent, seed, terminal
         self._game = Game(opponent.rules, seed)
         self._names = shown_names(("You", opponent.name), NAME_WIDTH, terminal.symbols)
@@ -30,7 +32,8 @@ class Sitting:
     def play(self) -> None:
         """Play until the game ends, the person quits or the input runs out."""
         game, show, rows = self._game, self._terminal.show, np.arange(1)
-        show(f"You against {self._names[1]}, with --seed {self._seed}.")
+        title = describe_rules(game.rules)
+        show(f"You against {self._names[1]} in {title}, with --seed {self._seed}.")
         show(_rules_in_brief(game.rules))
         with seeded_globals(self._seed, self._opponent):
             while not game.over:
@@ -64,7 +67,7 @@ class Sitting:
             if key in (None, "q", "quit"):
                 return None
             if key in ("h", "hint"):
-                self._terminal.show(hint(self._game, self._terminal.symbols))
+                self._terminal.show(hint(self._champion, self._game, self._terminal.symbols))
             elif key != ENTER:
                 self._terminal.show(f"{key!a} plays no card.")
 
@@ -83,22 +86,19 @@ class Sitting:
         self._terminal.show(table_text(scene, self._names, symbols=symbols, keys=True))
 
 
-def champion_for(rules: Rules) -> tuple[Any, bool]:
-    """The champion, and whether it was trained on these rules. InputError if it cannot play."""
+def champion_for(rules: Rules, allow_other_rules: bool) -> Agent | None:
     try:
-        return make_agent("champion", rules), True
+        return make_agent("champion", rules, allow_other_rules=allow_other_rules)
     except InputError:
-        return make_agent("champion", rules, allow_other_rules=True), False
+        return None
 
 
-def hint(game: Game, symbols: bool) -> str:
+def hint(champion: Any, game: Game, symbols: bool) -> str:
     """How often the champion would play each of seat 0's cards."""
     if game.rules.hand_size == 0:
         return "No hint: without a hand there is nothing to choose."
-    try:
-        champion, trained = champion_for(game.rules)
-    except InputError as error:
-        return f"No hint: {printable(str(error))}."
+    if champion is None:
+        return "No hint: the champion was made for other rules."
     hand = game.hand(0)
     obs = game.observe(0, champion.observation)
     probs = by_card(champion.probabilities(obs), game.action_mask(0))[: len(hand)]
@@ -106,8 +106,7 @@ def hint(game: Game, symbols: bool) -> str:
         f"[{slot + 1}] {card_label(card, symbols)} {prob:.0%}"
         for slot, (card, prob) in enumerate(zip(hand, probs, strict=True))
     )
-    doubt = "" if trained else "\nThis is approximate: the champion was trained on other rules."
-    return f"The champion would play   {listed}{doubt}"
+    return f"The champion would play   {listed}"
 
 
 def _prompt(held: int) -> str:

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option, echo
 
 from war_env.cli import options
-from war_env.cli.agent_options import Loading
+from war_env.cli.agent_options import Loading, given_rules
 from war_env.cli.reporting import check_outputs
 from war_env.errors import InputError
 from war_env.files import atomic_write, is_stream, write_text
@@ -24,13 +24,14 @@ def watch(
     gif: Annotated[
         Path | None, Option(metavar="FILE", help="Write a GIF in place of the text.")
     ] = None,
-    game: options.Game = "arneson",
+    game: options.OwnGame = None,
     rule: options.Rule = None,
     seed: options.Seed = 0,
     deterministic: options.Deterministic = False,
     allow_other_rules: options.AllowOtherRules = False,
     observation: options.Observation = None,
     normalize: options.Normalize = None,
+    output: options.Output = None,
     ascii_only: options.Ascii = False,
     html: Annotated[
         Path | None, Option(metavar="FILE", help="Write a page for the browser in its place.")
@@ -45,26 +46,29 @@ def watch(
     It is game number --index of `war-env evaluate AGENT --against OPPONENT` with the same options,
     seen from AGENT's seat.
     """
-    rules = options.rules_from(game, rule)
     if coach is not None and html is None:
         raise InputError("--coach marks turns in the page: add --html FILE")
     others = [opponent] if coach is None else [opponent, coach]
-    loading = Loading(deterministic, observation, normalize, allow_other_rules)
+    loading = Loading(deterministic, observation, normalize, allow_other_rules, output)
     check_outputs(gif, html, inputs=[agent, *others, *loading.files])
 
+    from war_env.arena.evaluate import versions_of
     from war_env.arena.replay import replay, watch_command
+    from war_env.arena.reports.wording import describe_rules, summary
     from war_env.drawing.account import result_account, shown_names
     from war_env.drawing.picture.gif import write_gif
     from war_env.drawing.terminal import Terminal
     from war_env.drawing.text import NAME_WIDTH, transcript
 
-    player, other, *coaches = loading.load([agent], others, rules)
-    adviser = coaches[0] if coaches else None
+    players = loading.load([agent], others, given_rules(game, rule, [agent, *others]))
+    player, other, *coaches = players
+    rules, adviser = player.rules, coaches[0] if coaches else None
     played = replay(player, other, games, seed, rules, index=index, reveal=reveal, coach=adviser)
     terminal = Terminal(ascii_only=ascii_only)
     names = shown_names(played.names, NAME_WIDTH, terminal.symbols)
     seat = played.seat
     title = f"Game {index} of seed {seed}: {names[seat]}, in seat {seat}, against {names[1 - seat]}"
+    title += "\n" + summary(describe_rules(rules), versions_of(players))
     if not (files := [path for path in (gif, html) if path]):
         terminal.show(title)
         for turn in transcript(played.scenes, played.names, symbols=terminal.symbols):

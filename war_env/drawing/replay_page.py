@@ -50,6 +50,7 @@ class Source(NamedTuple):
     game: int
     command: str
     objects: Sequence[str] = ()  # the names in `command` that stand for Python objects
+    versions: Sequence[str] = ()  # sentences such as "champion is champion-v2."
 
 
 def replay_page(
@@ -100,8 +101,8 @@ def _frame(scene: Scene) -> dict[str, object]:
     takers = (account.taker_of(scene, position) for position in (0, 1))
     frame: dict[str, object] = {
         "clock": _clock(scene),
-        "hands": [_spelt(scene.hands[seat]) for seat in seats],
-        "laid": [_spelt(scene.laid[seat]) for seat in seats],
+        "hands": [_card_text(scene.hands[seat]) for seat in seats],
+        "laid": [_card_text(scene.laid[seat]) for seat in seats],
         "piles": [scene.pile_sizes[seat] for seat in seats],
         "cards": [account.cards_owned(scene, seat) for seat in seats],
         "wars": [scene.wars_won[seat] for seat in seats],
@@ -141,5 +142,5 @@ def _choices(scene: Scene, commentary: Commentary) -> dict[str, object]:
     }
 
 
-def _spelt(cards: Cards) -> str:
+def _card_text(cards: Cards) -> str:
     return " ".join(card or "?" for card in cards)

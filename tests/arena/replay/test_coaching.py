@@ -11,6 +11,7 @@ from war_env.arena.replay.positions import History
 from war_env.engine.game import Game
 from war_env.engine.layout import observation_size
 
+LEAD = {"reward": "lead", "gamma": 0.998}
 RULES = Rules.three_wars(max_turns=40)
 
 
@@ -101,7 +102,7 @@ def test_a_coach_that_plans_is_judged_by_its_critic():
     )
     assert planning.coach_values == pytest.approx(plain.coach_values)
     assert planning.costs
-    by_function = look_ahead("saver", RULES, critic=lambda obs: obs[:, 0])
+    by_function = look_ahead("saver", RULES, critic=lambda obs: obs[:, 0], **LEAD)
     assert replay("highest", "saver", rules=RULES, coach=by_function).coach_values is None
 
 
@@ -112,15 +113,18 @@ def test_a_users_function_with_a_value_coaches_as_the_network_does():
     rules = Rules(max_turns=4)
     own, saved = (
         replay("lowest", "saver", rules=rules, coach=each)
-        for each in (policy(function, rules), coach(rules, 0.25, gamma=0.998))
+        for each in (policy(function, rules, **LEAD), coach(rules, 0.25, gamma=0.998))
     )
     assert own.coach_values == pytest.approx(saved.coach_values)
     assert own.costs == pytest.approx(saved.costs)
     assert own.costs
+    assert replay("lowest", "saver", coach=policy(function, rules)).coach_values is None
 
 
 def test_a_value_that_is_no_number_is_blamed_on_the_coach():
-    broken = policy(lambda obs: (obs[:, :3], np.full(len(obs), np.nan)), RULES, name="broken")
+    broken = policy(
+        lambda obs: (obs[:, :3], np.full(len(obs), np.nan)), RULES, name="broken", **LEAD
+    )
     with pytest.raises(AgentError, match="'broken'"):
         replay("lowest", "saver", rules=RULES, coach=broken).to_html()
 
@@ -138,7 +142,7 @@ def test_a_recurrent_coach_charts_its_value_and_prices_nothing():
 
     game, level = (
         replay("lowest", "saver", rules=RULES, coach=each)
-        for each in (policy(Counting(), RULES), coach(RULES))
+        for each in (policy(Counting(), RULES, **LEAD), coach(RULES))
     )
     assert (game.coach_values - level.coach_values)[:-1] == pytest.approx(
         np.arange(game.turns) / 100, abs=1e-6

@@ -6,35 +6,34 @@ import os
 import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from war_env.agents.base import Agent
-from war_env.agents.loading import make_agent
-from war_env.arena.evaluate import Schedule
-from war_env.arena.match import CHUNK, MoveLog, deal_chunk, match_stream, play_chunk
+from war_env.agents.base import Agent, ObservingAgent
+from war_env.arena.evaluate import deal_count, load_players, versions_of
+from war_env.arena.match import CHUNK, MoveLog, deal_chunk, match_stream, play_chunk, require_limit
 from war_env.arena.replay.coaching import Critique, find_marks
 from war_env.arena.replay.positions import History
 from war_env.arena.reports.command import command_line
-from war_env.arena.reports.wording import describe_rules
+from war_env.arena.reports.wording import describe_rules, version_notes
 from war_env.drawing.account import MAX_DRAWN_TURNS, require_drawable
 from war_env.drawing.replay_page import Commentary, Mark, Source, replay_page
 from war_env.engine.cards import RANKS
 from war_env.engine.game import Game
 from war_env.engine.layout import MEMORY, action_masks
 from war_env.engine.rules import Rules, RulesLike
-from war_env.engine.scene import Scene
 from war_env.engine.state import PLAYING, Array
 from war_env.errors import InputError, true_or_false, whole_number
+from war_env.text import counted, printable
 
 MAX_REPLAY_TURNS = 1_000_000
 
 _PAGE = "replay.html"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Replay:
     """A game as the agent saw it: a scene of the deal, then one after each turn.
 
@@ -43,15 +42,22 @@ class Replay:
 
     names: tuple[str, str]  # by seat
     seat: int  # the agent's
-    scenes: Sequence[Scene] = field(repr=False)
+    scenes: History
     # By slot, where the agent has them. An empty slot's share goes to the card that it plays.
-    probabilities: Array | None = field(default=None, repr=False, compare=False)
-    opponent_probabilities: Array | None = field(default=None, repr=False, compare=False)
-    coach: str | None = None
-    coach_probabilities: Array | None = field(default=None, repr=False, compare=False)
-    observation: str = field(default=MEMORY.name, repr=False)  # or the agent's, if that has more
-    _source: Source | None = field(default=None, repr=False, compare=False)
-    _critique: Critique | None = field(default=None, repr=False, compare=False)
+    probabilities: Array | None = field(compare=False)
+    opponent_probabilities: Array | None = field(compare=False)
+    coach: str | None
+    coach_probabilities: Array | None = field(compare=False)
+    observation: str  # "memory", or the agent's if that has more
+    _source: Source = field(compare=False)
+    _critique: Critique | None = field(compare=False)
+
+    def __repr__(self) -> str:
+        outcome = ("drew", "won", "lost")[self.result]
+        return printable(
+            f"<Replay of {describe_rules(self.scenes[0].rules)}: {self.names[self.seat]} {outcome} "
+            f"against {self.names[1 - self.seat]} in {counted(self.turns, 'turn')}>"
+        )
 
     @property
     def result(self) -> int:
@@ -65,7 +71,7 @@ class Replay:
 
     @functools.cached_property
     def observations(self) -> Array:
-        games = self._history.positions()
+        games = self.scenes.positions()
         return np.array([game.observe(self.seat, self.observation) for game in games])[:-1]
 
     @property
@@ -74,7 +80,7 @@ class Replay:
 
     @property
     def actions(self) -> Array:
-        return self._history.moves[:, self.seat].astype(np.int64)
+        return self.scenes.moves[:, self.seat].astype(np.int64)
 
     @functools.cached_property
     def coach_values(self) -> Array | None:
@@ -96,7 +102,7 @@ class Replay:
 
         `command` replaces the command line that the page gives as the way to make it.
         """
-        history, source = self._history, cast(Source, self._source)
+        history, source = self.scenes, self._source
         require_drawable(self.turns, "a page")
         probs = {self.seat: self.probabilities}
         if history.reveal:
@@ -127,12 +133,6 @@ class Replay:
             return []
         return find_marks(self.scenes, self.actions, self.coach_probabilities, self._critique)
 
-    @property
-    def _history(self) -> History:
-        if not isinstance(self.scenes, History):
-            raise InputError("this needs the game's moves, which only `replay` keeps")
-        return self.scenes
-
 
 def replay(
     agent: Any,
@@ -152,8 +152,7 @@ def replay(
     `reveal` shows both hands. `coach` is an agent that is asked what it would have played.
     """
     reveal = true_or_false("reveal", reveal or False)
-    schedule = Schedule(rules, games, seed, threads=1, progress=None)
-    rules, deals, stream = schedule.rules, schedule.deals, match_stream(schedule.seed)
+    deals, seed = deal_count(games), whole_number("seed", seed, 0)
     index, specs = whole_number("index", index, 0), (agent, opponent, coach)
     deal, seat = divmod(index, 2)
     if deal >= deals:
@@ -161,18 +160,21 @@ def replay(
             f"index {index} is past the last of {2 * deals} games: "
             "give the number of games in the evaluation (--games)"
         )
-    if coach is not None and not rules.hand_size:
+    others = [opponent] if coach is None else [opponent, coach]
+    players = load_players([agent], others, rules, deterministic, allow_other_rules)
+    agent, opponent, coach = [*players, None][:3]
+    rules, stream = players[0].rules, match_stream(seed)
+    require_limit(rules)
+    if coach and not rules.hand_size:
         raise InputError("a coach needs a game with a hand to choose from, such as --game arneson")
-    agent, opponent = schedule.pair(agent, opponent, deterministic, allow_other_rules)
-    if coach is not None:
-        coach = make_agent(coach, rules, allow_other_rules=allow_other_rules)
 
     names = [each and each.name for each in (agent, opponent, coach)]
     allowed = true_or_false("allow_other_rules", allow_other_rules or False)
     options = {"deterministic": bool(agent.deterministic), "allow_other_rules": allowed}
-    command = watch_command(names, rules, schedule.seed, index, 2 * deals, reveal, options)
+    command = watch_command(names, rules, seed, index, 2 * deals, reveal, options)
     given = zip(names, specs, strict=True)
     objects = [name for name, spec in given if name and not isinstance(spec, str | os.PathLike)]
+    versions = version_notes(versions_of(players))
 
     with threadpool_limits(1, "blas"):  # as in a match, so that sums are rounded alike
         moves = _moves(agent, opponent, stream, deal, deals, seat)
@@ -187,7 +189,7 @@ def replay(
             coach and coach.name,
             coach and history.probabilities_of(coach, seat),
             (MEMORY if MEMORY.begins_with(kind) else kind).name,
-            Source(describe_rules(rules), schedule.seed, index, command, objects),
+            Source(describe_rules(rules), seed, index, command, objects, versions),
             coach and Critique.by(coach, history),
         )
 
@@ -213,8 +215,11 @@ def _shown_probabilities(history: History, agent: Agent, seat: int) -> Array | N
 
 
 def _moves(agent: Agent, opponent: Agent, stream: int, deal: int, deals: int, seat: int) -> Array:
-    # A user's agent may sample from a generator, so its choices can hang on the rest of its chunk.
-    in_chunk = agent.runs_user_code or opponent.runs_user_code
+    # Other games in the chunk can change a user's random numbers, and the rounding of an LSTM.
+    in_chunk = any(
+        each.runs_user_code or (isinstance(each, ObservingAgent) and each.carries_state)
+        for each in (agent, opponent)
+    )
     row = deal % CHUNK if in_chunk else 0
     refusal = f"this game passes a replay's limit of {MAX_REPLAY_TURNS:,} turns: lower max_turns"
     log, over = MoveLog(MAX_REPLAY_TURNS, refusal, only=row), threading.Event()

@@ -38,8 +38,7 @@ class Critique(NamedTuple):
         network = getattr(getattr(coach, "method", None), "critic", coach)
         if not isinstance(network, ActorCriticAgent) or isinstance(network, ValueFunction):
             return None
-        critic = network.critic
-        return cls(history, network, ValueMeaning(critic.reward, critic.gamma)) if critic else None
+        return cls(history, network, network.critic) if network.critic else None
 
     def values(self) -> Array:
         """For each scene, the reward so far and the critic's value of the rest."""

@@ -19,7 +19,7 @@ _BATCH = 1024  # turns that an agent without a state is asked about at a time
 
 
 class History(Sequence[Scene]):
-    """It reads like a tuple of scenes: of the deal, then one after each turn."""
+    """The scene of the deal, then one after each turn."""
 
     def __init__(self, dealt: Game, moves: Array, seat: int, reveal: bool) -> None:
         self.moves, self.seat, self.reveal = moves, seat, reveal
@@ -73,19 +73,13 @@ class History(Sequence[Scene]):
         turns = range(len(self))[index]
         if isinstance(turns, int):
             return self._scene(next(self.positions(turns)))
-        if not turns:
-            return ()
-        first, last = sorted((turns[0], turns[-1]))
-        games = itertools.islice(self.positions(first), 0, last - first + 1, abs(turns.step))
-        return tuple(map(self._scene, games))[:: 1 if turns.step > 0 else -1]
-
-    def __add__(self, other: Sequence[Scene]) -> tuple[Scene, ...]:
-        return (*self, *other)
+        start = min(turns, default=0)
+        games = itertools.islice(self.positions(start), 0, None, abs(turns.step))
+        scenes = tuple(map(self._scene, itertools.islice(games, len(turns))))
+        return scenes if turns.step > 0 else scenes[::-1]
 
     def __eq__(self, other: object) -> bool:
-        if not isinstance(other, History | tuple) or len(self) != len(other):
-            return False
-        return all(own == theirs for own, theirs in zip(self, other, strict=True))
+        return isinstance(other, Sequence) and tuple(self) == tuple(other)
 
     def __hash__(self) -> int:
         return hash(tuple(self))

@@ -1,1 +1,1 @@
-"""Results as data, terminal text, tables and pages."""
+"""What reports are made of: phrases, terminal layout and templates. None of it knows a tool."""

@@ -1,52 +1,69 @@
 """Plain text for a terminal of 80 columns, in which a name is never markup."""
 
-import io
-from collections.abc import Iterable, Sequence
+import math
+import re
+from collections.abc import Sequence
+from itertools import zip_longest
 
-from rich.cells import cell_len
-from rich.console import Console, RenderableType
-from rich.table import Table
-from rich.text import Text
+from rich.cells import cell_len, chop_cells, set_cell_size
 
 from war_env.text import printable
 
-WIDTH = 80
+_WIDTH = 80
+_GAP = 2  # between columns
+_NAME_WIDTH = 20  # the room that a long name is sure of
 
 
 def paragraph(text: str) -> str:
-    return _render(Text(printable(text), overflow="fold"))
+    return "\n".join(_fold(printable(text), _WIDTH))
 
 
-def table(
-    headers: Sequence[str], rows: Iterable[Sequence[str]], names: int | range = 0, gap: int = 2
-) -> str:
-    """Numbers to the right. The `names` columns are set to the left, and fold if room is short."""
-    grid = Table.grid(padding=(0, gap, 0, 0))
-    for index in range(len(headers)):
-        if index in (names if isinstance(names, range) else [names]):
-            grid.add_column(overflow="fold")
-        else:
-            grid.add_column(justify="right", no_wrap=True)
-    for row in (headers, *rows):
-        # Rich drops the trailing spaces that keep numbers in line with marked ones.
-        grid.add_row(*(Text(printable(cell).replace(" ", "\xa0")) for cell in row))
-    return _render(grid)
+def table(headers: Sequence[str], rows: Sequence[Sequence[str]], names: int = 1) -> str:
+    """The first `names` columns fold if room is short. Too many others are split into panels."""
+    columns = [list(map(printable, column)) for column in zip(headers, *rows, strict=True)]
+    labels, numbers = columns[:names], list(map(_aligned, columns[names:]))
+    room = _WIDTH - sum(min(_width(column), _NAME_WIDTH) for column in labels)
+    for count in range(1, len(numbers) + 1):
+        size = math.ceil(len(numbers) / count)
+        panels = [numbers[start : start + size] for start in range(0, len(numbers), size)]
+        if all(sum(map(_width, panel)) - _GAP <= room for panel in panels):
+            break
+    return "\n\n".join(_panel(labels, panel) for panel in panels)
 
 
-def shorten(name: str, width: int) -> str:
-    """A name without its middle, since paths tend to differ at either end."""
-    name = printable(name)
-    if cell_len(name) <= width:
-        return name
-    head, tail = name[: (width - 1) // 2], name[-(width // 2) :]
-    while cell_len(head + tail) >= width:
-        head, tail = head[:-1], tail[1:]
-    return f"{head}…{tail}"
+def _aligned(column: list[str]) -> list[str]:
+    """Numbers without a star keep in line with those that have one."""
+    starred = any(cell.endswith("*") for cell in column)
+    return [cell + " " * (starred and not cell.endswith("*")) for cell in column]
 
 
-def _render(content: RenderableType) -> str:
-    page = io.StringIO()
-    Console(file=page, width=WIDTH, height=25, force_terminal=False, force_jupyter=False).print(
-        content
+def _width(column: list[str]) -> int:
+    return max(map(cell_len, column)) + _GAP
+
+
+def _panel(labels: list[list[str]], numbers: list[list[str]]) -> str:
+    room, widths = _WIDTH + _GAP - sum(map(_width, numbers)), list(map(_width, labels))
+    while sum(widths) > room and max(widths) > _NAME_WIDTH:
+        widths[widths.index(max(widths))] -= 1
+    columns = [
+        [[set_cell_size(line, width) for line in _fold(cell, width - _GAP)] for cell in column]
+        for column, width in zip(labels, widths, strict=True)
+    ]
+    for column in numbers:
+        widths.append(width := _width(column))
+        columns.append([[" " * (width - _GAP - cell_len(c)) + c + " " * _GAP] for c in column])
+    lines = (line for row in zip(*columns, strict=True) for line in zip_longest(*row))
+    return "\n".join(
+        "".join(part or " " * width for part, width in zip(line, widths, strict=True)).rstrip()
+        for line in lines
     )
-    return "\n".join(line.rstrip() for line in page.getvalue().replace("\xa0", " ").splitlines())
+
+
+def _fold(text: str, width: int) -> list[str]:
+    lines = [""]
+    for word in re.findall(r" *[^ ]+", text):
+        if cell_len(lines[-1] + word) <= width:
+            lines[-1] += word
+        else:
+            lines += chop_cells(word.lstrip(), width)
+    return lines if lines[0] else lines[1:] or lines

@@ -1,11 +1,11 @@
 """The phrases that the reports share."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
-from war_env.arena.evaluate import MANY_AT_LIMIT
-from war_env.arena.tabular import describe_games
 from war_env.engine.rules import GAMES, Rules
+from war_env.text import counted, printable
 
+MANY_AT_LIMIT = 0.1  # above this share, a score says as much about the limit as about the agents
 LIMIT_NOTE = f"* The turn limit scored more than {MANY_AT_LIMIT:.0%} of these games."
 
 _TITLES = {
@@ -27,17 +27,47 @@ def describe_rules(rules: Rules) -> str:
     return _TITLES[game] + (f" ({', '.join(changes)})" if changes else "")
 
 
-def describe_suite(suite: str, rules: Rules, games: int, seed: int) -> str:
-    return f"{describe_rules(rules)}, suite {suite}: {describe_games(games, seed)}"
-
-
-def stranger_note(name: str, met: Sequence[str]) -> str:
-    return f"{name} trained against {', '.join(met)}, so the strangers were not all new to it."
+def describe_run(rules: Rules, games: int, seed: int, suite: str | None = None) -> str:
+    title = describe_rules(rules) + (f", suite {suite}" if suite else "")
+    return f"{title}: {counted(games, 'game')} a matchup, seed {seed}"
 
 
 def describe_cycle(cycle: Sequence[str]) -> str:
     return " beats ".join([*cycle, cycle[0]])
 
 
+def stranger_notes(name: str, met: Sequence[str]) -> list[str]:
+    note = f"{name} trained against {', '.join(met)}, so the strangers were not all new to it."
+    return [note] if met else []
+
+
+def version_notes(versions: Mapping[str, str]) -> list[str]:
+    return [f"{name} is {version}." for name, version in versions.items()]
+
+
+def summary(figures: str, versions: Mapping[str, str]) -> str:
+    """A result in one line that is safe to print."""
+    return printable(figures + "".join(f" ({name} is {it})" for name, it in versions.items()))
+
+
+def limit_notes(shares: Iterable[float]) -> list[str]:
+    return [LIMIT_NOTE] if any(map(limit_mark, shares)) else []
+
+
 def limit_mark(share: float) -> str:
-    return "*" if share > MANY_AT_LIMIT else " "
+    return "*" if share > MANY_AT_LIMIT else ""
+
+
+def limit_cell(share: float) -> str:
+    return f"{share:.1%}{limit_mark(share)}"
+
+
+def with_interval(value: float, interval: tuple[float, float] | None, form: str = ".1f") -> str:
+    ends = " ({:{form}} to {:{form}})".format(*interval, form=form) if interval else ""
+    return f"{value:{form}}{ends}"
+
+
+def percent(share: float, interval: tuple[float, float] | None = None, sign: str = "") -> str:
+    """For a table whose caption gives the unit."""
+    ends = interval and (100 * interval[0], 100 * interval[1])
+    return with_interval(100 * share, ends, f"{sign}z.1f")

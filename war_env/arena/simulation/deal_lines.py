@@ -49,7 +49,7 @@ def card_lines(text: str) -> list[Line]:
         elif any(is_card(word.text) for word in words) and (
             lacks_a_pile or len(lines) == 1 or not _reads_as_text(words)
         ):
-            raise _doubt(words)
+            raise _ambiguous_line(words)
     return lines
 
 
@@ -82,7 +82,7 @@ def _without_remarks(row: list[Line], remarked: set[int]) -> Line:
     cells = {index: cell for index, cell in enumerate(row) if cell and index not in remarks}
     line = [word for cell in cells.values() for word in cell]
     if any(map(_is_prose, line)):
-        raise _doubt(line)
+        raise _ambiguous_line(line)
     for index in sorted(remarked & cells.keys()):
         # After a shorter pile, a remark may well stand under a card. A bare rank proves less.
         if index == min(cells) or (index == len(row) - 1 and is_rank(row[index][0].text)):
@@ -119,7 +119,7 @@ def _reads_as_text(words: Line) -> bool:
     return any(map(_is_prose, words)) and 2 * cards + is_card(words[0].text) <= len(words)
 
 
-def _doubt(line: Line) -> InputError:
+def _ambiguous_line(line: Line) -> InputError:
     word = next(word for word in line if not is_card(word.text))
     return InputError(
         f"line {word.line}: unknown card {word.text!r}, so the line could be either cards or a "

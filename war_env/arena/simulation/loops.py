@@ -38,8 +38,8 @@ def play_to_end_or_loop(
     games = deal(rules.changed({"max_turns": limit and 3 * limit + 2 * rules.deck_size}))
     starts = games.copy()
     periods = np.zeros(len(games), np.int64)
-    marks = starts.copy()
-    while not stop.is_set() and _find_periods(games, marks, periods, first.style, second.style):
+    snapshots = starts.copy()
+    while not stop.is_set() and _find_periods(games, snapshots, periods, first.style, second.style):
         pass
 
     looped = np.flatnonzero(periods)
@@ -56,19 +56,21 @@ def play_to_end_or_loop(
 
 
 @kernel
-def _find_periods(games: Array, marks: Array, periods: Array, style_0: int, style_1: int) -> int:
-    """Play on, comparing each game with a mark that moves up whenever its turns have doubled."""
+def _find_periods(
+    games: Array, snapshots: Array, periods: Array, style_0: int, style_1: int
+) -> int:
+    """Play on, comparing each game with a snapshot that is retaken when its turns have doubled."""
     unsettled = 0
     for row in range(len(games)):
-        game, mark = games[row], marks[row]
+        game, snapshot = games[row], snapshots[row]
         for _ in range(TURNS_PER_CALL):
             if periods[row] or game.table.ending != PLAYING:
                 break
             _step(game, style_0, style_1)
-            if _same_position(game, mark):
-                periods[row] = game.table.turns - mark.table.turns
-            elif not game.table.at_war and game.table.turns > 2 * mark.table.turns:
-                marks[row] = game
+            if _same_position(game, snapshot):
+                periods[row] = game.table.turns - snapshot.table.turns
+            elif not game.table.at_war and game.table.turns > 2 * snapshot.table.turns:
+                snapshots[row] = game
         else:
             unsettled += 1
     return unsettled

@@ -30,8 +30,8 @@ class Sample(NamedTuple):
     """One score for each run of a method."""
 
     scores: Array
-    # By [run, block of deals], scaled so that a product of two rows is the covariance of those
-    # runs' scores under fresh deals.
+    # By [run, block of deals]. The dot product of two rows is the covariance of those runs'
+    # scores over fresh deals.
     noise: Array
 
     @property

@@ -13,7 +13,7 @@ PAIR_SCORES = (0.0, 0.25, 0.5, 0.75, 1.0)
 _Z = 1.959963984540054
 _PRIOR_PAIRS = 2.0
 _UPPER_MISSES = 0.0225  # of the 2.5%, a tenth is set aside for overlooking the worst opponent
-_DOUBT = 1.5  # the least power, in halves, at which `gap_coverage` is about 95% at its worst
+_INFLATION_POWER = 1.5  # the least, in steps of 0.5, that keeps `gap_coverage` near 95% or above
 
 
 def score_interval(pair_counts: Sequence[int], z: float = _Z) -> tuple[float, float]:
@@ -77,8 +77,10 @@ def half_width(*samples: Array, shared_variance: float = 0) -> float:
     variances = np.array([sample.var(ddof=1) / len(sample) for sample in samples])
     spread = 0.0
     if total := variances.sum():
-        doubts = np.array([student_quantile(each) / _Z for each in own.tolist()]) ** _DOUBT
-        raised = variances / total * (1 + np.diag(doubts - 1))
+        inflation = (
+            np.array([student_quantile(each) / _Z for each in own.tolist()]) ** _INFLATION_POWER
+        )
+        raised = variances / total * (1 + np.diag(inflation - 1))
         freedom = (raised.sum(1) ** 2 / (raised**2 / own).sum(1)).min()
         spread = student_quantile(freedom) ** 2 * total
     return math.sqrt(spread + _Z**2 * max(shared_variance, 0))
