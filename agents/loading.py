@@ -157,12 +157,18 @@ def make_agents(
     specs: Opponents, rules: RulesLike = None, options: Sequence[AgentOptions] = ()
 ) -> list[Agent]:
     """Agents for one game: under `rules`, or else the first that any of them has of its own."""
-    found = [_find(spec) for spec in (specs if isinstance(specs, list | tuple) else [specs])]
-    if not found:
-        raise InputError("the list of agents is empty")
+    found = find_agents(specs)
     rules = (own_rules(found) or Rules()) if rules is None else rules
     pairs = zip(found, options or [AgentOptions()] * len(found), strict=True)
     return [make_agent(each, rules, **own) for each, own in pairs]
+
+
+def find_agents(specs: Opponents) -> list[Any]:
+    """One spec or a list of them, with each file read and each module imported."""
+    listed: Sequence[Any] = specs if isinstance(specs, list | tuple) else [specs]
+    if not listed:
+        raise InputError("the list of agents is empty")
+    return [_find(spec) for spec in listed]
 
 
 def own_rules(specs: Sequence[Any]) -> Rules | None:
@@ -338,9 +344,7 @@ def _with_options(agent: Agent, origin: Origin, fit: bool) -> Agent:
         models.fit_inputs(agent, origin)
     elif origin.normalize is not None:
         raise InputError(f"agent {name!r} is not a model, so it cannot be normalised")
-    if origin.deterministic is not None and agent.can_be_deterministic:
-        agent.deterministic = origin.deterministic
-    return agent
+    return agent if origin.deterministic is None else agent.with_mode(origin.deterministic)
 
 
 def _refuse_other_rules(name: str, own: Rules, rules: Rules, cure: str) -> None:

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from war_env.agents.heuristics import SIMPLE as SIMPLE
     from war_env.agents.loading import make_agent as make_agent
     from war_env.agents.loading import policy as policy
+    from war_env.agents.mixture import mixture as mixture
     from war_env.agents.planning.planner import planner as planner
     from war_env.agents.specs import AgentSpec as AgentSpec
     from war_env.arena.benchmark import benchmark as benchmark
@@ -52,6 +53,7 @@ _HOMES = {
     "InputError": "errors",
     "look_ahead": "agents.attacker",
     "make_agent": "agents.loading",
+    "mixture": "agents.mixture",
     "planner": "agents.planning.planner",
     "policy": "agents.loading",
     "record": "arena.record",

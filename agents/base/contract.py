@@ -1,5 +1,6 @@
 """What the rest of the project expects of an agent."""
 
+import copy
 import warnings
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -113,6 +114,12 @@ class Agent(ABC):
             f"agent {self.name!r} cannot be exported: only a saved network can, such as a run, a "
             "champion or a Stable-Baselines3 zip, or a torch module in war_env.policy"
         )
+
+    def with_mode(self, deterministic: bool) -> Self:
+        """A copy that takes its likeliest action if it can, or one that samples."""
+        agent = copy.copy(self)
+        agent.deterministic = deterministic and self.can_be_deterministic
+        return agent
 
     def seeded(self, seed: int) -> Self:
         """A copy whose `predict` repeats."""

@@ -9,6 +9,7 @@ import numpy as np
 from war_env.agents.base import Agent, require_probabilities
 from war_env.agents.history_keys import Detail, Histories
 from war_env.agents.loading import make_agent, make_agents
+from war_env.agents.mixture import members_of
 from war_env.agents.specs import AgentOptions
 from war_env.agents.table import TableAgent
 from war_env.engine.rules import Rules, RulesLike
@@ -88,15 +89,15 @@ def _load(
     options = [AgentOptions(allow_other_rules=allow_other_rules) for _ in specs]
     options[0]["deterministic"] = deterministic
     # With a seed each is a copy, so the caller's agent keeps its place in its own random numbers.
-    agents = [agent.seeded(0) for agent in make_agents(specs, rules, options)]
+    return [agent.seeded(0) for agent in make_agents(specs, rules, options)]
+
+
+def _plans(given: list[Agent], progress: Progress | None) -> tuple[Tree, list[Array]]:
+    """Each agent is asked once for each information set. A mixture's plan is its members' mean."""
+    rules, mixed = given[0].rules, [members_of(agent) for agent in given]
+    agents = [agent for members in mixed for agent, weight in members if weight]
     for agent in agents:
         require_probabilities(agent)
-    return agents
-
-
-def _plans(agents: list[Agent], progress: Progress | None) -> tuple[Tree, list[Array]]:
-    """Each agent is asked once for each information set."""
-    rules = agents[0].rules
     answers = [[np.ones((ROOTS, rules.action_count))] for _ in agents]
 
     def ask(games: Array, seats: Array, histories: Histories) -> None:
@@ -108,5 +109,10 @@ def _plans(agents: list[Agent], progress: Progress | None) -> tuple[Tree, list[A
                 probs[-1][rows] = agent.ask(games, rows, seat, None, own).probs
 
     tree = walk(rules, needed_detail(rules, *agents), ask, progress)
-    # Popped, so that a large tree's answers are freed as its plans are made.
-    return tree, [tree.plan(tree.strategy(np.concatenate(answers.pop(0)))) for _ in agents]
+
+    def next_plan() -> Array:
+        """Popped, so that a large tree's answers are freed as its plans are made."""
+        return tree.plan(tree.strategy(np.concatenate(answers.pop(0))))
+
+    plans = [sum(weight * next_plan() for _, weight in members if weight) for members in mixed]
+    return tree, cast(list[Array], plans)
