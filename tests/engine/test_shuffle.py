@@ -16,11 +16,11 @@ def test_the_outcomes_lead_to_exactly_the_worlds_that_the_rules_allow():
     game.step(0, 0)
     tried, outcome = copy.copy(game), np.zeros((2, 52), np.int8)
     tried.step(1, 1)
-    batch.last_outcome(tried.records, 0, outcome)
+    batch.last_outcome(tried.records, outcome)
 
     def handed(pot, pair):
         again, outcome[0, :4], outcome[1, :2] = copy.copy(game), pot, pair
-        batch.step_with_outcome(again.records, 0, 1, 1, outcome)
+        batch.step_game(again.records, 1, 1, outcome)
         return world_of(again)
 
     pot, pair = outcome[0, :4].tolist(), outcome[1, :2].tolist()

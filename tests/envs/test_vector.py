@@ -12,8 +12,8 @@ from models import new_network
 from packaging.version import Version
 from playing import IDS, plain
 
-from war_env import InputError
-from war_env.engine.state import GAME
+from war_env import InputError, Rules
+from war_env.engine.state import GAME, new_games
 from war_env.envs.episodes import EPISODE
 from war_env.envs.vector import WarVectorEnv
 
@@ -266,3 +266,9 @@ def test_a_bad_option_is_refused(option):
 
 def test_a_game_takes_at_most_2_kib():
     assert GAME.itemsize + EPISODE.itemsize <= 2048
+
+
+@pytest.mark.parametrize("count", [1, 3, 1000])
+def test_each_game_starts_on_a_cache_line(count):
+    games = new_games(count, Rules())
+    assert games.ctypes.data % 64 == games.itemsize % 64 == 0

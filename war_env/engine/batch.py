@@ -1,4 +1,4 @@
-"""The engine's entry points from Python, each over chosen rows of an array of games."""
+"""The engine's entry points from Python, over an array of games or of just one."""
 
 import numpy as np
 
@@ -7,7 +7,7 @@ from war_env.engine.chance import DEAL, fraction, mix
 from war_env.engine.deal import deal_in_order, deal_shuffled
 from war_env.engine.encode import write_mask
 from war_env.engine.layout import Kind, observe
-from war_env.engine.resample import GUESS, apply_guess, start_guess, stir_all
+from war_env.engine.resample import apply_guess, start_guess, stir_all
 from war_env.engine.rules import Rules
 from war_env.engine.shuffle import read_outcome
 from war_env.engine.state import Array, Record
@@ -46,19 +46,14 @@ def _deal_piles(games: Array, rows: Array, cards: Array, first_pile: int) -> Non
 
 
 @kernel
-def step_game(games: Array, row: int, action_0: int, action_1: int) -> None:
-    play_turn(games[row], action_0, action_1)
+def step_game(games: Array, action_0: int, action_1: int, outcome: Array | None) -> None:
+    """An `outcome` must hold the cards that `last_outcome` gives after this turn, in any order."""
+    play_turn(games[0], action_0, action_1, outcome)
 
 
 @kernel
-def step_with_outcome(games: Array, row: int, action_0: int, action_1: int, outcome: Array) -> None:
-    """`outcome` must hold the cards that `last_outcome` gives after this turn, in any order."""
-    play_turn(games[row], action_0, action_1, outcome)
-
-
-@kernel
-def last_outcome(games: Array, row: int, outcome: Array) -> None:
-    read_outcome(games[row], outcome)
+def last_outcome(games: Array, outcome: Array) -> None:
+    read_outcome(games[0], outcome)
 
 
 def observe_rows(
@@ -84,14 +79,10 @@ def _observe_rows(
         draws[index] = fraction(turn_key(game.table, own))
 
 
-def resample_game(games: Array, row: int, seat: int, key: int) -> None:
-    """Redraw, in place, all that `seat` cannot know."""
-    _resample_game(games, row, seat, key, np.zeros(1, GUESS))
-
-
 @kernel
-def _resample_game(games: Array, row: int, seat: int, key: int, guesses: Array) -> None:
-    game, guess = games[row], guesses[0]
+def resample_game(games: Array, seat: int, key: int, guesses: Array) -> None:
+    """Redraw, in place, all that `seat` cannot know. `guesses` is one `GUESS` to work in."""
+    game, guess = games[0], guesses[0]
     start_guess(game.table, seat, game.seats[seat].hand, guess, key)
     stir_all(guess, game.table.dealt, key, _RESAMPLE_SWEEPS)
     apply_guess(guess, game, seat, key)

@@ -16,9 +16,15 @@ from war_env.jit.lanes import Lanes, firsts, seconds, splat, thirds
 _ONE = np.float32(1)
 _HABIT_TURNS = 32  # about how far back a habit looks
 _WAR_RATE = np.float32(1 / 3)
-_DOUBT = np.float32(0.03)  # keeps a habit from becoming a certainty that no play can undo
-_TRACE = np.float32(1e-9)  # stops the slide into subnormal floats, which are slow
+_PRIOR = np.float32(0.03)  # keeps a habit from becoming a certainty that no play can undo
+_FLOOR = np.float32(1e-9)  # stops the slide into subnormal floats, which are slow
 _MIDDLES = np.tile(np.array([0, 1, 0, 0], np.float32), 4)
+
+
+@inline
+def candidates_at(table: Record, place: int) -> int:
+    """The cards that a place may be, for use in a short loop."""
+    return bits.opaque(table.memory.candidates[place])
 
 
 @inline
@@ -43,8 +49,8 @@ def note_draw(table: Record, seat: int, newest: int, held_before: int) -> None:
     twin = newest & 63
     for position in range(held_before):
         other = table.hand[seat, position]
-        twin = bits.either(candidates[other] == pair, other, twin)
-    lower = bits.either((twin != newest) & (bits.count(pair) == 2), pair & -pair, 0)
+        twin = bits.either(candidates_at(table, other) == pair, other, twin)
+    lower = pair & -pair & -bits.opaque((twin != newest) & (bits.count(pair) == 2))
     candidates[twin & 63] = bits.either(lower != 0, lower, pair)
     candidates[newest] = pair ^ lower
 
@@ -58,23 +64,24 @@ def note_play(table: Record, seat: int, card: int, last: int) -> int:
     unroll_in_caller()
     candidates = table.memory.candidates
     bit = 1 << card
-    leaver = last
+    leaver, left = last, candidates[table.hand[seat, last]]
     for position in range(last):
-        leaver = bits.either(candidates[table.hand[seat, position]] & bit != 0, position, leaver)
-    left = candidates[table.hand[seat, leaver & 7]]
+        cards = candidates_at(table, table.hand[seat, position])
+        fits = cards & bit != 0
+        leaver, left = bits.either(fits, position, leaver), bits.either(fits, cards, left)
     lower_ranks, own_rank = (1 << (card & 60)) - 1, 15 << (card & 60)
     ways = splat(1)
     for position in range(last):
         other = table.hand[seat, position + (position >= leaver)]
         cards = candidates[other]
-        if min(cards & bit, left & ~cards):  # both hold: as one test, which is rarely true
+        if min(cards & bit, left & ~cards):  # both tests in one branch, which is rarely taken
             cards = candidates[other] = cards | left
         others = cards & ~bit
         count, below = bits.count(others), bits.count(others & (bit - 1))
         # A card of the same rank is half below this one, and half above.
         halves = bits.count(others & lower_ranks) + bits.count(others & (lower_ranks | own_rank))
         tallies = _tally(count, below) + (_tally(2 * count, halves) << 8 * BY_RANK)
-        ways = ways * lanes.join(tallies, 0)
+        ways = ways * lanes.of_bytes(tallies)
     if last > 0:
         _note_habit(table, seat, ways)
     return leaver
@@ -98,11 +105,11 @@ def _note_habit(table: Record, seat: int, ways: Lanes) -> None:
     else:
         row, rate = USUALLY, _ONE / np.float32(min(table.turns + 3, _HABIT_TURNS))
     habits, start = table.memory.habits, 3 * HABIT_ROW * seat
-    before = lanes.load(habits, start + HABIT_ROW * row)
-    weights = ways * (before + splat(_DOUBT))
+    before = lanes.load_half(habits, start + HABIT_ROW * row)
+    weights = ways * (before + splat(_PRIOR))
     shares = weights * (splat(1) / (firsts(weights) + seconds(weights) + thirds(weights)))
     lanes.store_half(habits, start + HABIT_ROW * LAST_PLAY, shares)
-    after = before + splat(rate) * (shares + splat(_TRACE) - before)
+    after = before + splat(rate) * (shares + splat(_FLOOR) - before)
     lanes.store_half(habits, start + HABIT_ROW * row, after)
 
 
@@ -124,7 +131,7 @@ def note_take(table: Record, seat: int, bottom: int, count: int, shuffled: bool)
     memory = table.memory
     taken = 0
     for offset in range(count):
-        taken |= memory.candidates[place_at(table, seat, bottom + offset)]
+        taken |= candidates_at(table, place_at(table, seat, bottom + offset))
     if shuffled:
         for offset in range(count):
             memory.candidates[place_at(table, seat, bottom + offset)] = taken
@@ -139,7 +146,7 @@ def note_war_end(table: Record) -> None:
     for seat in range(2):
         owned = 0
         for depth in range(table.pile_size[seat]):
-            owned |= memory.candidates[place_in_pile(table, seat, depth)]
+            owned |= candidates_at(table, place_in_pile(table, seat, depth))
         for position in range(table.held[seat]):
-            owned |= memory.candidates[table.hand[seat, position]]
+            owned |= candidates_at(table, table.hand[seat, position])
         memory.owned[seat] = owned

@@ -11,11 +11,21 @@ from typing import NamedTuple
 
 import numpy as np
 
+from war_env.engine.card_memory import candidates_at
 from war_env.engine.piles import place_in_pile
-from war_env.engine.state import BY_CARD, BY_RANK, HABIT_ROW, NO_LIMIT, USUAL_HAND, Array, Record
+from war_env.engine.state import (
+    BY_CARD,
+    BY_RANK,
+    HABIT_ROW,
+    NO_LIMIT,
+    PLACES,
+    USUAL_HAND,
+    Array,
+    Record,
+)
 from war_env.jit import bits, lanes
 from war_env.jit.compiled import inline, unroll_in_caller
-from war_env.jit.lanes import fma, splat
+from war_env.jit.lanes import Lanes, splat
 
 RANK_COUNT = 13
 ENDGAME_TURNS = 50
@@ -77,10 +87,15 @@ RECALL_FIELDS = {
 CARDS = offsets(RECALL_FIELDS)[1]
 
 _ZERO, _ONE = np.float32(0), np.float32(1)
-_FIRST_KING, _FIRST_ACE = 44, 48
+# Sets of cards. A rank, from 0 for a two, has binary digit k set if its cards are in set k.
+_RANK_DIGITS = 0x0F0F0F0F0F0F0, 0x0FF00FF00FF00, 0xF0000FFFF0000, 0xFFFFF00000000
+_ALL, _KINGS, _ACES = -1, 15 << 44, 15 << 48
+_RANK_EXISTS = np.repeat(np.array([1, 0], np.float32), RANK_COUNT)
+_RECIPROCALS = np.array([np.inf, *(1 / np.arange(1, PLACES + 1))], np.float32)
 _USUAL_STAKE = 3
-_THERMOMETERS = np.repeat(np.array([1, 0], np.float32), lanes.WIDTH)  # each is a window on this
-# A card's key holds its mean rank, then its lowest, and then its number of candidates, up to 3.
+# Every slot's values, which are 1 up to its rank and then 0, are a slice of this.
+_THERMOMETERS = np.repeat(np.array([1, 0], np.float32), lanes.WIDTH)
+# A hand is sorted by keys: a card's mean rank, its lowest, and its number of candidates up to 3.
 _MEAN_STEPS = 2**22
 _NO_CARD = 2**31
 _CARD_ROWS = np.array(
@@ -132,8 +147,8 @@ def encode_recall(table: Record, seat: int, hand: int, out: Array, size: int, th
 @inline
 def _observe_habits(table: Record, seat: int, order: int, out: Array) -> None:
     for row in range(3):
-        shares = lanes.load(table.memory.habits, HABIT_ROW * (3 * seat + row) + order)
-        lanes.store_half(out, 3 * row, lanes.clip(shares))
+        shares = lanes.load_four(table.memory.habits, HABIT_ROW * (3 * seat + row) + order)
+        lanes.store_four(out, 3 * row, lanes.clip(shares))
 
 
 @inline
@@ -158,28 +173,35 @@ def _observe_hand(table: Record, seat: int, seen: int, out: Array, size: int) ->
 
 @inline
 def _observe_piles(table: Record, seat: int, hand: int, out: Array) -> None:
-    mine, theirs = _tally_pile(table, seat, hand), _tally_pile(table, seat ^ 1, hand)
-    counts = lanes.join(mine[0], theirs[0])
-    ranks = fma(lanes.join(mine[2], theirs[2]), splat(4), lanes.join(mine[1], theirs[1])) + counts
-    counts = lanes.at_least(counts, splat(1))
-    lanes.store(out, 0, ranks / (counts * splat(RANK_COUNT)))
-    lanes.store(out, 2 * PILE_DEPTH, lanes.join(mine[3], theirs[3]) / counts)
-    lanes.store(out, 4 * PILE_DEPTH, lanes.join(mine[4], theirs[4]) / counts)
+    mine = _four_in_pile(table, seat, 0) + _four_in_pile(table, seat, 4)
+    theirs = _four_in_pile(table, seat ^ 1, 0) + _four_in_pile(table, seat ^ 1, 4)
+    ranks, aces, kings = _describe(mine + theirs, ~hand)
+    lanes.store(out, 0, ranks)
+    lanes.store(out, 2 * PILE_DEPTH, aces)
+    lanes.store(out, 4 * PILE_DEPTH, kings)
 
 
 @inline
-def _tally_pile(table: Record, seat: int, hand: int) -> tuple[int, int, int, int, int]:
-    """A byte for each depth: how many cards it may be, `_rank_digits`, their aces and kings."""
-    counts = lows = highs = aces = kings = 0
-    for depth in range(PILE_DEPTH - 1, -1, -1):
-        cards = table.memory.candidates[place_in_pile(table, seat, depth)] & ~hand
-        low, high = _rank_digits(cards)
-        counts, lows, highs = counts << 8 | bits.count(cards), lows << 8 | low, highs << 8 | high
-        aces = aces << 8 | bits.count(cards >> _FIRST_ACE)
-        kings = kings << 8 | bits.count(cards >> _FIRST_KING & 15)
-    size = table.pile_size[seat]
-    there = bits.either(size < PILE_DEPTH, (1 << 8 * (size & 7)) - 1, -1)
-    return counts & there, lows & there, highs & there, aces & there, kings & there
+def _four_in_pile(table: Record, seat: int, depth: int) -> tuple[int, ...]:
+    first, second = _in_pile(table, seat, depth), _in_pile(table, seat, depth + 1)
+    return first, second, _in_pile(table, seat, depth + 2), _in_pile(table, seat, depth + 3)
+
+
+@inline
+def _in_pile(table: Record, seat: int, depth: int) -> int:
+    """The cards that may lie at this depth of a pile: none, past its end."""
+    cards = candidates_at(table, place_in_pile(table, seat, depth))
+    return bits.either(depth < table.pile_size[seat], cards, 0)
+
+
+@inline
+def _describe(sets: tuple[int, ...], unseen: int) -> tuple[Lanes, Lanes, Lanes]:
+    """For the `unseen` cards of each set: `_mean_rank`, and the shares of aces and of kings."""
+    counts = lanes.weigh(sets, unseen, (_ALL,))
+    ranks = lanes.weigh(sets, unseen, _RANK_DIGITS) + counts
+    aces, kings = lanes.weigh(sets, unseen, (_ACES,)), lanes.weigh(sets, unseen, (_KINGS,))
+    counts = lanes.at_least(counts, splat(1))
+    return ranks / (counts * splat(RANK_COUNT)), aces / counts, kings / counts
 
 
 @inline
@@ -212,7 +234,7 @@ def _observe_cards(table: Record, seat: int, hand: int, out: Array, held: int) -
     none_reach = one
     for position in range(held):
         cards = memory.candidates[table.hand[seat ^ 1, position]] & ~hand
-        reach = lanes.nibble_tails(cards) * splat(_ONE / np.float32(bits.count(cards)))
+        reach = lanes.nibble_tails(cards) * splat(_RECIPROCALS[bits.count(cards)])
         total = total + reach
         all_reach = all_reach * reach
         none_reach = none_reach * (one - reach)
@@ -231,25 +253,24 @@ def _observe_cards(table: Record, seat: int, hand: int, out: Array, held: int) -
 @inline
 def _observe_prospects(table: Record, seat: int, hand: int, out: Array) -> None:
     """Each side's next card, and what it has staked or would stake."""
-    for side in range(2):
-        who = seat ^ side
-        size = table.pile_size[who]
-        following = _candidates_in_pile(table, who, 0, 1) & ~hand if size else 0
-        # A tie draws one card before it stakes.
-        stake_size = min(table.rules.face_down, size - 1)
-        if table.at_war:
-            stake = 0
-            for position in range(1, table.laid[who]):
-                stake |= table.memory.candidates[table.pot[who, position]]
-        elif stake_size == _USUAL_STAKE:
-            stake = _candidates_in_pile(table, who, 1, _USUAL_STAKE)
-        else:
-            stake = _candidates_in_pile(table, who, 1, max(stake_size, 0) & 7)
-        stake &= ~hand
-        out[NEXT_CARDS + side] = _mean_rank(following)
-        out[STAKE_RANKS + side] = _mean_rank(stake)
-        aces = np.float32(bits.count(stake >> _FIRST_ACE))
-        out[STAKE_ACES + side] = aces / np.float32(max(bits.count(stake), 1))
+    following = _in_pile(table, seat, 0), _in_pile(table, seat ^ 1, 0)
+    stakes = _stake_of(table, seat), _stake_of(table, seat ^ 1)
+    ranks, aces, _ = _describe(following + stakes, ~hand)
+    lanes.store_four(out, STAKE_ACES - 2, aces)  # the first two are written over
+    lanes.store_four(out, NEXT_CARDS, ranks)
+
+
+@inline
+def _stake_of(table: Record, seat: int) -> int:
+    if table.at_war:
+        stake = 0
+        for position in range(1, table.laid[seat]):
+            stake |= candidates_at(table, table.pot[seat, position])
+        return stake
+    size = min(table.rules.face_down, table.pile_size[seat] - 1)  # a tie draws before it stakes
+    if size == _USUAL_STAKE:
+        return _candidates_in_pile(table, seat, 1, _USUAL_STAKE)
+    return _candidates_in_pile(table, seat, 1, max(size, 0) & 7)
 
 
 @inline
@@ -257,7 +278,7 @@ def _candidates_in_pile(table: Record, seat: int, depth: int, count: int) -> int
     unroll_in_caller()
     cards = 0
     for offset in range(count):
-        cards |= table.memory.candidates[place_in_pile(table, seat, depth + offset)]
+        cards |= candidates_at(table, place_in_pile(table, seat, depth + offset))
     return cards
 
 
@@ -267,12 +288,11 @@ def _observe_odds(hand: int, out: Array, size: int) -> None:
     unroll_in_caller()
     for slot in range(size):
         rank = bits.lowest(hand) >> 2 & 15
-        beatable = np.float32(rank < RANK_COUNT - 1)
+        # 0 for beating an ace, and for both odds of an empty slot.
+        possible = lanes.load_two(_RANK_EXISTS, rank + (hand == 0) * RANK_COUNT)
         for theirs in range(3):
-            source = THEIR_LOWEST + RANK_COUNT * theirs + rank
-            target = ODDS + 6 * slot + 2 * theirs
-            out[target] = out[source] if hand else _ZERO
-            out[target + 1] = out[source + 1] * beatable if hand else _ZERO
+            reach = lanes.load_two(out, THEIR_LOWEST + RANK_COUNT * theirs + rank)
+            lanes.store_two(out, ODDS + 6 * slot + 2 * theirs, reach * possible)
         hand &= hand - 1
 
 
@@ -286,12 +306,6 @@ def _mean_rank(cards: int) -> np.float32:
 @inline
 def rank_sum(cards: int) -> int:
     """The sum of the ranks, from 0 for a two."""
-    low, high = _rank_digits(cards)
-    return low + 4 * high
-
-
-@inline
-def _rank_digits(cards: int) -> tuple[int, int]:
-    """The sums of the ranks' two digits in base 4, by one count for each binary digit."""
-    low = bits.count(cards & 0x0F0F0F0F0F0F0) + 2 * bits.count(cards & 0x0FF00FF00FF00)
-    return low, bits.count(cards & 0xF0000FFFF0000) + 2 * bits.count(cards & 0xFFFFF00000000)
+    ones, twos, fours, eights = _RANK_DIGITS
+    low = bits.count(cards & ones) + 2 * bits.count(cards & twos)
+    return low + 4 * bits.count(cards & fours) + 8 * bits.count(cards & eights)

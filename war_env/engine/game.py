@@ -10,6 +10,7 @@ from war_env.engine.actions import check_action
 from war_env.engine.cards import NAMES, Deal, parse_deal
 from war_env.engine.chance import seed_key
 from war_env.engine.layout import TABLE, Kind, kind_named
+from war_env.engine.resample import GUESS
 from war_env.engine.rules import Rules, RulesLike, resolve_rules
 from war_env.engine.scene import Cards, Scene
 from war_env.engine.state import ENDINGS, FACE_DOWN, NOBODY, RING, Array, Record, new_games
@@ -64,7 +65,7 @@ class Game:
             0 if action is None else check_action(action, self.rules.action_count)
             for action in (action_0, action_1)
         )
-        batch.step_game(self.records, 0, first, second)
+        batch.step_game(self.records, first, second, None)
 
     def hand(self, seat: int) -> list[str]:
         """A seat's hand, in slot order."""
@@ -93,8 +94,8 @@ class Game:
 
     def resample(self, seat: int, seed: int | None = None) -> "Game":
         """A copy in which the cards and the shuffles that `seat` cannot know are drawn afresh."""
-        copy = self.__copy__()
-        batch.resample_game(copy.records, 0, _check_seat(seat), seed_key(seed, "resample"))
+        copy, key = self.__copy__(), seed_key(seed, "resample")
+        batch.resample_game(copy.records, _check_seat(seat), key, np.zeros(1, GUESS))
         return copy
 
     def scene(self, seat: int = 0, *, reveal: bool = False) -> Scene:

@@ -25,6 +25,7 @@ USUAL_HAND = 3
 NOBODY = -1
 FACE_DOWN = -1
 NO_LIMIT = 2**62
+_CACHE_LINE = 64
 
 SHUFFLED, TAKER_FIRST, SEAT_ORDER, LOSER_FIRST = range(len(PICKUPS))
 STAKE_REMAINING, SHORT_LOSES, SHORT_DRAWS = range(len(SHORT_PILES))
@@ -82,8 +83,8 @@ TABLE = np.dtype(
         ("laid", "i1", 2),  # cards laid this round; they stay listed until the next one starts
         ("hand", "u1", (2, MAX_HAND)),  # places, in an order that says nothing of their ranks
         ("pile", "u1", (2, RING)),
-        ("pot", "u1", (2, PLACES)),
-        ("faces", "i1", (2, PLACES)),  # what each place in the pot showed
+        ("pot", "u1", (2, PLACES - 1)),  # the other seat has at least one card
+        ("faces", "i1", (2, PLACES - 1)),  # what each place in the pot showed
     ],
     align=True,
 )
@@ -95,12 +96,14 @@ HIDDEN = np.dtype(
     align=True,
 )
 
+# A whole number of cache lines, so that in an array no vector of candidates straddles two.
 GAME = np.dtype([("table", TABLE), ("seats", SEAT, 2), ("hidden", HIDDEN)], align=True)
 
 
 def new_games(count: int, rules: Rules, *, remember: bool = True) -> Array:
     """Records that carry their rules and wait for a deal."""
-    games = np.zeros(count, GAME)
+    memory = np.zeros(count * GAME.itemsize + _CACHE_LINE, np.uint8)
+    games = np.ndarray(count, GAME, memory, -memory.ctypes.data % _CACHE_LINE)
     games["table"]["rules"] = (
         sum(1 << card for card in deck(rules)),
         min(rules.max_turns or NO_LIMIT, NO_LIMIT),

@@ -185,7 +185,7 @@ class Core:
             if self.started:
                 before = self.episodes["opponent"].copy()
                 replaced = np.flatnonzero(~np.isin(before, staying))
-                episodes.seat_opponents(self.episodes, pool, replaced)
+                episodes.draw_opponents(self.episodes, pool, replaced)
                 driver.take_over(self._driver, before, self.episodes["opponent"])
             self._driver, self.pool = driver, pool
 
@@ -272,7 +272,7 @@ class Core:
             outputs = obs, masks, rewards, flags, numbers
             inputs = (actions,) if self.seats == 2 else (actions, asked)
             play: Any = episodes.step_both_seats if self.seats == 2 else episodes.step_many
-            share_rows(play, (*state, *inputs, *outputs), len(self.games), self._threads)
+            share_rows(play, (*state, *inputs, outputs), len(self.games), self._threads)
         index, action = numbers[OPPONENT_INDEX], numbers[OPPONENT_ACTION]
         info = _info(masks, index, action, numbers[RESULT], flags[episodes.AT_LIMIT])
         return Step(obs, rewards, flags[episodes.TERMINATED], flags[episodes.TRUNCATED], info)

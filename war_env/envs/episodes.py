@@ -12,14 +12,16 @@ from war_env.engine.layout import observe
 from war_env.engine.reward import gain_in_lead
 from war_env.engine.state import BY_LIMIT, PLAYING, Array, Record
 from war_env.engine.turn import play_turn, result_for
+from war_env.jit.bits import opaque
 from war_env.jit.compiled import inline, kernel, prefetch
 from war_env.jit.threads import Job, blocks
 
-# The rows of the two blocks that a step fills.
+# What a step fills: observations, masks, rewards, and the flags and numbers with the rows below.
+Outputs = tuple[Array, Array, Array, Array, Array]
 TERMINATED, TRUNCATED, AT_LIMIT = range(3)
 OPPONENT_INDEX, OPPONENT_ACTION, RESULT = range(3)
 
-_FIT_IN_CACHE = 8192  # games
+_FIT_IN_CACHE = 8192  # rows of observations
 
 EPISODE = np.dtype(
     [
@@ -41,7 +43,7 @@ POOL = np.dtype([("up_to", "f8"), ("style", "i8")])  # `up_to` is the running su
 
 
 @inline
-def _seat_opponent(episode: Record, pool: Array) -> None:
+def _draw_opponent(episode: Record, pool: Array) -> None:
     index = 0
     while index < len(pool) - 1 and episode.draw >= pool[index].up_to:
         index += 1
@@ -56,7 +58,7 @@ def begin(game: Record, episode: Record, pool: Array) -> None:
     episode.paid = 0
     episode.done = False
     episode.draw = fraction(mix(key, OPPONENT))
-    _seat_opponent(episode, pool)
+    _draw_opponent(episode, pool)
     deal_shuffled(game, mix(key, DEAL), key)
 
 
@@ -82,9 +84,9 @@ def begin_games(games: Array, episodes: Array, pool: Array, rows: Array) -> None
 
 
 @kernel
-def seat_opponents(episodes: Array, pool: Array, rows: Array) -> None:
+def draw_opponents(episodes: Array, pool: Array, rows: Array) -> None:
     for row in rows:
-        _seat_opponent(episodes[row], pool)
+        _draw_opponent(episodes[row], pool)
 
 
 @kernel
@@ -105,78 +107,55 @@ def step_one(
 
 @kernel
 def step_many(
-    games: Array,
-    episodes: Array,
-    pool: Array,
-    actions: Array,
-    asked: Array,
-    obs: Array,
-    masks: Array,
-    rewards: Array,
-    flags: Array,
-    numbers: Array,
-    job: Job,
+    games: Array, episodes: Array, pool: Array, actions: Array, asked: Array, out: Outputs, job: Job
 ) -> None:
     """Play a turn in each game, or deal it anew if it had finished. Threads share the rows."""
+    obs, _, rewards, _, numbers = out
     for start, stop in blocks(job, len(games)):
-        for row in range(np.uint64(start), np.uint64(stop)):
+        for index in range(start, stop):
+            prefetch(games, index + 2)
             if len(games) > _FIT_IN_CACHE:
-                prefetch(games, np.int64(row) + 2)
-                prefetch(obs, np.int64(row) + 2)
+                prefetch(obs, index + 2)
+            row = np.uint64(opaque(index))  # or LLVM steps a dozen pointers, kept in memory
             game, episode = games[row], episodes[row]
             if episode.done:
                 begin(game, episode, pool)
                 reward, theirs = 0.0, -1
             else:
                 reward, theirs = play(game, episode, actions[row], asked[row])
-            _report(game, episode, 0, row, obs, masks, flags, numbers)
             rewards[row], numbers[OPPONENT_ACTION, row] = reward, theirs
+            _report(game, episode, 0, row, out)
 
 
 @kernel
 def step_both_seats(
-    games: Array,
-    episodes: Array,
-    pool: Array,
-    actions: Array,
-    obs: Array,
-    masks: Array,
-    rewards: Array,
-    flags: Array,
-    numbers: Array,
-    job: Job,
+    games: Array, episodes: Array, pool: Array, actions: Array, out: Outputs, job: Job
 ) -> None:
     """`step_many` with a row for each seat. As one kernel, the two would slow the usual case."""
+    _, _, rewards, _, numbers = out
     for start, stop in blocks(job, len(games)):
         for index in range(start, stop):
-            game, episode = games[index], episodes[index]
-            dealing = episode.done
-            if dealing:
+            prefetch(games, index + 2)
+            row = np.uint64(opaque(index))
+            game, episode = games[row], episodes[row]
+            first, second = np.uint64(2 * row), np.uint64(2 * row + 1)
+            if episode.done:
                 begin(game, episode, pool)
-                reward = 0.0
+                reward, own, theirs = 0.0, -1, -1
             else:
-                reward, _ = play(game, episode, actions[2 * index], actions[2 * index + 1])
-            # Written out, since with a constant seat the observation compiles to less.
-            first, second = np.uint64(2 * index), np.uint64(2 * index + 1)
-            _report(game, episode, 0, first, obs, masks, flags, numbers)
-            _report(game, episode, 1, second, obs, masks, flags, numbers)
+                own, theirs = actions[first], actions[second]
+                reward, _ = play(game, episode, own, theirs)
             rewards[first], rewards[second] = reward, 0.0 - reward
-            numbers[OPPONENT_ACTION, first] = -1 if dealing else actions[second]
-            numbers[OPPONENT_ACTION, second] = -1 if dealing else actions[first]
+            numbers[OPPONENT_ACTION, first], numbers[OPPONENT_ACTION, second] = theirs, own
+            # Written out, since with a constant seat the observation compiles to less.
+            _report(game, episode, 0, first, out)
+            _report(game, episode, 1, second, out)
 
 
 @inline
-def _report(
-    game: Record,
-    episode: Record,
-    seat: int,
-    row: Any,
-    obs: Array,
-    masks: Array,
-    flags: Array,
-    numbers: Array,
-) -> None:
+def _report(game: Record, episode: Record, seat: int, row: Any, out: Outputs) -> None:
     """Fill a row with how the game stands for one seat."""
+    obs, masks, _, flags, numbers = out
     table = game.table
     observe(table, seat, game.seats[seat].hand, obs[row], episode.observation)
     write_mask(table, seat, masks[row])

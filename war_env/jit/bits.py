@@ -30,6 +30,15 @@ def either(builder: Any, condition: bool, if_true: int, if_false: int) -> int:
     return choice
 
 
+@instruction(types.int64, types.int64)
+def opaque(builder: Any, value: int) -> int:
+    """The same value, which LLVM cannot see through. So it cannot vectorise the loop around it
+    into a gather, which is slower than a few plain loads, or turn arithmetic on it into a branch.
+    """
+    nothing = ir.InlineAsm(ir.FunctionType(ir.IntType(64), [ir.IntType(64)]), "", "=r,0")
+    return builder.call(nothing, [value], attrs=("readnone", "nounwind"))
+
+
 @instruction(types.void, ARRAY, types.int64)
 def remove_from_each(builder: Any, sets: Any, members: int) -> None:
     """Strike members from every set in a record's array, as one SIMD operation."""

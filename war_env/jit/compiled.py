@@ -27,6 +27,7 @@ Operands = ParamSpec("Operands")
 Result = TypeVar("Result")
 
 ARRAY = numba.types.Array  # any array: an instruction gets its `type`, `data` and `strides`
+TUPLE = numba.types.UniTuple  # any tuple of one type: an instruction gets a list
 # Without Numba's runtime nothing can allocate or count references inside a loop.
 _OPTIONS = {"error_model": "numpy", "_nrt": False}
 _LONGEST_ROW = 576  # bytes worth prefetching: the usual observation
@@ -52,7 +53,9 @@ def instruction(
         @functools.wraps(generate)
         def typed(_: Any, *given: Any) -> Any:
             pairs = zip(operands, given, strict=True)
-            return result(*(found if kind is ARRAY else kind for kind, found in pairs)), lower
+            return result(
+                *(found if kind in (ARRAY, TUPLE) else kind for kind, found in pairs)
+            ), lower
 
         return intrinsic(typed)
 
@@ -60,6 +63,8 @@ def instruction(
 
 
 def _unpacked(context: Any, builder: Any, kind: Any, value: Any) -> Any:
+    if isinstance(kind, TUPLE):
+        return cgutils.unpack_tuple(builder, value)
     if not isinstance(kind, ARRAY):
         return value
     array = context.make_array(kind)(context, builder, value)

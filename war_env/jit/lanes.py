@@ -15,7 +15,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import models, overload, register_model
 
-from war_env.jit.compiled import ARRAY, inline, instruction
+from war_env.jit.compiled import ARRAY, TUPLE, inline, instruction
 
 Lanes = Any
 WIDTH = 16
@@ -56,19 +56,23 @@ def _bytes_of(builder: Any, word: int) -> Any:
     return builder.bitcast(word, ir.VectorType(_BYTES.element, 8))
 
 
-@instruction(_LANES, types.int64, types.int64)
-def join(builder: Any, first: int, second: int) -> Lanes:
-    """The bytes of two integers, lowest first, as the first eight lanes and the last eight."""
-    halves = _bytes_of(builder, first), _bytes_of(builder, second)
-    return builder.uitofp(_pick(builder, *halves, list(range(WIDTH))), _FLOATS)
+@instruction(_LANES, types.int64)
+def of_bytes(builder: Any, word: int) -> Lanes:
+    """The bytes of an integer, lowest first, as the first eight lanes."""
+    floats = builder.uitofp(_bytes_of(builder, word), ir.VectorType(_FLOATS.element, 8))
+    return _widened(builder, floats)
 
 
 def _nibble_counts(builder: Any, word: Any) -> Any:
     halves = _bytes_of(builder, word), _bytes_of(builder, builder.lshr(word, word.type(4)))
     nibbles = _pick(builder, *halves, [lane // 2 + 8 * (lane % 2) for lane in range(WIDTH)])
-    signature = ir.FunctionType(_BYTES, [_BYTES])
-    count = cgutils.get_or_insert_function(builder.module, signature, "llvm.ctpop.v16i8")
-    return builder.call(count, [builder.and_(nibbles, _BYTES([15] * WIDTH))])
+    return _count(builder, builder.and_(nibbles, _BYTES([15] * WIDTH)))
+
+
+def _count(builder: Any, vector: Any) -> Any:
+    signature = ir.FunctionType(vector.type, [vector.type])
+    name = f"llvm.ctpop.v{vector.type.count}{vector.type.element}"
+    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), [vector])
 
 
 @instruction(_LANES, types.int64, types.int64)
@@ -86,6 +90,32 @@ def nibble_tails(builder: Any, word: int) -> Lanes:
         above = _pick(builder, sums, _BYTES(None), [*range(shift, shift + WIDTH)])
         sums = builder.add(sums, above)
     return builder.uitofp(sums, _FLOATS)
+
+
+@instruction(_LANES, TUPLE, types.int64, TUPLE)
+def weigh(builder: Any, sets: Any, among: int, digits: Any) -> Lanes:
+    """A lane for each set, with the total weight of its members that are `among` these.
+
+    A member weighs 2**k for each `digits[k]` that it is in.
+    """
+    size = len(sets)
+    words = ir.VectorType(ir.IntType(64), size)
+    members = sums = words(None)
+    for lane, word in enumerate(sets):
+        members = builder.insert_element(members, word, _INDEX(lane))
+    members = builder.and_(members, spread(builder, among, words))
+    for digit in reversed(digits):
+        found = _count(builder, builder.and_(members, spread(builder, digit, words)))
+        sums = builder.add(builder.add(sums, sums), found)
+    narrow = builder.trunc(sums, ir.VectorType(_INDEX, size))
+    floats = builder.sitofp(narrow, ir.VectorType(_FLOATS.element, size))
+    return _widened(builder, floats)
+
+
+def _widened(builder: Any, vector: Any) -> Lanes:
+    """A shorter vector as the first lanes. The others are undefined."""
+    size = vector.type.count
+    return _pick(builder, vector, vector.type(ir.Undefined), [min(at, size) for at in range(WIDTH)])
 
 
 @instruction(_LANES, _LANES, _LANES)
@@ -128,27 +158,29 @@ def total(builder: Any, sums: Lanes) -> float:
     return builder.extract_element(sums, _INDEX(0))
 
 
-def _address(builder: Any, array: Any, start: int) -> Any:
-    return builder.bitcast(cgutils.gep(builder, array.data, start), _FLOATS.as_pointer())
+def _address(builder: Any, array: Any, start: int, size: int) -> Any:
+    vector = ir.VectorType(_FLOATS.element, size)
+    return builder.bitcast(cgutils.gep(builder, array.data, start), vector.as_pointer())
 
 
-@instruction(_LANES, ARRAY, types.int64)
-def load(builder: Any, array: Any, start: int) -> Lanes:
-    """All 16 lanes of a contiguous float32 array, from a flat index on."""
-    return builder.load(_address(builder, array, start), align=4)
+def _loader(size: int) -> Callable[[Any, int], Lanes]:
+    def load(builder: Any, array: Any, start: int) -> Lanes:
+        return _widened(builder, builder.load(_address(builder, array, start, size), align=4))
+
+    return instruction(_LANES, ARRAY, types.int64)(load)
 
 
-@instruction(types.void, ARRAY, types.int64, _LANES)
-def store(builder: Any, array: Any, start: int, vector: Lanes) -> None:
-    builder.store(vector, _address(builder, array, start), align=4)
+def _storer(size: int) -> Callable[[Any, int, Lanes], None]:
+    def store(builder: Any, array: Any, start: int, vector: Lanes) -> None:
+        first = _pick(builder, vector, vector, list(range(size)))
+        builder.store(first, _address(builder, array, start, size), align=4)
+
+    return instruction(types.void, ARRAY, types.int64, _LANES)(store)
 
 
-@instruction(types.void, ARRAY, types.int64, _LANES)
-def store_half(builder: Any, array: Any, start: int, vector: Lanes) -> None:
-    """The first eight lanes. Work on the others is then compiled away."""
-    half = _pick(builder, vector, vector, list(range(WIDTH // 2)))
-    address = builder.bitcast(_address(builder, array, start), half.type.as_pointer())
-    builder.store(half, address, align=4)
+# The first lanes, at a flat index of a contiguous float32 array. Work on the rest is compiled away.
+load, load_half, load_four, load_two = map(_loader, (WIDTH, WIDTH // 2, 4, 2))
+store, store_half, store_four, store_two = map(_storer, (WIDTH, WIDTH // 2, 4, 2))
 
 
 def _spreader(lane: int) -> Callable[[Lanes], Lanes]:

@@ -98,13 +98,15 @@ def share_rows(
     except BaseException:
         while True:
             with contextlib.suppress(KeyboardInterrupt, SystemExit):  # one is on its way already
-                _wind_up(work, own, counters, rows)
+                _finish_after_error(work, own, counters, rows)
                 break
         raise
     _helpers.idle_since = time.perf_counter()
 
 
-def _wind_up(work: Callable[..., None], arguments: Any, counters: Array, rows: int) -> None:
+def _finish_after_error(
+    work: Callable[..., None], arguments: Any, counters: Array, rows: int
+) -> None:
     """Do the rows that are left if that can be done, close the job, and wait for the helpers."""
     if not counters[_CLOSED]:
         counters[_CLOSED] = True
@@ -130,44 +132,21 @@ def _read(builder: Any, counters: Any, index: int) -> Any:
 def blocks(job: Job, rows: int) -> Iterator[tuple[int, int]]:
     """The start and stop of each block of rows that falls to this thread. Loop to the end."""
     thread, counters, signal = job
-    join_job(signal, thread)
-    done = 0
-    while True:
-        start, stop = claim_rows(counters, thread, rows)
-        if start == stop:
-            break
-        yield start, stop
-        done += stop - start
-    leave_job(counters, signal, thread, done, rows)
-
-
-@inline
-def join_job(signal: Array, thread: int) -> None:
-    """The caller has let go of the GIL, so helpers that wait for the signal can take it at once."""
-    if thread == 0:
+    if thread == 0:  # the caller has let go of the GIL, so waiting helpers can take it at once
         _fetch_and_add(signal, 0, 1)
-
-
-@inline
-def claim_rows(job: Array, thread: int, rows: int) -> tuple[int, int]:
-    """The start and stop of a block that no other thread has. They are equal when none is left.
-
-    Each thread begins with the same share every time, which is still in its core's cache.
-    """
-    threads = job[_THREADS]
+    threads, done = counters[_THREADS], 0
     for turn in range(threads):
+        # Each thread begins with the same share every time, which is still in its core's cache.
         owner = (thread + turn) % threads
-        stop = rows * (owner + 1) // threads
-        start = rows * owner // threads + _fetch_and_add(job, _CLAIMED + _LINE * owner, BLOCK)
-        if start < stop:
-            return start, min(start + BLOCK, stop)
-    return 0, 0
-
-
-@inline
-def leave_job(job: Array, signal: Array, thread: int, done: int, rows: int) -> None:
-    """Report `done` rows, then spin: the caller until all are in, a helper until the next job."""
-    _fetch_and_add(job, _FINISHED, done)
-    for _ in range(job[_PATIENCE] if thread else _SPINS):
-        if _read(signal, 0) > job[_TICKET] if thread else _read(job, _FINISHED) == rows:
-            return
+        first, stop = rows * owner // threads, rows * (owner + 1) // threads
+        while True:
+            start = first + _fetch_and_add(counters, _CLAIMED + _LINE * owner, BLOCK)
+            if start >= stop:
+                break
+            yield start, min(start + BLOCK, stop)
+            done += min(BLOCK, stop - start)
+    _fetch_and_add(counters, _FINISHED, done)
+    # Spin: the caller until all the rows are done, and a helper until the next job begins.
+    for _ in range(counters[_PATIENCE] if thread else _SPINS):
+        if _read(signal, 0) > counters[_TICKET] if thread else _read(counters, _FINISHED) == rows:
+            break

@@ -141,12 +141,12 @@ class Position(NamedTuple):
     def _played(self) -> "Position":
         """Try the turn. Where its shuffle matters, hold it back until chance has made its moves."""
         games = self.game().records
-        batch.step_game(games, 0, *self.chosen)
+        batch.step_game(games, self.chosen[0], self.chosen[1], None)
         table = games["table"]
         if self.rules.pickup != "shuffled" or table["ending"][0] != PLAYING or table["at_war"][0]:
             return self._at(games)
         outcome, taken = np.zeros((2, PLACES), np.int8), table["taken"][0].tolist()
-        batch.last_outcome(games, 0, outcome)
+        batch.last_outcome(games, outcome)
         packets = (sorted(outcome[seat, : taken[seat]].tolist()) for seat in (0, 1) if taken[seat])
         return self._replace(waiting=tuple(map(tuple, packets)), taken=taken[0])._settled()
 
@@ -168,7 +168,7 @@ class Position(NamedTuple):
         games, outcome = self.game().records, np.zeros((2, PLACES), np.int8)
         for row, cards in enumerate((self.laid[: self.taken], self.laid[self.taken :])):
             outcome[row, : len(cards)] = cards
-        batch.step_with_outcome(games, 0, self.chosen[0], self.chosen[1], outcome)
+        batch.step_game(games, self.chosen[0], self.chosen[1], outcome)
         return self._at(games)
 
     def _at(self, games: Array) -> "Position":
