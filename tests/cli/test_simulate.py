@@ -3,10 +3,12 @@
 import json
 import shlex
 import tracemalloc
+from dataclasses import asdict
 from pathlib import Path
 
 import pytest
 from commands import war_env_prints
+from models import new_network
 
 import war_env
 from war_env import InputError, Rules
@@ -56,6 +58,17 @@ def test_a_deal_is_played_once(deal, sentence):
     assert data["deal"] == [pile.split() for pile in deal.splitlines()]
 
 
+def test_agents_bring_their_own_game():
+    assert simulated("--agent", "saver", "--games", 2)[1]["rules"] == asdict(Rules())
+    rules = Rules.three_wars(max_turns=9)
+    new_network(rules).save("own.npz")
+    assert simulated("--agent", "saver", "--agent", "own.npz", "--games", 2)[1]["rules"] == asdict(
+        rules
+    )
+    with pytest.raises(InputError, match="--allow-other-rules"):
+        simulated("--agent", "own.npz", "--game", "arneson")
+
+
 def test_a_batch_in_which_every_game_loops_has_a_report():
     Path("deal.txt").write_text("3C 2C\n2D 3D")
     text, data = simulated("--deal", "deal.txt", "--games", 3, "--rule", "pickup=seat_order")
@@ -83,7 +96,7 @@ def test_memory_does_not_grow_with_games():
         ("--deal deal.txt --json deal.txt", "already uses that file"),
         ("--json absent/out.json", "cannot write"),
         ("--game arneson --rule max_turns=none", "need not end"),
-        ("--agent saver", "needs a game with a hand"),
+        ("--game classic --agent saver", "needs a game with a hand"),
         ("--agent saver --agent saver --agent saver", "once or twice"),
         ("--histogram wars", "--histogram must be one of"),
     ],

@@ -1,4 +1,4 @@
-"""A new kind of observation is a row in `spec.py` and an encoder in `encode.py`, and no more.
+"""A new kind of observation is a row in `layout.py` and an encoder in `encode.py`, and no more.
 
 The toy has the width and the bounds of "memory", and needs the card memory as that does, but it
 extends "table". So whatever goes by a width or a name shows an agent the wrong values.
@@ -120,9 +120,9 @@ USE = """
 def test_a_toy_kind_is_trained_saved_evaluated_recorded_and_replayed(tmp_path):
     # The copy keeps the compile cache and its files' times, so only kernels that observe compile.
     package = shutil.copytree(Path(war_env.__file__).parent, tmp_path / "war_env")
-    spec, encode = (package / "engine" / "observation" / name for name in ("spec.py", "encode.py"))
-    source, edits = re.subn(r"(?m)^(KINDS = .*)\)}$", rf"{ROW}\1, TOY)}}", spec.read_text())
+    layout, encode = (package / "engine" / name for name in ("layout.py", "encode.py"))
+    source, edits = re.subn(r"(?m)^(KINDS = .*)\)}$", rf"{ROW}\1, TOY)}}", layout.read_text())
     assert edits == 1
-    spec.write_text(source)
+    layout.write_text(source)
     encode.write_text(encode.read_text() + ENCODER)
     run_python(USE, tmp_path)

@@ -27,7 +27,7 @@ each_env = pytest.mark.parametrize("make", ENVS.values(), ids=ENVS)
 
 
 def observations(rules):
-    return np.array([game.observe(0) for game in positions(rules, 0, 120)])
+    return np.array([game.observe(0, "recall") for game in positions(rules, 0, 120)])
 
 
 @each_env
@@ -55,7 +55,7 @@ def test_observations_of_another_game_are_refused(made_for, played):
     with pytest.raises(InputError, match=r"other rules.*env\.unwrapped\.decode"):
         decode(obs, made_for)
     for spec in ("champion", "counter", heuristic(lambda view: 0)):
-        with pytest.warns(UserWarning, match=r"other rules.*env\.unwrapped\.make_agent"):
+        with pytest.raises(InputError, match=r"other rules.*env\.unwrapped\.make_agent"):
             make_agent(spec, made_for).predict(obs)
     make_agent("saver", made_for).predict(obs)  # it plays any game alike
 

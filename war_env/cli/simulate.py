@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from war_env.cli import options
+from war_env.cli.agent_options import Loading, own_game
 from war_env.cli.reporting import check_outputs, deliver_report, progress_bar, run_record
 from war_env.errors import InputError, one_of
 
@@ -17,7 +18,15 @@ def simulate(
     deal: Annotated[
         Path | None, Option(metavar="FILE", help="Start from the two piles in this file.")
     ] = None,
-    game: options.Game = "classic",
+    game: Annotated[
+        str | None,
+        Option(
+            "--game",
+            metavar="GAME",
+            help="arneson, three-wars, classic or tiny. "
+            "Default: classic, or with --agent the agents' own or else arneson.",
+        ),
+    ] = None,
     rule: options.Rule = None,
     seed: options.Seed = 0,
     agent: Annotated[
@@ -32,16 +41,22 @@ def simulate(
         str, Option(metavar="COUNT", help="What to draw: rounds, turns or ties.")
     ] = "rounds",
     json: options.Json = None,
+    observation: options.Observation = None,
+    normalize: options.Normalize = None,
+    output: options.Output = None,
     allow_other_rules: options.AllowOtherRules = False,
     threads: options.Threads = None,
 ) -> None:
     """Show how long games last and how they end."""
-    rules = options.rules_from(game, rule)
-    if agent and len(agent) > 2:
-        raise InputError(f"--agent is given once or twice, not {len(agent)} times")
-    if agent and not rules.hand_size:
+    specs = agent or []
+    if len(specs) > 2:
+        raise InputError(f"--agent is given once or twice, not {len(specs)} times")
+    loading = Loading(False, observation, normalize, allow_other_rules, output)
+    check_outputs(json, inputs=[deal or "", *specs, *loading.files])
+    default = "arneson" if specs else "classic"
+    rules = options.rules_from(own_game(specs, default) if game is None else game, rule)
+    if specs and not rules.hand_size:
         raise InputError("--agent needs a game with a hand to choose from, such as --game arneson")
-    check_outputs(json, inputs=[deal or "", *(agent or ())])
 
     from war_env.arena.deal_file import read_deal
     from war_env.arena.report_data import simulation_data
@@ -51,12 +66,13 @@ def simulate(
 
     one_of("--histogram", histogram, LENGTHS)
     piles = read_deal(deal, rules) if deal else None
+    players = loading.load(specs or ["random"], [], rules)
     with progress_bar() as progress:
         result = play(
             rules,
             games,
             seed,
-            agents=(agent[0], agent[-1]) if agent else None,
+            agents=(players[0], players[-1]),
             deal=piles,
             per_game=False,
             allow_other_rules=allow_other_rules,
@@ -64,5 +80,5 @@ def simulate(
             progress=progress,
         )
     asked = {"games": result.games, "seed": seed, "deal": deal and str(deal), "agent": agent}
-    record = run_record("simulate", [], rules, asked | {"allow_other_rules": allow_other_rules})
+    record = run_record("simulate", [], rules, asked | loading.applied_to())
     deliver_report(simulation_text(result, histogram), simulation_data(result, record), json)

@@ -5,7 +5,6 @@ A set of cards is an integer with a bit for each, so bit order is hand order.
 
 import numbers
 from collections.abc import Iterable, Mapping, Sequence, Set
-from typing import Protocol
 
 from war_env.engine.rules import Rules
 from war_env.errors import InputError
@@ -14,14 +13,7 @@ RANKS = ("2", "3", "4", "5", "6", "7", "8", "9", "10", "J", "Q", "K", "A")
 SUITS = "CDHS"
 NAMES = tuple(rank + suit for rank in RANKS for suit in SUITS)
 
-
-class _Array(Protocol):
-    """NumPy's, torch's or another library's."""
-
-    def tolist(self) -> object: ...
-
-
-Deal = Sequence[Sequence[str | int] | _Array] | _Array
+Deal = Iterable[Iterable[str | int]]  # lists, arrays or tensors
 Piles = tuple[list[int], list[int]]  # a checked deal, as card numbers
 
 _NUMBERS = {name: number for number, name in enumerate(NAMES)}

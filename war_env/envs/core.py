@@ -268,11 +268,9 @@ class Core:
             masks = np.empty((size, self.action_count), np.int8)
             rewards = np.empty(size)
             flags, numbers = np.empty((3, size), np.bool_), np.empty((3, size), np.int64)
-            state = self.games, self.episodes, self.pool
-            outputs = obs, masks, rewards, flags, numbers
-            inputs = (actions,) if self.seats == 2 else (actions, asked)
-            play: Any = episodes.step_both_seats if self.seats == 2 else episodes.step_many
-            share_rows(play, (*state, *inputs, outputs), len(self.games), self._threads)
+            out = obs, masks, rewards, flags, numbers
+            arguments = self.games, self.episodes, self.pool, actions, asked, out
+            share_rows(episodes.STEPS[self.seats], arguments, len(self.games), self._threads)
         index, action = numbers[OPPONENT_INDEX], numbers[OPPONENT_ACTION]
         info = _info(masks, index, action, numbers[RESULT], flags[episodes.AT_LIMIT])
         return Step(obs, rewards, flags[episodes.TERMINATED], flags[episodes.TRUNCATED], info)

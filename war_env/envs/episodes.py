@@ -1,5 +1,6 @@
 """The compiled half of the envs: resets, opponent draws and rewards around the engine's turn."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -16,12 +17,11 @@ from war_env.jit.bits import opaque
 from war_env.jit.compiled import inline, kernel, prefetch
 from war_env.jit.threads import Job, blocks
 
-# What a step fills: observations, masks, rewards, and the flags and numbers with the rows below.
-Outputs = tuple[Array, Array, Array, Array, Array]
+# The rows of a step's `flags`, and of its `numbers`.
 TERMINATED, TRUNCATED, AT_LIMIT = range(3)
 OPPONENT_INDEX, OPPONENT_ACTION, RESULT = range(3)
 
-_FIT_IN_CACHE = 8192  # rows of observations
+_FIT_IN_CACHE = 8192  # the most games whose observations do
 
 EPISODE = np.dtype(
     [
@@ -105,62 +105,51 @@ def step_one(
     return reward, over, episodes[0].opponent, theirs, result_for(table, 0), at_limit
 
 
-@kernel
-def step_many(
-    games: Array, episodes: Array, pool: Array, actions: Array, asked: Array, out: Outputs, job: Job
-) -> None:
-    """Play a turn in each game, or deal it anew if it had finished. Threads share the rows."""
-    obs, _, rewards, _, numbers = out
-    for start, stop in blocks(job, len(games)):
-        for index in range(start, stop):
-            prefetch(games, index + 2)
-            if len(games) > _FIT_IN_CACHE:
-                prefetch(obs, index + 2)
-            row = np.uint64(opaque(index))  # or LLVM steps a dozen pointers, kept in memory
-            game, episode = games[row], episodes[row]
-            if episode.done:
-                begin(game, episode, pool)
-                reward, theirs = 0.0, -1
-            else:
-                reward, theirs = play(game, episode, actions[row], asked[row])
-            rewards[row], numbers[OPPONENT_ACTION, row] = reward, theirs
-            _report(game, episode, 0, row, out)
+def _step_kernel(seats: int) -> Callable[..., None]:
+    """A game has a row for each of `seats`. As a constant, it makes the observations cheaper."""
+
+    @kernel
+    def step(
+        games: Array, episodes: Array, pool: Array, actions: Array, asked: Array, out: Any, job: Job
+    ) -> None:
+        """Play a turn in each game, or deal it anew if it had finished. Threads share the games."""
+        for start, stop in blocks(job, len(games)):
+            for counted in range(start, stop):
+                index = np.uint64(opaque(counted))  # or LLVM steps a dozen pointers on the stack
+                row, other_row = np.uint64(seats * index), np.uint64(seats * index + 1)
+                prefetch(games, counted + 2)
+                if len(games) > _FIT_IN_CACHE:
+                    prefetch(out[0], seats * (counted + 2))
+                game, episode = games[index], episodes[index]
+                if episode.done:
+                    begin(game, episode, pool)
+                    reward, own, theirs = 0.0, -1, -1
+                else:
+                    own, theirs = actions[row], actions[other_row] if seats == 2 else asked[index]
+                    reward, theirs = play(game, episode, own, theirs)
+                _report(game, episode, 0, row, reward, theirs, out)
+                if seats == 2:
+                    _report(game, episode, 1, other_row, 0.0 - reward, own, out)
+
+    return step
 
 
-@kernel
-def step_both_seats(
-    games: Array, episodes: Array, pool: Array, actions: Array, out: Outputs, job: Job
-) -> None:
-    """`step_many` with a row for each seat. As one kernel, the two would slow the usual case."""
-    _, _, rewards, _, numbers = out
-    for start, stop in blocks(job, len(games)):
-        for index in range(start, stop):
-            prefetch(games, index + 2)
-            row = np.uint64(opaque(index))
-            game, episode = games[row], episodes[row]
-            first, second = np.uint64(2 * row), np.uint64(2 * row + 1)
-            if episode.done:
-                begin(game, episode, pool)
-                reward, own, theirs = 0.0, -1, -1
-            else:
-                own, theirs = actions[first], actions[second]
-                reward, _ = play(game, episode, own, theirs)
-            rewards[first], rewards[second] = reward, 0.0 - reward
-            numbers[OPPONENT_ACTION, first], numbers[OPPONENT_ACTION, second] = theirs, own
-            # Written out, since with a constant seat the observation compiles to less.
-            _report(game, episode, 0, first, out)
-            _report(game, episode, 1, second, out)
+STEPS = {seats: _step_kernel(seats) for seats in (1, 2)}
 
 
 @inline
-def _report(game: Record, episode: Record, seat: int, row: Any, out: Outputs) -> None:
+def _report(
+    game: Record, episode: Record, seat: int, row: Any, reward: float, theirs: int, out: Any
+) -> None:
     """Fill a row with how the game stands for one seat."""
-    obs, masks, _, flags, numbers = out
+    obs, masks, rewards, flags, numbers = out
     table = game.table
     observe(table, seat, game.seats[seat].hand, obs[row], episode.observation)
     write_mask(table, seat, masks[row])
+    rewards[row] = reward
     flags[TERMINATED, row] = table.ending != PLAYING
     flags[TRUNCATED, row] = table.turns >= episode.max_steps
     flags[AT_LIMIT, row] = table.ending == BY_LIMIT
     numbers[OPPONENT_INDEX, row] = episode.opponent
+    numbers[OPPONENT_ACTION, row] = theirs
     numbers[RESULT, row] = result_for(table, seat)
