@@ -1,5 +1,7 @@
 """Deep Q-learning, whose agent plays greedily. Run it with `python -m war_env.train.dqn`."""
 
+import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,6 +23,15 @@ class DQNSettings(Settings):
     target_update_interval: int = 20_000
     exploration_fraction: float = within(0.2, 0.001, 1)
     exploration_final_eps: float = within(0.02, 0, 1)
+
+    def idle(self, taken: int) -> Iterator[str]:
+        yield from super().idle(taken)
+        left = math.ceil((self.steps - taken) / self.num_envs) * self.num_envs
+        if 0 < left <= self.learning_starts:
+            yield (
+                f"nothing will be learnt: the {left:,} steps to come only fill the replay buffer. "
+                f"Raise steps, or lower learning_starts={self.learning_starts}"
+            )
 
     def build(self, env: Any) -> Any:
         from stable_baselines3 import DQN

@@ -51,9 +51,11 @@ class League:
             sound = 0 <= member.score <= 1 and 0 < member.turns < np.inf and member.games >= 0
             if not sound or member.kind not in SHARES:
                 raise ValueError(f"the league's standing of {member.name!r} is damaged")
-        names = [each.name for each in self.members]
-        if [each.name for each in members[: len(names)]] != names:
+        kinds = [each.kind for each in self.members]
+        if [each.kind for each in members[: len(kinds)]] != kinds:
             raise ValueError("its league has other members than this run's")
+        for member, agent in zip(members, self.agents, strict=False):
+            member.name = agent.name  # an earlier release may have called it otherwise
         self.members = members
         self.agents += [self._agent_of(member) for member in members[len(self.agents) :]]
 

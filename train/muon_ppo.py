@@ -1,7 +1,8 @@
 """The recipe of the fast learner in `muon/`. Run it with `python -m war_env.train.muon_ppo`."""
 
+import math
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, fields
 from typing import TYPE_CHECKING, Any, Self
 
@@ -13,7 +14,8 @@ from war_env.agents.network.sparse import PANEL
 from war_env.envs.core import SELF
 from war_env.errors import InputError, one_of
 from war_env.jit.threads import MAX_THREADS
-from war_env.train.learners.base import Learner, chosen_device
+from war_env.machine import rank_count
+from war_env.train.learners.base import Learner, UnfitStartError, chosen_device
 from war_env.train.muon.config import Config
 from war_env.train.ppo import MAX_EPOCHS, PPOSettings
 from war_env.train.script import run_as_script
@@ -26,12 +28,14 @@ if TYPE_CHECKING:
     from war_env.train.muon.learner import MuonLearner
 
 _WIDEST_SPARSE = 256
+_MOST_RATE_FACTOR = 2
+_OF_THE_BUILT_IN = ("layers", "critic_", "keep_critic", "library")
 
 
 class ModuleName(str):
-    """A `module` setting whose code is elsewhere: at `source`, or with None, not to be run."""
+    """A `module` setting whose code is elsewhere, as in a sweep's worker."""
 
-    source: str | None = None
+    source: str
 
 
 @dataclass(frozen=True)
@@ -94,26 +98,52 @@ class MuonPPOSettings(PPOSettings):
                 "give --opponent self beside another opponent or --league"
             )
 
-    @classmethod
-    def from_record(cls, values: Mapping[str, Any]) -> Self:
-        """Anyone may have written a run's files, so the module that they name is never imported."""
-        settings = super().from_record(values)
-        return settings.changed({"module": ModuleName(settings.module)})
-
-    def module_source(self) -> str:
-        if (source := getattr(self.module, "source", self.module)) is None:
-            raise InputError(
-                "code that a run's files name is never imported: if you trust it, "
-                f"give --set module={self.module} again"
-            )
-        return source
+    @property
+    def fits_critics(self) -> bool:
+        return not self.module
 
     def check(self) -> None:
         if self.module:
-            self.module_source()  # before torch, which takes seconds to import
             from war_env.train.muon.module.trial import try_module
 
             try_module(self.config(), self.new_module, self.module)
+
+    def idle(self, taken: int) -> Iterator[str]:
+        yield from super().idle(taken)
+        changed = self.differences()
+        warmup = self.critic_warmup * self.num_envs * self.n_steps * rank_count()
+        if self.module:
+            if unused := [name for name in changed if name.startswith(_OF_THE_BUILT_IN)]:
+                yield f"a module is its own network, so nothing uses {', '.join(unused)}"
+            return
+        if "vf_coef" in changed:
+            yield "without a module nothing uses vf_coef: the built-in critic has critic_pace"
+        if not self.init and "critic_warmup" in changed and warmup:
+            yield "without --init nothing uses critic_warmup"
+        if self.init and self.steps <= warmup:
+            yield (
+                f"only the critic will learn, and the agent will play as {self.init} does: "
+                f"critic_warmup={self.critic_warmup} takes {warmup:,} steps, and the run has "
+                f"{self.steps:,}. To train the policy, raise steps or lower critic_warmup"
+            )
+
+    def for_ranks(self, count: int) -> Self:
+        """Each update has `count` times the samples, so there are fewer and they may be larger."""
+        factor = min(math.sqrt(count), _MOST_RATE_FACTOR)
+        rates = {"learning_rate": self.learning_rate, "muon_rate": self.muon_rate}
+        return self.changed({name: min(factor * rate, 1) for name, rate in rates.items()})
+
+    def shape_of(self, start: Any) -> dict[str, Any]:
+        if not self.module:
+            critic = {"critic_layers": start.critic.layers} if start.critic else {}
+            return super().shape_of(start) | critic
+        from war_env.train.muon.module.learner import mismatch
+
+        make = self.changed({"observation": start.agent.facts.observation}).new_module
+        if cause := mismatch(make, start):
+            advice = "give it as it was trained, or load Run(folder).state_dict() in its __init__"
+            raise UnfitStartError(f"as {cause}", advice)
+        return {}
 
     def self_rows(self) -> int:
         """How many of the `num_envs` rows are self-play."""
@@ -174,7 +204,8 @@ class MuonPPOSettings(PPOSettings):
     def new_module(self) -> "nn.Module":
         from war_env.train.muon.module.model import new_module
 
-        return new_module(self.module, self.module_source(), self.rules, self.observation)
+        source = getattr(self.module, "source", self.module)
+        return new_module(self.module, source, self.rules, self.observation)
 
     def _sb3_model(self, seed: int) -> tuple["BaseAlgorithm", list[list["nn.Linear"]]]:
         """It gives the first weights, and is the form in which the trained ones are saved."""
@@ -185,7 +216,7 @@ class MuonPPOSettings(PPOSettings):
 
         env = WarVecEnv(self.num_envs, "random", self.rules, self.observation)
         with warnings.catch_warnings(action="ignore"):  # they are about SB3's own minibatches
-            model = new_model(self, env, seed)
+            model = new_model(self.build, env, seed)
         activation = getattr(model.policy, "activation_fn", None)
         if model.get_env() is not env or activation is not nn.ReLU:
             raise InputError(

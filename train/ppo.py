@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from war_env.errors import InputError
+from war_env.train.learners.base import UnfitStartError
 from war_env.train.script import run_as_script
 from war_env.train.settings import Settings, within
 
@@ -29,6 +30,11 @@ class PPOSettings(Settings):
                 f"batch_size={self.batch_size} leaves a batch of one step out of "
                 f"n_steps x num_envs = {self.n_steps * self.num_envs}: choose another"
             )
+
+    def shape_of(self, start: Any) -> dict[str, Any]:
+        if start.lstm:
+            raise UnfitStartError("which has an LSTM", "use --algo recurrent-ppo")
+        return {"layers": start.layers}
 
     def build(self, env: Any) -> Any:
         from stable_baselines3 import PPO

@@ -1,29 +1,25 @@
 """The settings that every recipe shares, and their checks."""
 
-import itertools
+import functools
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, fields, replace
-from typing import TYPE_CHECKING, Any, ClassVar, Self, get_args, get_origin, get_type_hints
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self, get_origin, get_type_hints
+
+from pydantic import BeforeValidator, Field, PlainValidator, TypeAdapter, ValidationError
 
 from war_env.agents.base import Agent
 from war_env.agents.heuristics import SIMPLE
+from war_env.agents.loading import NEWEST_CHAMPION
 from war_env.arena.evaluate import deal_count
 from war_env.arena.match import require_limit
 from war_env.engine.layout import kind_named
 from war_env.engine.reward import REWARDS
 from war_env.engine.rules import Rules, resolve_rules
 from war_env.envs.core import SELF
-from war_env.errors import (
-    InputError,
-    count_of,
-    items_of,
-    one_of,
-    real_number,
-    true_or_false,
-)
+from war_env.errors import InputError, count_of, items_of, one_of, real_number, true_or_false
 from war_env.jit.threads import MAX_THREADS
-from war_env.train.learners.base import Learner
+from war_env.train.learners.base import Learner, UnfitStartError
 
 if TYPE_CHECKING:
     from stable_baselines3.common.base_class import BaseAlgorithm
@@ -32,6 +28,11 @@ if TYPE_CHECKING:
 MAX_LIST = 1000
 # These say how a machine does the work, so they may differ between starts and between ranks.
 OF_THE_MACHINE = ("device", "threads", "precision", "library", "checkpoint_seconds")
+_OF_THE_LEAGUE = ("snapshot_every", "exploiter_every", "exploiter_steps", "sparring_weight")
+_LIST_ERRORS = {
+    "too_short": "must not be empty",
+    "too_long": f"may list at most {MAX_LIST:,} values",
+}
 
 
 def within(default: Any, low: float, high: float | None = None) -> Any:
@@ -48,6 +49,10 @@ class Settings:
 
     algo: ClassVar[str]
     plays_itself: ClassVar[bool] = False
+    # Every recipe answers to these, and those that can use one make it a setting.
+    init = ""
+    module = ""
+    keep_critic = False
 
     steps: int = 8_000_000
     seed: int = within(0, 0, 2**32 - 1)
@@ -75,20 +80,14 @@ class Settings:
     _: KW_ONLY  # so that a recipe's own settings keep their places among the arguments
     sparring_weight: float = within(1.0, 0.01, 100)  # multiplies their share of the league
 
-    def __init_subclass__(cls) -> None:
-        for name, kind in get_type_hints(cls).items():
-            if ClassVar not in (kind, get_origin(kind)) and not _is_known(kind):
-                raise TypeError(
-                    f"{cls.__name__}.{name} has the type {kind}, but a setting must be "
-                    "an int, float, bool, str or Rules, or a tuple of one of those"
-                )
-
     def __post_init__(self) -> None:
-        kinds = get_type_hints(type(self))
-        for setting in fields(self):
-            name = setting.name
-            value = _checked(name, kinds[name], getattr(self, name), setting.metadata)
-            object.__setattr__(self, name, value)
+        for name, validator in _validators(type(self)).items():
+            try:
+                object.__setattr__(self, name, validator.validate_python(getattr(self, name)))
+            except ValidationError as error:
+                first = error.errors()[0]
+                words = first["ctx"].get("error") or f"{name} {_LIST_ERRORS[first['type']]}"
+                raise InputError(str(words)) from None
         kind_named(self.observation)
         one_of("reward", self.reward, REWARDS)
         require_limit(self.rules)
@@ -106,18 +105,49 @@ class Settings:
             one_of(f"a setting of {self.algo}", name, [setting.name for setting in fields(self)])
         return replace(self, **changes)
 
-    @classmethod
-    def from_record(cls, values: Mapping[str, Any]) -> Self:
-        """The settings that a run's file gives."""
-        return cls().changed(values)
+    def differences(self) -> dict[str, Any]:
+        """The defaults of the settings that have other values."""
+        defaults = {setting.name: setting.default for setting in fields(self)}
+        return {name: value for name, value in defaults.items() if getattr(self, name) != value}
+
+    def versioned(self, opponent: str = NEWEST_CHAMPION, init: str = NEWEST_CHAMPION) -> Self:
+        """With "champion" as the version that it stands for, which is how a run records it."""
+        names = [opponent if name == "champion" else name for name in self.opponents]
+        return self.changed({"opponents": names} | ({"init": init} if self.init == "champion" else {}))
 
     def check(self) -> None:
         """Refuse what cannot be trained, before a folder is made."""
 
-    def learner(self, opponents: Sequence[Agent], seed: int) -> Learner:
-        from war_env.train.learners.sb3 import SB3Learner
+    def idle(self, taken: int) -> Iterator[str]:
+        """A warning for each setting that will do nothing, in a run that has `taken` steps."""
+        unused = [name for name in _OF_THE_LEAGUE if name in self.differences()]
+        if unused and not self.league:
+            yield f"without --league nothing uses {', '.join(unused)}"
 
-        return SB3Learner(self, opponents, seed)
+    def for_ranks(self, count: int) -> Self:
+        """The settings of each of `count` learners that share a run under `torchrun`."""
+        if count > 1:
+            raise InputError(
+                f"{self.algo} cannot share a run between {count} ranks: "
+                "use --algo muon-ppo, or start it without torchrun"
+            )
+        return self
+
+    def shape_of(self, start: Any) -> dict[str, Any]:
+        """The settings with which the learner can start from a `Network` or `ModuleWeights`."""
+        raise UnfitStartError("as only the PPO recipes can", "use --algo muon-ppo")
+
+    @property
+    def fits_critics(self) -> bool:
+        """Whether its learner can train a saved network's critic alone."""
+        return False
+
+    def learner(self, opponents: Sequence[Agent], seed: int) -> Learner:
+        from war_env.train.learners.sb3 import SB3Learner, TrainingEnv
+
+        games = self.num_envs, self.rules, self.observation, self.reward, self.limit_penalty
+        new_env = functools.partial(TrainingEnv, *games)
+        return SB3Learner(self.algo, self.build, new_env, opponents, seed)
 
     def torch_threads(self) -> int:
         return self.threads
@@ -150,30 +180,38 @@ def format_value(value: Any) -> str:
     return ",".join(map(str, value)) if isinstance(value, tuple) else str(value)
 
 
-def _is_known(kind: Any) -> bool:
-    if get_origin(kind) in (tuple, list, Sequence):
-        items = set(get_args(kind)) - {...}
-        return len(items) == 1 and _is_known(items.pop())
-    return kind in (int, float, bool, str, Rules, KW_ONLY)
+@functools.cache
+def _validators(recipe: type[Settings]) -> dict[str, TypeAdapter[Any]]:
+    kinds = get_type_hints(recipe)
+    return {
+        each.name: TypeAdapter(_schema(each.name, kinds[each.name], each.metadata.get("range")))
+        for each in fields(recipe)
+    }
 
 
-def _checked(name: str, kind: Any, value: Any, metadata: Mapping[str, Any]) -> Any:
-    """`value` as the setting's type."""
-    if kind is Rules:
-        return resolve_rules(value)
-    if kind is int:
-        return count_of(name, value, *metadata.get("range", ()))
-    if kind is float:
-        return real_number(name, value, *metadata.get("range", (0,)))
-    if kind is bool:
-        return true_or_false(name, value)
-    if kind is str:
-        if isinstance(value, str | os.PathLike):
-            return os.fspath(value)
-        raise InputError(f"{name} must be text: {value!r}")
-    items = list(itertools.islice(items_of(value), MAX_LIST + 1))
-    if not items:
-        raise InputError(f"{name} must not be empty")
-    if len(items) > MAX_LIST:
-        raise InputError(f"{name} may list at most {MAX_LIST:,} values")
-    return tuple(_checked(name, kind.__args__[0], item, metadata) for item in items)
+def _schema(name: str, kind: Any, bounds: Any) -> Any:
+    """A single value is read as in the rest of the package, so that "1e3" is a count."""
+    if get_origin(kind) in (tuple, list, Sequence) and len(set(kind.__args__) - {...}) == 1:
+        item = _schema(name, kind.__args__[0], bounds)
+        length = Field(min_length=1, max_length=MAX_LIST)
+        return Annotated[tuple[item, ...], length, BeforeValidator(items_of)]  # type: ignore[valid-type]
+    readers = {
+        int: lambda value: count_of(name, value, *bounds or (1,)),
+        float: lambda value: real_number(name, value, *bounds or (0,)),
+        bool: lambda value: true_or_false(name, value),
+        str: lambda value: _text(name, value),
+        Rules: lambda value: resolve_rules(value),
+    }
+    if kind not in readers:
+        raise TypeError(
+            f"the setting {name} has the type {kind}, but it must be "
+            "an int, float, bool, str or Rules, or a tuple of one of those"
+        )
+    return Annotated[Any, PlainValidator(readers[kind])]
+
+
+def _text(name: str, value: object) -> object:
+    """Pydantic's own `str` would turn a `StoredName` into a name that the user gave."""
+    if isinstance(value, str | os.PathLike):
+        return os.fspath(value)
+    raise InputError(f"{name} must be text: {value!r}")

@@ -67,6 +67,14 @@ def progress_in(checkpoint):
         return json.loads(archive.read(PROGRESS))
 
 
+def replace_member(file, member, content):
+    with zipfile.ZipFile(file) as archive:
+        parts = {name: archive.read(name) for name in archive.namelist()} | {member: content}
+    with zipfile.ZipFile(file, "w") as archive:
+        for name, part in parts.items():
+            archive.writestr(name, part)
+
+
 def tensors_in(checkpoint, member):
     import torch
 

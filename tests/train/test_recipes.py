@@ -81,7 +81,7 @@ def test_ppo_learns_to_beat_random(tmp_path):
 
 
 def test_the_limit_penalty_comes_off_wins_by_the_limit_alone():
-    envs = [TrainingEnv(tiny(limit_penalty=cost, num_envs=64), ["random"]) for cost in (0, 0.25)]
+    envs = [TrainingEnv(64, RULES, "memory", "lead", cost, ["random"]) for cost in (0, 0.25)]
     for env in envs:
         env.seed(0)
         env.reset()

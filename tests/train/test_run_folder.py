@@ -10,14 +10,13 @@ import shlex
 import shutil
 import signal
 import sys
-import zipfile
 
 import numpy as np
 import pytest
 import torch
 from PIL import Image
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
-from tiny_runs import contents, metrics_in, progress_in, tensors_in, tiny, tiny_module, updates_in
+from tiny_runs import contents, metrics_in, progress_in, replace_member, tensors_in, tiny, tiny_module, updates_in
 
 from war_env import InputError, make_agent
 from war_env.agents.loading import make_agents
@@ -136,7 +135,7 @@ def test_a_killed_run_of_a_module_goes_on_with_the_same_call(tmp_path):
     assert make_agent(run.agent).carries_state
 
 
-@pytest.mark.parametrize("write", range(1, 8))
+@pytest.mark.parametrize("write", range(1, 7))
 @pytest.mark.slow
 def test_a_kill_in_the_middle_of_any_write_can_be_resumed(write, tmp_path):
     def killed():
@@ -223,7 +222,6 @@ def test_a_run_is_never_overwritten_or_mixed_with_another(run, changes, options,
     [
         ("checkpoint.zip", "PK", "cannot resume from"),
         ("metrics.csv", "steps;time/fps\n64;1,5", "cannot read .* Move it away"),
-        ("metrics.csv", "", "cannot read"),
         ("run.json", "{", "cannot read"),
         ("run.json", "[]", "cannot read"),
         pytest.param("run.json", "[" * 100_000, "cannot read", id="nested"),
@@ -257,11 +255,7 @@ def test_a_damaged_run_is_refused_and_left_alone(run, file, text, message):
     ],
 )
 def test_a_checkpoint_with_a_damaged_part_is_refused_and_left_alone(run, member, content):
-    with zipfile.ZipFile(run.checkpoint) as archive:
-        parts = {name: archive.read(name) for name in archive.namelist()} | {member: content}
-    with zipfile.ZipFile(run.checkpoint, "w") as archive:
-        for name, part in parts.items():
-            archive.writestr(name, part)
+    replace_member(run.checkpoint, member, content)
     before = contents(run.folder)
     with pytest.raises(InputError, match="cannot resume from"):
         train(tiny(score_points=2, steps=256), run.folder, resume=True)
@@ -327,10 +321,23 @@ def test_a_second_process_cannot_enter_a_folder_in_use(run):
     try:
         assert inside.wait(600)
         record = run.record.read_bytes()
-        with pytest.raises(InputError, match="another process is training in"):
-            train(longer, run.folder, resume=True)
+        for resume in (True, False, "auto"):
+            with pytest.raises(InputError, match="is in use: another process is training"):
+                train(longer, run.folder, resume=resume)
         assert run.record.read_bytes() == record
     finally:
         first.kill()
         first.join()
     assert train(longer, run.folder, resume=True).steps_taken() == 192
+
+
+def test_a_task_that_finds_the_run_started_while_it_got_ready_goes_on_with_it(
+    tmp_path, monkeypatch
+):
+    def the_other_task(*_, **__):
+        monkeypatch.setattr("war_env.train.training.require_room", lambda *_, **__: None)
+        train(tiny(), tmp_path / "run", resume="auto")
+
+    monkeypatch.setattr("war_env.train.training.require_room", the_other_task)
+    run = train(tiny(), tmp_path / "run", resume="auto")
+    assert (len(run.read_record()["starts"]), updates_in(run.model)) == (2, 4)

@@ -9,7 +9,7 @@ from tiny_runs import RULES, SMALL, tiny
 
 from war_env import InputError, make_agent
 from war_env.train.recipes import make_settings
-from war_env.train.settings import Settings
+from war_env.train.settings import Settings, within
 from war_env.train.sweep import sweep
 from war_env.train.sweep.job import folder_name
 from war_env.train.sweep_grid import grid
@@ -71,11 +71,23 @@ def test_a_setting_is_the_same_whatever_type_carries_it(name, right, typed):
 
 
 @pytest.mark.parametrize("kind", [dict, int | None, tuple, tuple[int, str], list[dict]])
-def test_a_setting_of_an_unknown_type_fails_when_its_class_is_defined(kind):
-    with pytest.raises(TypeError, match=r"Odd\.size has the type"):
+def test_a_setting_of_an_unknown_type_is_refused(kind):
+    @dataclass(frozen=True)
+    class Odd(Settings):
+        size: kind = None
 
-        class Odd(Settings):
-            size: kind = None
+    with pytest.raises(TypeError, match="the setting size has the type"):
+        Odd()
+
+
+def test_within_bounds_each_item_of_a_list_in_a_users_recipe():
+    @dataclass(frozen=True)
+    class Shares(Mine):
+        shares: tuple[float, ...] = within((0.5,), 0, 1)
+
+    assert Shares(shares="0, 1").changed({"turns": "1e1"}) == Shares(turns=10, shares=(0.0, 1.0))
+    with pytest.raises(InputError, match="shares must be a number from 0 to 1, not 2"):
+        Shares(shares=[1, 2])
 
 
 @pytest.mark.parametrize(
@@ -89,6 +101,7 @@ def test_a_setting_of_an_unknown_type_fails_when_its_class_is_defined(kind):
         ("ppo", {"num_envs": 10**5, "n_steps": 10**5}, "memory"),
         ("recurrent-ppo", {"lstm_size": 10**6}, "memory"),
         ("ppo", {"layers": [8] * 5000}, "at most 1,000 values"),
+        ("ppo", {"layers": range(1, 10**15)}, "at most 1,000 values"),
         ("ppo", {"layers": [8] * 200}, "at most 128 layers"),
         ("ppo", {"layers": 70_000}, "of 65,536 units"),
         ("ppo", {"threads": 4096}, "threads must be"),

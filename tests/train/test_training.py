@@ -65,6 +65,7 @@ class Mirroring(Passing):
         (recipe(lambda env: VecFrameStack(VecFrameStack(env, 2), 2)), "a second VecFrameStack"),
         (recipe(Halving), "changes the observations"),
         (recipe(Mirroring, "dqn"), "changes the actions"),
+        (recipe(lambda _: WarVecEnv(8, rules=RULES)), "learns in an env of its own"),
         (recipe(VecNormalize, "muon-ppo"), "cannot wrap the env"),
         (recipe(lambda env: env, "muon-ppo", torch.nn.Tanh), "or change the activation"),
     ],
@@ -90,11 +91,6 @@ def test_wrappers_that_the_saved_agent_can_follow_are_taken(wrap, frames, tmp_pa
     run = train(recipe(wrap), tmp_path)
     assert make_agent(run.agent).inputs.frames == frames
     assert PPO.load(run.model).num_timesteps == 128
-
-
-def test_a_recipe_that_leaves_its_env_unused_gets_a_warning(tmp_path):
-    with pytest.warns(UserWarning, match="learns in an env of its own"):
-        train(recipe(lambda _: WarVecEnv(8, rules=RULES)), tmp_path)
 
 
 def test_a_start_is_not_copied_into_layers_that_play_it_otherwise(tmp_path):
@@ -178,10 +174,24 @@ def test_auto_is_the_cpu_in_every_way_where_there_is_no_gpu(tmp_path, monkeypatc
     assert (start["device"], start["precision"]) == ("cpu", "bfloat16")
 
 
-def test_a_resume_against_other_weights_of_the_same_name_gets_a_warning(tmp_path, recwarn):
-    network = new_network(RULES)
-    for resume in (False, True):
-        train(tiny(), tmp_path, opponents=[network], resume=resume)
-    assert not [each for each in recwarn if "not the agent" in str(each.message)]
-    with pytest.warns(UserWarning, match="'Network' is not the agent that the run in"):
-        train(tiny(), tmp_path, opponents=[replace(network, activation="ReLU")], resume=True)
+def test_weights_that_change_are_cast_anew_in_a_run_even_under_the_callers_autocast():
+    layer, ones = torch.nn.Linear(1, 1, bias=False), torch.ones(1, 1)
+    with torch.autocast("cpu"), torch_tuned(1):
+        for weight in (1.0, 2.0):
+            layer.weight.detach().fill_(weight)
+            with torch.autocast("cpu", torch.bfloat16):
+                assert layer(ones).item() == weight
+
+
+@pytest.mark.parametrize("algo", ["ppo", "muon-ppo"])
+def test_a_run_on_the_cpu_seeds_no_gpu_and_puts_back_cudnns_flags(algo, tmp_path, monkeypatch):
+    monkeypatch.setattr(torch.backends.cudnn, "benchmark", True)
+    monkeypatch.setattr("torch.cuda.manual_seed_all", pytest.fail)
+
+    def as_sb3_does_on_a_gpu(env):
+        torch.backends.cudnn.deterministic, torch.backends.cudnn.benchmark = True, False
+        return env
+
+    for steps in (64, 128):
+        train(recipe(as_sb3_does_on_a_gpu, algo).changed({"steps": steps}), tmp_path, resume="auto")
+    assert (torch.backends.cudnn.deterministic, torch.backends.cudnn.benchmark) == (False, True)

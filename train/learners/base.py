@@ -3,7 +3,7 @@
 import contextlib
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import BinaryIO, Protocol
+from typing import Any, BinaryIO, Protocol
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -21,6 +21,7 @@ class Learner(Protocol):
     """A model with the games that it trains on. Where SB3 has a name for a part, it is used."""
 
     num_timesteps: int
+    trained_against: tuple[str, ...]  # which the run sets, for each snapshot to carry
 
     def learn(self, steps: int, between_updates: Callable[[], None], log: Log) -> None:
         """Train on until `steps` have been taken in all, with a call before each rollout."""
@@ -52,9 +53,25 @@ class Learner(Protocol):
         """Before `learn`: choose the deals and the samples."""
 
 
+class SharedLearner(Learner, Protocol):
+    def share(self, ranks: Any) -> None:
+        """Learn from the mean of the ranks' gradients, and count the steps of them all."""
+
+
 def derived_seed(*numbers: int) -> int:
     """Env `i` plays seed + i, so neighbouring seeds would share nearly all their deals."""
     return int(np.random.SeedSequence(numbers).generate_state(1)[0])
+
+
+class UnfitStartError(InputError):
+    """A recipe cannot start from an agent."""
+
+    def __init__(self, reason: str, advice: str) -> None:
+        super().__init__(reason, advice)
+        self.reason, self.advice = reason, advice
+
+    def __str__(self) -> str:
+        return f"{self.reason}: {self.advice}"
 
 
 class DivergedError(InputError):
@@ -72,6 +89,14 @@ def chosen_device(device: str) -> str:
     from stable_baselines3.common.utils import get_device
 
     return str(get_device(device))
+
+
+def use_gpu(device: str, number: int) -> None:
+    """Give the process with this `number` its turn of the GPUs, unless `device` names one."""
+    import torch
+
+    if chosen_device(device) == "cuda" and (gpus := torch.cuda.device_count()):
+        torch.cuda.set_device(number % gpus)
 
 
 def tune_thread(threads: int, flush_denormal: bool = True) -> None:
@@ -101,7 +126,11 @@ def torch_tuned(threads: int) -> Iterator[None]:
         if torch.get_default_device().type != "cpu":  # the context slows every call
             restore.enter_context(torch.device("cpu"))
         restore.enter_context(torch.inference_mode(False))  # which turns gradients on too
-        restore.enter_context(torch.autocast("cpu", enabled=False))
+        for kind in ("cpu", "cuda"):
+            # A module's own autocast would cache its first weights until this one ends.
+            restore.enter_context(torch.autocast(kind, enabled=False, cache_enabled=False))
+        for flag in ("benchmark", "deterministic"):  # which SB3 sets if it is given a seed
+            fix(torch.backends.cudnn, flag, getattr(torch.backends.cudnn, flag))
         fix(torch.backends.mkldnn, "enabled", True)
         for kind in ("matmul", "rnn"):  # these have a precision from torch 2.9 on
             if products := getattr(torch.backends.mkldnn, kind, None):

@@ -1,9 +1,9 @@
 """Any of Stable-Baselines3's algorithms as a `Learner`."""
 
 import numbers
-import warnings
 from collections import deque
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -17,26 +17,36 @@ from stable_baselines3.common.vec_env.base_vec_env import VecEnvObs, VecEnvStepR
 
 from war_env.agents.adapters.sb3 import chooses_as_stock, wrapping_of
 from war_env.agents.base import Agent
+from war_env.agents.generators import seed_generators
 from war_env.agents.inputs import OBSERVATION
 from war_env.agents.network import Network, NetworkAgent
 from war_env.agents.network.from_sb3 import network_from_policy
+from war_env.engine.rules import Rules
 from war_env.engine.state import Array
 from war_env.envs.sb3 import WarVecEnv
 from war_env.errors import InputError
 from war_env.train.learners.base import Log, OnGame, diverged
-from war_env.train.settings import Settings
 
-OnStep = Callable[[dict[str, Any]], None]  # told the local variables of SB3's rollout
+Build = Callable[[VecEnv], BaseAlgorithm]
 
 _RECENT_GAMES = 100  # as for SB3's own means
 
 
 class SB3Learner:
-    def __init__(self, settings: Settings, opponents: Sequence[Agent], seed: int) -> None:
-        self.settings = settings
-        self.env = TrainingEnv(settings, opponents)
-        self.model = new_model(settings, self.env, seed)
-        self._saved = NetworkAgent(settings.algo, settings.rules, self.snapshot())
+    trained_against: tuple[str, ...] = ()
+
+    def __init__(
+        self,
+        name: str,
+        build: Build,
+        new_env: Callable[[Sequence[Agent]], "TrainingEnv"],
+        opponents: Sequence[Agent],
+        seed: int,
+    ) -> None:
+        self._name, self._build, self._new_env = name, build, new_env
+        self.env = new_env(opponents)
+        self.model = new_model(build, self.env, seed)
+        self._saved = NetworkAgent(name, self.env.rules, self.snapshot())
         found = wrapping_of(self.model)
         if found.normalizers:
             raise self._unsaved("normalises the observations (VecNormalize's norm_obs=True)")
@@ -45,10 +55,9 @@ class SB3Learner:
         if not chooses_as_stock(self.model.policy):
             raise self._unsaved("has a policy that chooses in its own way")
         if (env := self.model.get_env()) and env.unwrapped is not self.env.games:
-            warnings.warn(
-                f"recipe {settings.algo} learns in an env of its own, and not the one that build "
-                "is given: the run's opponents, league, rules and reward do not reach it",
-                stacklevel=1,
+            raise InputError(
+                f"recipe {name} learns in an env of its own, which the run's opponents, rules and "
+                "reward do not reach: give the model the env that build is given"
             )
 
     @property
@@ -60,20 +69,26 @@ class SB3Learner:
         self.model.num_timesteps = steps
 
     def learn(self, steps: int, between_updates: Callable[[], None], log: Log) -> None:
-        self.model.set_logger(Logger(None, [_LogWriter(log)]))
-        self.env.watched = self.model.get_env() is not self.env
-
-        def after_update() -> None:
-            self._dump_metrics()
-            between_updates()
-
-        learn(self.model, steps, after_update, self._compare if self.env.watched else None)
-        self._dump_metrics()
+        model: Any = self.model
+        model.set_logger(Logger(None, [_LogWriter(log)]))
+        self.env.watched = model.get_env() is not self.env
+        if hasattr(model, "learning_starts"):  # the replay buffer starts empty, also on a resume
+            model.learning_starts += self.num_timesteps
+        callback = _Callback(self, between_updates)
+        try:
+            model.learn(steps - self.num_timesteps, callback, reset_num_timesteps=False)
+        except (RuntimeError, ValueError) as error:
+            # Torch's words for probabilities that are NaN, with its checks on and with them off.
+            if not any(words in str(error) for words in ("invalid values", "probability tensor")):
+                raise
+            raise diverged(self.num_timesteps) from error
+        self.dump_metrics()
 
     def snapshot(self) -> Network:
-        require_finite(self.model)
-        settings = self.settings
-        return network_from_policy(self.model.policy, settings.rules, settings.observation)
+        if not all(weights.isfinite().all() for weights in self.model.policy.parameters()):
+            raise diverged(self.num_timesteps)
+        network = network_from_policy(self.model.policy, self.env.rules, self.env.observation)
+        return replace(network, trained_against=self.trained_against)
 
     def read_snapshot(self, file: BinaryIO) -> Network:
         return Network.load(file)
@@ -83,7 +98,7 @@ class SB3Learner:
         for name in ("activation", "layers", "input_size"):
             if (ours := getattr(self._saved.network, name)) != (theirs := getattr(network, name)):
                 raise InputError(
-                    f"recipe {self.settings.algo} builds a network with {name}={ours}, "
+                    f"recipe {self._name} builds a network with {name}={ours}, "
                     f"so it cannot start from one with {theirs}"
                 )
         for layer, (weights, biases) in zip(linear_layers(policy)[0], network.dense, strict=True):
@@ -100,27 +115,26 @@ class SB3Learner:
         self.env.on_game = on_game
 
     def exploiter(self, target: Agent, seed: int) -> "SB3Learner":
-        rival = SB3Learner(self.settings, [target], seed)
+        rival = SB3Learner(self._name, self._build, self._new_env, [target], seed)
         rival.model.policy.load_state_dict(self.model.policy.state_dict())
         return rival
 
     def save(self, file: BinaryIO) -> None:
-        require_finite(self.model)  # never in place of a sound checkpoint
         self.model.save(file)  # type: ignore[arg-type]
 
     def set_parameters(self, path: str) -> None:
         self.model.set_parameters(load_from_zip_file(path, False, device=self.model.device)[1])
 
     def set_random_seed(self, seed: int) -> None:
-        self.model.set_random_seed(seed)
+        seed_model(self.model, seed)
 
-    def _dump_metrics(self) -> None:
+    def dump_metrics(self) -> None:
         """SB3 itself would give an update's metrics only after the next rollout."""
         if at_limit := self.env.at_limit:
             self.model.logger.record("rollout/limit_share", sum(at_limit) / len(at_limit))
         self.model.logger.dump(self.num_timesteps)
 
-    def _compare(self, step: dict[str, Any]) -> None:
+    def check_wrappers(self, step: dict[str, Any]) -> None:
         """A user's wrappers may do anything, so what passes through them is watched."""
         if self.env.last_step is None:
             return
@@ -134,7 +148,7 @@ class SB3Learner:
 
     def _unsaved(self, cause: str) -> InputError:
         return InputError(
-            f"recipe {self.settings.algo} {cause}, which agent.npz cannot hold, so the agent that "
+            f"recipe {self._name} {cause}, which agent.npz cannot hold, so the agent that "
             "is saved and scored would not be the one that learns. Drop that, or call the "
             "model's own learn and give evaluate the live model"
         )
@@ -143,18 +157,19 @@ class SB3Learner:
 class TrainingEnv(VecEnvWrapper):
     """Pays less for a win by the turn limit, and tells `on_game` of each finished game."""
 
-    def __init__(self, settings: Settings, opponents: Sequence[Agent]) -> None:
-        self.games = WarVecEnv(
-            settings.num_envs,
-            list(opponents),
-            settings.rules,
-            settings.observation,
-            settings.reward,
-            num_threads=1,
-        )
+    def __init__(
+        self,
+        num_envs: int,
+        rules: Rules,
+        observation: str,
+        reward: str,
+        limit_penalty: float,
+        opponents: Sequence[Agent],
+    ) -> None:
+        self.games = WarVecEnv(num_envs, list(opponents), rules, observation, reward, num_threads=1)
         super().__init__(self.games)
         self.on_game: OnGame | None = None
-        self._limit_penalty = settings.limit_penalty
+        self.rules, self.observation, self._limit_penalty = rules, observation, limit_penalty
         self.at_limit: deque[bool] = deque(maxlen=_RECENT_GAMES)
         self.watched = False
         self.last_step: tuple[Array, Array] | None = None  # its actions and observations, if so
@@ -180,19 +195,17 @@ class TrainingEnv(VecEnvWrapper):
         return obs, rewards, dones, infos
 
 
-class BetweenUpdates(BaseCallback):
-    """Calls a function before each rollout, when the model has learnt from all its steps."""
-
-    def __init__(self, function: Callable[[], None], on_step: OnStep | None = None) -> None:
+class _Callback(BaseCallback):
+    def __init__(self, learner: SB3Learner, between_updates: Callable[[], None]) -> None:
         super().__init__()
-        self._function, self._each_step = function, on_step
+        self._learner, self._between_updates = learner, between_updates
 
     def _on_rollout_start(self) -> None:
-        self._function()
+        self._learner.dump_metrics()
+        self._between_updates()
 
     def _on_step(self) -> bool:
-        if self._each_step:
-            self._each_step(self.locals)
+        self._learner.check_wrappers(self.locals)
         return True
 
 
@@ -211,37 +224,20 @@ class _LogWriter(KVWriter):
         self._log(step, shown)
 
 
-def new_model(settings: Settings, env: VecEnv, seed: int) -> BaseAlgorithm:
-    torch.manual_seed(seed)
-    model = settings.build(env)
+def new_model(build: Build, env: VecEnv, seed: int) -> BaseAlgorithm:
+    seed_generators(seed)
+    model = build(env)
     model.set_logger(Logger(None, []))
-    model.set_random_seed(seed)
+    seed_model(model, seed)
     return model
 
 
-def learn(
-    model: BaseAlgorithm,
-    steps: int,
-    between_updates: Callable[[], None],
-    on_step: OnStep | None = None,
-) -> None:
-    """Train on until the model has taken `steps` steps in all."""
-    learner: Any = model
-    if hasattr(learner, "learning_starts"):  # the replay buffer starts empty, also on a resume
-        learner.learning_starts += model.num_timesteps
-    callback = BetweenUpdates(between_updates, on_step)
-    try:
-        learner.learn(steps - model.num_timesteps, callback, reset_num_timesteps=False)
-    except (RuntimeError, ValueError) as error:
-        # Torch's words for probabilities that are NaN, with its checks on and with them off.
-        if not any(words in str(error) for words in ("invalid values", "probability tensor")):
-            raise
-        raise diverged(model.num_timesteps) from error
-
-
-def require_finite(model: BaseAlgorithm) -> None:
-    if not all(weights.isfinite().all() for weights in model.policy.parameters()):
-        raise diverged(model.num_timesteps)
+def seed_model(model: BaseAlgorithm, seed: int) -> None:
+    """SB3's own `set_random_seed` would also reseed GPUs that the run does not use."""
+    seed_generators(seed)
+    model.action_space.seed(seed)
+    if model.env:
+        model.env.seed(seed)
 
 
 def linear_layers(policy: Any) -> list[list[torch.nn.Linear]]:

@@ -5,7 +5,9 @@ import json
 import zipfile
 from pathlib import Path
 
-from war_env.agents.saved_files import ONNX_IN_A_ZIP
+from war_env.agents.base import Facts
+from war_env.agents.loading import make_agent
+from war_env.agents.saved_files import FACTS_IN_A_ZIP, ONNX_IN_A_ZIP
 from war_env.errors import whole_number
 from war_env.files import write_bytes
 from war_env.train.league import KEPT, League, Member
@@ -36,9 +38,18 @@ def save_checkpoint(path: Path, model: Learner, scores: Scores, league: League |
     write_bytes(path, buffer.getvalue())
 
 
-def load_checkpoint(path: Path, model: Learner, league: League | None) -> Scores:
-    """Restore the weights, the optimiser, the step count and the league. Nothing is unpickled."""
+def load_checkpoint(path: Path, model: Learner, league: League | None, champion: str) -> Scores:
+    """Restore the weights, the optimiser, the step count and the league. Nothing is unpickled.
+
+    The first releases wrote "champion" for the opponent that the run now calls `champion`.
+    """
     with opened_checkpoint(path) as (archive, progress):
+        if FACTS_IN_A_ZIP in archive.namelist():
+            facts, renamed = Facts.from_data(json.loads(archive.read(FACTS_IN_A_ZIP))), {}
+        else:
+            facts, renamed = make_agent(path).facts, {"champion": champion}
+        met = (renamed.get(name, name) for name in facts.trained_against)
+        model.trained_against = tuple(dict.fromkeys((*model.trained_against, *met)))
         model.set_parameters(str(path))
         model.num_timesteps = progress["steps"]
         if league:
@@ -51,9 +62,8 @@ def load_checkpoint(path: Path, model: Learner, league: League | None) -> Scores
         return [
             {
                 "steps": whole_number("a score's steps", point["steps"], 0),
-                "scores": {name: float(point["scores"][name]) for name in last["scores"]},
+                "scores": {renamed.get(at, at): float(each) for at, each in point["scores"].items()},
             }
-            for last in progress["scores"][-1:]
             for point in progress["scores"]
         ]
 
@@ -65,5 +75,9 @@ def _file_of(member: Member, archive: zipfile.ZipFile) -> str:
 
 def _zipped(model: Learner) -> io.BytesIO:
     buffer = io.BytesIO()
+    saved = model.snapshot().facts  # which refuses weights that have diverged
+    facts = Facts(saved.rules, saved.observation, trained_against=saved.trained_against)
     model.save(buffer)
+    with zipfile.ZipFile(buffer, "a") as archive:
+        archive.writestr(FACTS_IN_A_ZIP, json.dumps(facts.to_data()))
     return buffer

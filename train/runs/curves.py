@@ -1,5 +1,6 @@
 """Learning curves: the score against each opponent over a run."""
 
+import math
 from collections.abc import Mapping
 from typing import TypedDict
 
@@ -25,7 +26,7 @@ def plot_curves(path: PathLike, scores: Scores, title: str) -> None:
     axes = figure.add_subplot()
     steps = [point["steps"] for point in scores]
     lines = {
-        name: axes.plot(steps, [point["scores"][name] for point in scores], marker=".")[0]
+        name: axes.plot(steps, [at["scores"].get(name, math.nan) for at in scores], marker=".")[0]
         for name in scores[-1]["scores"]
     }
     frame_scores(axes, title)

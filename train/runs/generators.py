@@ -1,14 +1,11 @@
 """Keeping a run's random numbers apart from those of the program around it."""
 
 import contextlib
-import random
 import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
-import numpy as np
-
-from war_env.agents.generators import kept_generators
+from war_env.agents.generators import kept_generators, saved_generators
 
 Progress = Callable[[int, str], None]
 Outside = Callable[[Callable[..., Any] | None], Callable[..., Any]]
@@ -21,20 +18,18 @@ def borrowed_generators() -> Iterator[Outside]:
     It yields a wrapper that hands them back for each call of a user's function. That is also
     when a run or a match on another thread gets its turn with them.
     """
-    import torch
+    import torch  # noqa: F401 (its generator is kept only once it is imported)
 
     def outside(function: Callable[..., Any] | None) -> Callable[..., Any]:
         def call(*args: Any) -> Any:
-            ours = random.getstate(), np.random.get_state(), torch.get_rng_state()
+            restore_ours = saved_generators()
             borrowed.close()
             try:
                 return function(*args) if function else None
             finally:
                 time.sleep(0)
                 borrowed.enter_context(kept_generators())
-                random.setstate(ours[0])
-                np.random.set_state(ours[1])
-                torch.set_rng_state(ours[2])
+                restore_ours()
 
         return call
 

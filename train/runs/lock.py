@@ -35,7 +35,7 @@ def held(folder: Path) -> Iterator[None]:
                     stack.enter_context(FileLock(lock, timeout=0))
                 except Timeout:
                     new.clear()  # they are that process's now
-                    raise InputError(f"another process is training in {folder}") from None
+                    raise InputError(f"{folder} is in use: another process is training in it") from None
                 clear_drafts(folder)
             yield
     except Exception:

@@ -58,12 +58,17 @@ class MetricsTable:
         self._new_rows: dict[int, dict[str, float]] = {}
 
     def keep_up_to(self, taken: int) -> None:
-        """Take the earlier starts' rows, but for those beyond the checkpoint."""
-        if taken and self._path.is_file():
-            with reading(self._path, ". Move it away to resume without it"):
-                head, *lines = self._path.read_text("utf-8-sig").splitlines()
-                self._columns = next(csv.reader([head]))
-                self._lines = [line for line in lines if int(line.partition(",")[0]) <= taken]
+        """Take the earlier starts' rows, but for those beyond the checkpoint or cut short."""
+        if not (taken and self._path.is_file()):
+            return
+        with reading(self._path, ". Move it away to resume without it"):
+            whole, _, _ = self._path.read_bytes().rpartition(b"\n")
+            head, *lines = whole.decode("utf-8-sig").splitlines() or ["steps"]
+            self._columns = next(csv.reader([head]))
+            if self._columns[0] != "steps":
+                raise ValueError("its first column is not steps")
+            lines = [line for line in lines if line.count(",") == len(self._columns) - 1]
+            self._lines = [line for line in lines if int(line.partition(",")[0]) <= taken]
 
     def add(self, steps: int, metrics: Mapping[str, float]) -> None:
         row = self._new_rows.setdefault(steps, {"steps": steps})

@@ -23,13 +23,14 @@ from war_env.arena.evaluate import evaluate
 from war_env.files import write_bytes, write_text
 from war_env.formats import RUN
 from war_env.train.league import League
-from war_env.train.learners.base import derived_seed
+from war_env.train.learners.base import SharedLearner, derived_seed
 from war_env.train.run_folder import Run
 from war_env.train.runs.checkpoint import load_checkpoint, save_checkpoint, save_model
+from war_env.train.runs.claim import record_stop
 from war_env.train.runs.curves import Scores, plot_curves
 from war_env.train.runs.logs import MetricsTable, event_log
 from war_env.train.runs.metrics import Meter, OnMetrics
-from war_env.train.runs.ranks import SharedLearner, for_this_rank, joined
+from war_env.train.runs.ranks import joined
 from war_env.train.settings import Settings
 
 _SCORING_SEED = 2**40  # apart from the seeds that people report results on
@@ -53,14 +54,17 @@ class Trainer:
         self.run, self.settings, self.ranks = run, settings, joined()
         # A score against itself would say nothing.
         self.baselines = opponents or make_agents(SIMPLE, settings.rules)
-        self.learner = for_this_rank(settings).learner(opponents, self._seed())
+        self.learner = settings.for_ranks(self.ranks.size).learner(opponents, self._seed())
+        met = *settings.opponents, *["league"] * settings.league
+        earlier = start.trained_against if start else ()
+        self.learner.trained_against = tuple(dict.fromkeys(met + earlier))
         self.league = (
             League(opponents, settings.rules, settings.sparring_weight) if settings.league else None
         )
         self.scores: Scores = []
         resumes = self.ranks.first(run.has_checkpoint)
         if resumes and self.ranks.is_first:
-            self.scores = load_checkpoint(run.checkpoint, self.learner, self.league)
+            self._load(run.checkpoint, run.champions()[0])
         elif start:
             self.learner.start_from(start)
         if self.ranks.size > 1:
@@ -86,16 +90,16 @@ class Trainer:
                 self._table.keep_up_to(self.steps)
                 self._log = files.enter_context(event_log(self.run.tensorboard, self.steps))
             if self.steps < self.settings.steps:
-                self._seat_league()
+                self._set_opponents()
                 with contextlib.suppress(_StopError):
                     self.learner.learn(self.settings.steps, self._between_updates, self._meter.note)
-                self._tell_league()
+                self._record_games()
             if not self.scores or self.scores[-1]["steps"] < self.steps:
                 self._report(scored=True)
         if self.ranks.is_first:
             self._save_and_plot()
             if self.steps < self.settings.steps:
-                self.run.add_to_start(stopped_at=self.steps)
+                record_stop(self.run, self.steps)
             save_model(self.run.model, self.learner)
             self.learner.snapshot().save(self.run.agent)
         self.ranks.gather(None)  # so that no rank returns before the files are there
@@ -117,7 +121,10 @@ class Trainer:
                 self.ranks.first(file.read_bytes())
             else:
                 write_bytes(file, self.ranks.first(b""))
-                self.scores = load_checkpoint(file, self.learner, self.league)
+                self._load(file)
+
+    def _load(self, file: Path, champion: str = "") -> None:
+        self.scores = load_checkpoint(file, self.learner, self.league, champion)
 
     def _between_updates(self) -> None:
         settings = self.settings
@@ -130,7 +137,7 @@ class Trainer:
             self._report(scored)
         if self._stopped:
             raise _StopError
-        self._tend_league()
+        self._update_league()
         if self.ranks.is_first:
             if scored:
                 self._save_and_plot()
@@ -143,16 +150,16 @@ class Trainer:
     def _passed(self, interval: int) -> bool:
         return self.steps // interval > self._previous_steps // interval
 
-    def _tend_league(self) -> None:
+    def _update_league(self) -> None:
         if self.league:
-            self._tell_league()
+            self._record_games()
             if self._passed(self.settings.snapshot_every):
                 self.league.admit("past", self.steps, self.learner.snapshot())
             if self.settings.exploiter_steps and self._passed(self.settings.exploiter_every):
                 self.league.admit("exploiter", self.steps, self._train_exploiter())
-            self._seat_league()
+            self._set_opponents()
 
-    def _tell_league(self) -> None:
+    def _record_games(self) -> None:
         """Of all ranks' games, in one order, so that their leagues stay the same."""
         if self.league:
             for games in self.ranks.gather(self._games):
@@ -160,7 +167,7 @@ class Trainer:
                     self.league.record(*game)
             self._games.clear()
 
-    def _seat_league(self) -> None:
+    def _set_opponents(self) -> None:
         if league := self.league:
             self.learner.set_opponents(
                 league.agents, league.weights(), lambda *end: self._games.append(end)

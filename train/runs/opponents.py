@@ -1,66 +1,97 @@
-"""Whether a resumed run's opponents are those that it began with. A name cannot tell."""
+"""A run's opponents, and whether they are those that it began with, which a name cannot tell."""
 
 import functools
-import warnings
+import hashlib
+import os
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from war_env.agents.base import ASKED, Agent, PolicyAgent
+from war_env.agents.adapters.importing import source_file
+from war_env.agents.base import Agent, PolicyAgent
 from war_env.agents.generators import seeded_globals
+from war_env.agents.loading import make_agent, make_agents
 from war_env.engine.state import Array
-from war_env.envs.core import Core
+from war_env.envs.core import SELF, Core, is_self
 from war_env.errors import InputError
 from war_env.train.run_folder import Run, reading
+from war_env.train.settings import Settings
 
 _GAMES, _TURNS, _SUMS = 32, 200, 3
 _ROUNDING = 0.003  # far above what another processor changes in a sum
 
 
-def checked_marks(run: Run, agents: Sequence[Agent], strict: bool) -> dict[str, Any]:
-    """A mark of each agent for the record. One unlike the last start's is refused if `strict`.
+def load_opponents(settings: Settings, given: Any, champion: str) -> tuple[Settings, list[Agent]]:
+    """The settings with the names of those whom the run really meets, and those but for itself."""
+    specs = settings.opponents if given is None else given
+    specs = specs if isinstance(specs, list | tuple) else [specs]
+    others = [with_version(spec, champion) for spec in specs if not is_self(spec)]
+    agents = make_agents(others, settings.rules) if others or not specs else []
+    if any(agent.name == SELF for agent in agents):
+        raise InputError(f"an opponent cannot be named {SELF!r}, which stands for self-play")
+    names = (agent.name for agent in agents)
+    met = [SELF if is_self(spec) else next(names) for spec in specs]
+    # Different agents of one name, such as lambdas, each get a curve.
+    sources = [str(spec) if isinstance(spec, str | os.PathLike) else id(spec) for spec in others]
+    seen, named = Counter[str](), dict[object, Agent]()
+    for source, agent in dict(zip(sources, agents, strict=True)).items():
+        seen[agent.name] += 1
+        number = seen[agent.name]
+        named[source] = make_agent(agent, name=f"{agent.name} ({number})") if number > 1 else agent
+    return settings.changed({"opponents": met}), [named[source] for source in sources]
 
-    Otherwise it gets a warning, and no user's code is run for it: that may keep a state.
-    """
-    marks = {
-        name: _mark(agent)
-        for name, agent in {agent.name: agent for agent in agents}.items()
-        if strict or (agent.style == ASKED and not agent.runs_user_code)
-    }
+
+def with_version(spec: Any, champion: str) -> Any:
+    """A run records which champion it meant."""
+    if isinstance(spec, Agent) and spec.name == "champion":
+        return make_agent(spec, name=spec.facts.version)
+    return champion if isinstance(spec, str) and spec == "champion" else spec
+
+
+def checked_fingerprints(run: Run, agents: Sequence[Agent], refuse: bool = True) -> dict[str, Any]:
+    """Each agent's, for the record. One that differs from the run's last is refused."""
+    named = {agent.name: agent for agent in agents}
+    fingerprints = {name: _fingerprint(agent) for name, agent in named.items()}
+    if not (refuse and run.started and run.has_checkpoint):
+        return fingerprints
     starts = run.read_record()["starts"]
     with reading(run.record):
-        kept: dict[str, Any] = {}
-        for start in starts:
-            kept.update(dict(start).get("opponents", {}))
-        causes = {name: _difference(kept[name], marks[name]) for name in marks if name in kept}
+        kept = {name: old for at in starts for name, old in dict(at).get("opponents", {}).items()}
+        causes = {name: _difference(kept[name], fingerprints[name]) for name in named if name in kept}
     for name, cause in causes.items():
-        if cause and run.has_checkpoint:
-            words = f"{name!r} is not the agent that the run in {run.folder} met: {cause}"
-            if strict:
-                raise InputError(f"{words}. Resume with that agent, or use another folder")
-            warnings.warn(words, stacklevel=3)
-    return marks
+        if cause:
+            raise InputError(
+                f"{name!r} is not the agent that the run in {run.folder} met: {cause}. Resume "
+                "with that agent, or pass same_opponents=False (--allow-changed-opponents)"
+            )
+    return fingerprints
 
 
-def _mark(agent: Agent) -> dict[str, Any]:
-    play = _play(agent)
+def _fingerprint(agent: Agent) -> dict[str, Any]:
+    """Code that draws from a generator of its own is known by its file, and not by its play."""
+    play, file = _play(agent), source_file(agent.name.rpartition(":")[0])
     repeats = not agent.runs_user_code or np.allclose(play, _play(agent), 0, _ROUNDING)
+    has_file = not repeats and os.path.isfile(file)  # noqa: PTH113 (Path's raises on a long name)
     return {
         "deterministic": bool(agent.deterministic),
         "observation": getattr(agent, "observation", None),
         "normalize": any(getattr(agent, at, None) for at in ("normalize", "normalize_stack")),
         "play": play.round(4).tolist() if repeats else None,
+        "file": hashlib.sha256(file.read_bytes()).hexdigest() if has_file else None,
     }
 
 
 def _difference(old: dict[str, Any], new: dict[str, Any]) -> str | None:
-    for option, value in new.items():
-        if option != "play" and old[option] != value:
-            return f"that had {option}={old[option]!r}, and this has {value!r}"
-    if old["play"] and new["play"] and not np.allclose(old["play"], new["play"], 0, _ROUNDING):
-        return "it plays otherwise, so its weights, its code or its statistics have changed"
-    return None
+    for option in ("deterministic", "observation", "normalize"):
+        if old[option] != new[option]:
+            return f"that had {option}={old[option]!r}, and this has {new[option]!r}"
+    if old["play"] and new["play"]:
+        is_same = np.allclose(old["play"], new["play"], 0, _ROUNDING)
+    else:
+        is_same = old.get("file", new["file"]) == new["file"]
+    return None if is_same else "its weights, its code or its statistics have changed"
 
 
 def _play(agent: Agent) -> Array:

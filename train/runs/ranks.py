@@ -7,18 +7,17 @@ The first also keeps the folder. All must make the same calls in the same order,
 import atexit
 import contextlib
 import functools
-import math
 import os
+import secrets
+import socket
 import sys
 import time
 from collections.abc import Iterator
 from datetime import timedelta
-from typing import TYPE_CHECKING, Any, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from war_env.errors import InputError, count_of
+from war_env.errors import InputError
 from war_env.machine import rank_count
-from war_env.train.learners.base import chosen_device
-from war_env.train.muon_ppo import MuonPPOSettings
 from war_env.train.settings import OF_THE_MACHINE, Settings
 
 if TYPE_CHECKING:
@@ -28,7 +27,6 @@ T = TypeVar("T")
 
 PATIENCE = timedelta(minutes=10)  # for a rank that is silent. One that ends is noticed at once
 WAY_ON = "--resume goes on from the last checkpoint"
-_RATES, _MOST_RATE_FACTOR = ("learning_rate", "muon_rate"), 2
 
 
 class RankLostError(InputError):
@@ -45,6 +43,10 @@ class Ranks:
         self.is_first = self.rank == 0
         self.seconds_waited = 0.0
         self.bytes_sent = 0  # of gradients, beside which the rest is little
+        # This also holds back rank 0, which may keep the store, until all have connected.
+        hosts = self.gather(socket.gethostname())
+        self.local_rank = hosts[: self.rank].count(hosts[self.rank])
+        self.local_size = hosts.count(hosts[self.rank])
 
     def first(self, value: T) -> T:
         """The first rank's `value`."""
@@ -100,11 +102,6 @@ class Ranks:
         self.seconds_waited += time.perf_counter() - began
 
 
-class SharedLearner(Protocol):
-    def share(self, ranks: Ranks) -> None:
-        """Learn from the mean of the ranks' gradients, and count the steps of them all."""
-
-
 def joined() -> Ranks:
     """The ranks that were started together with this process. The first call waits for them."""
     return _joined() if rank_count() > 1 else Ranks()
@@ -118,7 +115,11 @@ def _joined() -> Ranks:
         with _without_preempting():
             if distributed.is_initialized():  # by the user's program, perhaps for GPUs alone
                 return Ranks(distributed.new_group(backend="gloo", timeout=PATIENCE))
-            distributed.init_process_group("gloo", timeout=PATIENCE)
+            store, rank, size = next(distributed.rendezvous("env://", timeout=PATIENCE))
+            store = distributed.PrefixStore(_attempt_name(store, rank, size), store)
+            distributed.init_process_group(
+                "gloo", store=store, rank=rank, world_size=size, timeout=PATIENCE
+            )
     except (RuntimeError, ValueError) as error:
         reason = str(error).partition("\n")[0][:200]
         raise InputError(
@@ -127,6 +128,27 @@ def _joined() -> Ranks:
         ) from error
     atexit.register(distributed.destroy_process_group)
     return Ranks(distributed.group.WORLD)
+
+
+def _attempt_name(store: Any, rank: int, size: int) -> str:
+    """A new name on which the living ranks agree, to keep their addresses under.
+
+    After a restart, torchrun's store still holds what the dead ranks wrote, and its count of
+    restarts can differ between machines. So each rank waits for an answer to a token of its own.
+    """
+    token = secrets.token_hex()
+    if rank == 0:
+        store.set("war_env/first", token)
+        for other in range(1, size):
+            store.set(store.get(f"{token}/{other}").decode(), token)
+        return token
+    deadline = time.monotonic() + PATIENCE.total_seconds()
+    while not store.check([token]):
+        if time.monotonic() > deadline:
+            raise RuntimeError("rank 0 does not answer")
+        store.set(f"{store.get('war_env/first').decode()}/{rank}", token)
+        time.sleep(0.02)
+    return str(store.get(token).decode())
 
 
 @contextlib.contextmanager
@@ -145,38 +167,9 @@ def _without_preempting() -> Iterator[None]:
         yield
 
 
-def ranks_here() -> int:
-    """Those on this machine."""
-    return count_of("LOCAL_WORLD_SIZE", os.getenv("LOCAL_WORLD_SIZE", 1)) if rank_count() > 1 else 1
-
-
 def require_one_rank(work: str) -> None:
     if (ranks := rank_count()) > 1:
         raise InputError(
             f"{work} cannot share its work between {ranks} ranks, as train can: "
             "start it without torchrun"
         )
-
-
-def for_this_rank(settings: Settings) -> Settings:
-    """The settings of this rank's learner. A recipe that cannot be shared is refused."""
-    if (ranks := rank_count()) == 1:
-        return settings
-    if not isinstance(settings, MuonPPOSettings):
-        raise InputError(
-            f"{settings.algo} cannot share a run between {ranks} ranks: "
-            "use --algo muon-ppo, or start it without torchrun"
-        )
-    # Each step has `ranks` times the samples, so there are fewer steps and they may be longer.
-    factor = min(math.sqrt(ranks), _MOST_RATE_FACTOR)
-    rates = {name: min(factor * getattr(settings, name), 1) for name in _RATES}
-    return settings.changed({**rates, "device": _own_device(settings.device)})
-
-
-def _own_device(device: str) -> str:
-    """A machine's ranks take its GPUs in turn."""
-    import torch
-
-    if chosen_device(device) == "cuda" and (gpus := torch.cuda.device_count()):
-        return f"cuda:{count_of('LOCAL_RANK', os.getenv('LOCAL_RANK', 0), 0) % gpus}"
-    return device

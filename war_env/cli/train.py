@@ -8,6 +8,7 @@ from typer import Option
 
 from war_env.cli import options
 from war_env.cli.train_options import resumed_settings, setting_changes, training_bar
+from war_env.machine import rank_count
 from war_env.text import printable
 
 
@@ -34,6 +35,9 @@ def train(
     init: Annotated[
         str | None, Option(metavar="AGENT", help="Start a PPO recipe from this saved network.")
     ] = None,
+    allow_changed_opponents: Annotated[
+        bool, Option("--allow-changed-opponents", help="Resume although an opponent has changed.")
+    ] = False,
 ) -> None:
     """Train an agent, and save it in DIR. Under torchrun, the ranks share the run."""
     changes = setting_changes(
@@ -50,11 +54,11 @@ def train(
     from war_env.arena.reports.wording import nearest_game
     from war_env.train import training
     from war_env.train.recipes import recipe_named
-    from war_env.train.runs.ranks import WAY_ON, for_this_rank, joined
+    from war_env.train.runs.ranks import WAY_ON, joined
     from war_env.train.runs.warm_start import fitted, load_start
 
     if algo or not (resume or auto_resume):  # refuse another recipe without waiting for the ranks
-        for_this_rank(recipe_named(algo or "ppo")())
+        recipe_named(algo or "ppo")().for_ranks(rank_count())
     ranks, stored = joined(), None
     if ranks.is_first:  # another machine may not have the folder
         stored = resumed_settings(out, resume or auto_resume, algo)
@@ -69,7 +73,11 @@ def train(
     try:
         with training_bar(settings.steps) as progress:
             run = training.train(
-                settings, out, resume="auto" if auto_resume else resume, progress=progress
+                settings,
+                out,
+                resume="auto" if auto_resume else resume,
+                progress=progress,
+                same_opponents=not allow_changed_opponents,
             )
     except SystemExit:  # a signal
         if ranks.size > 1:

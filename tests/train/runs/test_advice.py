@@ -1,13 +1,11 @@
 """Settings that do nothing, and those that made a run diverge."""
 
-import warnings
-
 import pytest
 from tiny_runs import tiny
 
 from war_env import InputError
 from war_env.train.learners.base import diverged
-from war_env.train.runs.advice import divergence_explained, warn_of_idle
+from war_env.train.runs.advice import divergence_explained
 from war_env.train.training import train
 
 pytestmark = pytest.mark.usefixtures("no_plots")
@@ -26,21 +24,14 @@ pytestmark = pytest.mark.usefixtures("no_plots")
     ],
 )
 def test_a_setting_that_does_nothing_gets_a_warning(algo, idle, cure, taken, words):
-    with pytest.warns(UserWarning, match=words):
-        warn_of_idle(tiny(algo, **idle), taken)
-    with warnings.catch_warnings(action="error"):
-        warn_of_idle(tiny(algo, **idle | cure), taken)
+    assert any(words in each for each in tiny(algo, **idle).idle(taken))
+    assert not list(tiny(algo, **idle | cure).idle(taken))
 
 
 def test_a_run_that_fits_a_critic_alone_says_so_and_finishes(tmp_path):
     with pytest.warns(UserWarning, match="critic_warmup=8 takes 512 steps, and the run has 128"):
         run = train(tiny("muon-ppo", init="champion-v0", layers=(128, 128)), tmp_path)
     assert run.agent.exists()
-
-
-def test_opponents_that_share_a_curve_get_a_warning(tmp_path):
-    with pytest.warns(UserWarning, match="several opponents are named '<lambda>'"):
-        train(tiny(), tmp_path, opponents=[lambda o, m: m.argmax(1), lambda o, m: m.sum(1) - 1])
 
 
 @pytest.mark.parametrize(

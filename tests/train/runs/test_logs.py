@@ -2,6 +2,7 @@
 
 import csv
 
+import pytest
 from tensorboard.backend.event_processing import event_accumulator, plugin_event_accumulator
 
 from war_env.train.runs.logs import MetricsTable, event_log
@@ -25,6 +26,26 @@ def test_the_table_drops_them_too_and_widens_for_new_metrics(tmp_path):
             table.add(step, {name: step / 2})
             table.save()
     assert (tmp_path / "metrics.csv").read_text() == "steps,a,b\n1,0.5,\n2,1.0,\n3,,1.5\n"
+
+
+@pytest.mark.parametrize(
+    ("cut", "kept"),
+    [
+        ("steps,a,b\n1,0.5,\n2,1", "steps,a,b\n1,0.5,\n3,1.5,\n"),
+        ("steps,a,b\n1,0.5,\n2,1.0,0.12", "steps,a,b\n1,0.5,\n3,1.5,\n"),
+        ("steps,a,b\n1,0.\n2,1.0,\n", "steps,a,b\n2,1.0,\n3,1.5,\n"),
+        ("steps,a\n1,0.5\n\0\0\0", "steps,a\n1,0.5\n3,1.5\n"),
+        ("steps,tra", "steps,a\n3,1.5\n"),
+        ("", "steps,a\n3,1.5\n"),
+    ],
+)
+def test_a_row_that_was_cut_short_is_dropped(cut, kept, tmp_path):
+    (file := tmp_path / "metrics.csv").write_text(cut)
+    table = MetricsTable(file)
+    table.keep_up_to(2)
+    table.add(3, {"a": 1.5})
+    table.save()
+    assert file.read_text() == kept
 
 
 def test_an_opponents_name_stays_one_cell_of_text(tmp_path):

@@ -47,7 +47,7 @@ def test_a_containers_limit_refuses_a_run_and_names_the_cure(monkeypatch):
     monkeypatch.setattr(memory_budget, "memory_limit", lambda: 2**31)
     usual = make_settings("muon-ppo", {})
     require_room([usual])
-    with pytest.raises(InputError, match=r"may have 2\.0 here: use fewer n_epochs or a larger"):
+    with pytest.raises(InputError, match=r"may have 2\.0 here: use smaller .* n_epochs"):
         require_room([make_settings("ppo", {"n_epochs": 1000, "batch_size": 2})])
     with pytest.raises(InputError, match="use fewer --workers, or smaller layers"):
         require_room([usual] * 4)

@@ -9,6 +9,7 @@ import signal
 import socket
 import subprocess
 import sys
+import time
 from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
 from unittest import mock
@@ -22,13 +23,13 @@ from tiny_runs import ONE_WAR, QUICK_STUDY, SMALL_FLAGS, metrics_in, progress_in
 import war_env
 from war_env import InputError
 from war_env.cli import app
-from war_env.train.learners.base import derived_seed
+from war_env.train.learners.base import derived_seed, use_gpu
 from war_env.train.muon.metrics import Metrics
 from war_env.train.muon.state import read_states
 from war_env.train.muon_ppo import MuonPPOSettings
 from war_env.train.run_folder import Run
 from war_env.train.runs.loop import Trainer
-from war_env.train.runs.ranks import Ranks, for_this_rank, joined
+from war_env.train.runs.ranks import joined
 from war_env.train.sweep import sweep
 from war_env.train.training import train
 
@@ -296,27 +297,57 @@ def test_a_sweep_is_refused_in_python_too():
     assert not Path("out").exists()
 
 
-@pytest.mark.usefixtures("one_of_three")
-@pytest.mark.parametrize(("asked", "taken"), [("cuda", "cuda:1"), ("cuda:0",) * 2, ("cpu",) * 2])
-def test_a_machines_ranks_take_its_gpus_in_turn(asked, taken, monkeypatch):
-    monkeypatch.setenv("LOCAL_RANK", "3")
+@pytest.mark.parametrize(("asked", "taken"), [("cuda", [1]), ("cuda:0", []), ("cpu", [])])
+def test_a_machines_processes_take_its_gpus_in_turn(asked, taken, monkeypatch):
     monkeypatch.setattr("torch.cuda.device_count", lambda: 2)
-    assert for_this_rank(tiny("muon-ppo", device=asked)).device == taken
+    monkeypatch.setattr("torch.cuda.set_device", (chosen := []).append)
+    use_gpu(asked, 3)
+    assert chosen == taken
 
 
-@pytest.mark.usefixtures("one_of_three")
-def test_the_rates_at_most_double(monkeypatch):
-    monkeypatch.setenv("WORLD_SIZE", "256")
-    own = for_this_rank(tiny("muon-ppo", learning_rate=0.25, muon_rate=0.75))
+def test_the_rates_at_most_double():
+    own = tiny("muon-ppo", learning_rate=0.25, muon_rate=0.75).for_ranks(256)
     assert (own.learning_rate, own.muon_rate) == (0.5, 1)
 
 
-@pytest.mark.usefixtures("one_of_three")
-def test_a_machine_must_hold_all_its_ranks(monkeypatch):
-    monkeypatch.setenv("LOCAL_WORLD_SIZE", "10000")
-    monkeypatch.setattr("war_env.train.training.joined", Ranks)
-    with pytest.raises(InputError, match="use fewer ranks on this machine"):
-        train(tiny("muon-ppo"), "run")
+@pytest.mark.slow
+def test_ranks_count_those_on_their_machine_without_torchruns_variables(on_ranks):
+    def work(rank):
+        socket.gethostname = lambda: "aba"[rank]
+        return joined().local_rank, joined().local_size
+
+    assert on_ranks(3, work) == [(0, 2), (0, 1), (1, 2)]
+
+
+@pytest.mark.slow
+def test_a_machine_must_hold_all_its_ranks(on_ranks, monkeypatch):
+    monkeypatch.setattr("war_env.train.runs.memory_budget.memory_limit", lambda: 10**9)
+    for said in on_ranks(2, lambda _: train(tiny("muon-ppo"), "run")):
+        assert "use fewer ranks on this machine" in said
+
+
+@pytest.mark.slow
+def test_restarted_ranks_meet_again_in_a_store_that_outlived_them(on_ranks):
+    """As torchrun's does. Rank 0 comes late, when all that the others can read is stale."""
+    port = free_port()
+    keeper = FORK.Process(target=keep_a_store, args=[port])
+    keeper.start()
+
+    def work(rank):
+        os.environ.update(MASTER_PORT=port, TORCHELASTIC_USE_AGENT_STORE="True")
+        time.sleep(0.3 * (rank == 0))
+        return joined().gather(rank)
+
+    try:
+        for _ in range(2):
+            assert on_ranks(3, work) == [[0, 1, 2]] * 3
+    finally:
+        keeper.kill()
+
+
+def keep_a_store(port):
+    _store = torch.distributed.TCPStore("127.0.0.1", int(port), is_master=True)
+    signal.pause()
 
 
 @pytest.mark.slow

@@ -1,5 +1,6 @@
 """Starting a recipe from a saved network."""
 
+import shutil
 import zipfile
 from dataclasses import replace
 
@@ -7,15 +8,17 @@ import numpy as np
 import pytest
 from commands import war_env_prints
 from models import new_network
-from tiny_runs import RULES, tensors_in, tiny
+from tiny_runs import RULES, tensors_in, tiny, tiny_module
 
 from war_env import Game, InputError, make_agent
+from war_env.agents.heuristics.strangers import STRANGERS
 from war_env.train.run_folder import Run
-from war_env.train.runs.warm_start import load_start
+from war_env.train.runs.warm_start import fitted, load_start
 from war_env.train.training import train
 
 pytestmark = pytest.mark.usefixtures("no_plots")
 
+STRANGER = next(iter(STRANGERS))
 OBS = np.array([Game(RULES, seed=seed).observe(0) for seed in range(20)])
 BRIEF = ["--steps", 64, "--rule", "max_turns=12", "--set", "num_envs=8", "--set", "n_steps=8"]
 
@@ -89,12 +92,25 @@ def test_a_second_stage_takes_a_saved_critic_or_else_can_keep_the_runs(saved, ke
     assert np.allclose(critic_of(first), critic_of(second), atol=1e-6) == (saved or keep)
 
 
-@pytest.mark.parametrize(("kind", "name"), [("memory", "champion-v1"), ("recall", "champion-v2")])
-def test_champion_starts_a_run_with_the_newest_that_reads_its_observation(kind, name):
-    settings = tiny("muon-ppo", observation=kind)
-    expected = make_agent(name, settings.rules, allow_other_rules=True)
-    for spec in ("champion", make_agent("champion", settings.rules, allow_other_rules=True)):
-        assert load_start(spec, settings).network is expected.network
+def test_champion_is_the_newest_and_is_refused_for_memory_with_both_cures():
+    for spec in ("champion", make_agent("champion", RULES, allow_other_rules=True)):
+        start = load_start(spec, tiny("muon-ppo"))
+        assert fitted(tiny("muon-ppo"), start).init == "champion-v2"
+        with pytest.raises(InputError, match=r"--set observation=recall.* or start from champion-v1"):
+            train(tiny("muon-ppo"), "run", init=spec)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("settings", [tiny("ppo"), tiny("muon-ppo"), tiny_module("Recurrent")])
+def test_each_saved_file_carries_its_rules_and_all_whom_it_trained_against(settings, tmp_path):
+    first = train(settings.changed({"opponents": STRANGER}), "first")
+    second = settings.changed({"init": "first", "opponents": "saver", "league": True})
+    train(second, "second")
+    shutil.rmtree(first.folder)
+    run = train(second.changed({"steps": 192}), "second", resume=True)
+    for file in (run.agent, run.model, run.checkpoint):
+        facts = make_agent(shutil.copy(file, tmp_path / f"copy{file.suffix}")).facts
+        assert (facts.rules, set(facts.trained_against)) == (RULES, {STRANGER, "saver", "league"})
 
 
 def test_the_command_takes_the_champions_critic_and_widens_both_without_a_change():
@@ -149,6 +165,7 @@ def test_a_run_resumes_without_the_file_that_it_started_from(tmp_path):
     ("words", "message"),
     [
         ("--init champion-v0 --set layers=64,64", "use --set layers=128,128"),
+        ("--init champion --observation memory", "observation=recall, or start from champion-v1"),
         ("--init plain.npz --observation table", "use --set observation=memory"),
         ("--init lstm.npz --algo recurrent-ppo --observation memory", "observation=table"),
         ("--init plain.npz --algo dqn", "only the PPO recipes can"),
