@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from war_env.errors import InputError, require_extra
-from war_env.files import DRAFTS, clear_drafts, writing
+from war_env.files import TEMPORARY_FILES, writing
 from war_env.formats import RUN_FOLDER, SWEEP_FOLDER, refuse_other_kinds
 
 # The whole extra, so that no folder is made for a run that cannot start.
@@ -20,7 +20,7 @@ _LOCK = ".lock"
 
 @contextlib.contextmanager
 def held(folder: Path) -> Iterator[None]:
-    """Make the folder if need be, lock it, and clear the drafts that a kill left.
+    """Make the folder if need be, and lock it.
 
     After an error, what was made here is removed again, unless it has come to hold files.
     """
@@ -36,7 +36,6 @@ def held(folder: Path) -> Iterator[None]:
                 except Timeout:
                     new.clear()  # they are that process's now
                     raise InputError(f"{folder} is in use: another process is training in it") from None
-                clear_drafts(folder)
             yield
     except Exception:
         for path in new:
@@ -52,7 +51,7 @@ def require_unused(folder: Path, kind: str) -> None:
         if folder.exists() and not folder.is_dir():
             raise InputError(f"{folder} is a file: a {kind} needs a folder")
         entries = folder.iterdir() if folder.exists() else ()
-        if not all(entry.name == _LOCK or entry.match(DRAFTS) for entry in entries):
+        if not all(entry.name == _LOCK or entry.match(TEMPORARY_FILES) for entry in entries):
             raise InputError(f"{folder} is not empty and holds no {kind}: choose another folder")
 
 
