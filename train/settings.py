@@ -113,7 +113,9 @@ class Settings:
     def versioned(self, opponent: str = NEWEST_CHAMPION, init: str = NEWEST_CHAMPION) -> Self:
         """With "champion" as the version that it stands for, which is how a run records it."""
         names = [opponent if name == "champion" else name for name in self.opponents]
-        return self.changed({"opponents": names} | ({"init": init} if self.init == "champion" else {}))
+        return self.changed(
+            {"opponents": names} | ({"init": init} if self.init == "champion" else {})
+        )
 
     def check(self) -> None:
         """Refuse what cannot be trained, before a folder is made."""

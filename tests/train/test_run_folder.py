@@ -16,7 +16,16 @@ import pytest
 import torch
 from PIL import Image
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
-from tiny_runs import contents, metrics_in, progress_in, replace_member, tensors_in, tiny, tiny_module, updates_in
+from tiny_runs import (
+    contents,
+    metrics_in,
+    progress_in,
+    replace_member,
+    tensors_in,
+    tiny,
+    tiny_module,
+    updates_in,
+)
 
 from war_env import InputError, make_agent
 from war_env.agents.loading import make_agents

@@ -62,7 +62,9 @@ def load_checkpoint(path: Path, model: Learner, league: League | None, champion:
         return [
             {
                 "steps": whole_number("a score's steps", point["steps"], 0),
-                "scores": {renamed.get(at, at): float(each) for at, each in point["scores"].items()},
+                "scores": {
+                    renamed.get(at, at): float(each) for at, each in point["scores"].items()
+                },
             }
             for point in progress["scores"]
         ]

@@ -35,7 +35,9 @@ def held(folder: Path) -> Iterator[None]:
                     stack.enter_context(FileLock(lock, timeout=0))
                 except Timeout:
                     new.clear()  # they are that process's now
-                    raise InputError(f"{folder} is in use: another process is training in it") from None
+                    raise InputError(
+                        f"{folder} is in use: another process is training in it"
+                    ) from None
             yield
     except Exception:
         for path in new:

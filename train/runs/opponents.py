@@ -59,7 +59,9 @@ def checked_fingerprints(run: Run, agents: Sequence[Agent], refuse: bool = True)
     starts = run.read_record()["starts"]
     with reading(run.record):
         kept = {name: old for at in starts for name, old in dict(at).get("opponents", {}).items()}
-        causes = {name: _difference(kept[name], fingerprints[name]) for name in named if name in kept}
+        causes = {
+            name: _difference(kept[name], fingerprints[name]) for name in named if name in kept
+        }
     for name, cause in causes.items():
         if cause:
             raise InputError(

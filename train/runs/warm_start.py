@@ -4,13 +4,13 @@ import warnings
 from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from war_env.agents.adapters.onnx.model import OnnxPolicy
 from war_env.agents.archives import check_archive
-from war_env.agents.base import Agent
+from war_env.agents.base import Agent, ObservingAgent
 from war_env.agents.inputs import Inputs
 from war_env.agents.loading import NEWEST_CHAMPION, make_agent
 from war_env.agents.network import Critic, Layer, Network, NetworkAgent
@@ -68,14 +68,16 @@ def fitted(settings: Settings, agent: Agent, fixed: Collection[str] = ()) -> Set
     """The settings with the agent's own shape, where that leaves the `fixed` ones as they are."""
     try:
         start = _weights_of(agent, settings)
-        shape = {"observation": agent.facts.observation, **settings.shape_of(start)}
+        shape = settings.shape_of(start)
     except UnfitStartError as error:
         recipe = f"module {settings.module}" if settings.module else settings.algo
         reason = f"{recipe} cannot start from agent {agent.name!r}, {error.reason}"
         raise UnfitStartError(reason, error.advice) from None
-    is_longer = kind_named(settings.observation).begins_with(kind_named(shape["observation"]))
-    if "observation" in fixed and is_longer and isinstance(start, Network) and not start.lstm:
-        del shape["observation"]  # the network is widened instead
+    kind = cast(ObservingAgent, agent).kind
+    can_widen = isinstance(start, Network) and not start.lstm
+    can_widen &= kind_named(settings.observation).begins_with(kind)
+    if not (can_widen and "observation" in fixed):
+        shape = {"observation": kind.name, **shape}
     if "critic_layers" in fixed:
         shape.pop("critic_layers", None)  # a critic can start anew
     changes = {name: value for name, value in shape.items() if value != getattr(settings, name)}

@@ -84,7 +84,9 @@ def test_code_that_only_the_record_names_never_runs(stored, words):
         lambda: train(replace(run.settings(), seed=1), "other"),
         lambda: sweep([run.settings()], "sweep"),
     ):
-        with pytest.raises(InputError, match=f"never imported: if you trust it, give {words} again"):
+        with pytest.raises(
+            InputError, match=f"never imported: if you trust it, give {words} again"
+        ):
             resume()
     assert (Path("ran").exists(), contents(run.folder)) == (False, before)
 
@@ -167,8 +169,9 @@ def test_champion_in_an_earlier_releases_run_is_the_one_it_meant(
 def test_the_line_that_started_such_a_run_goes_on_with_its_champion_and_its_curve():
     run = Run(shutil.copytree(RELEASED / "56e6bf5/league-run", "run"))
     edit_record(run, opponents=["champion"], rules={})
-    progress = json.dumps(progress_in(run.checkpoint)).replace('"saver"', '"champion"')
-    replace_member(run.checkpoint, PROGRESS, progress)
+    progress = progress_in(run.checkpoint)
+    progress["league"].pop()  # a past version, which was made for the rules as they were
+    replace_member(run.checkpoint, PROGRESS, json.dumps(progress).replace('"saver"', '"champion"'))
     for steps in (192, 256):
         line = ["--auto-resume", "--opponent", "champion", "--steps", steps]
         war_env_prints("train", "--out", "run", *line)

@@ -96,7 +96,9 @@ def test_champion_is_the_newest_and_is_refused_for_memory_with_both_cures():
     for spec in ("champion", make_agent("champion", RULES, allow_other_rules=True)):
         start = load_start(spec, tiny("muon-ppo"))
         assert fitted(tiny("muon-ppo"), start).init == "champion-v2"
-        with pytest.raises(InputError, match=r"--set observation=recall.* or start from champion-v1"):
+        with pytest.raises(
+            InputError, match=r"--set observation=recall.* or start from champion-v1"
+        ):
             train(tiny("muon-ppo"), "run", init=spec)
 
 
