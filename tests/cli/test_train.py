@@ -22,7 +22,7 @@ COMMANDS = [["train"], ["exploit", "saver"], ["sweep"], ["demo"]]
 @pytest.fixture(autouse=True)
 def own_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(app, "_watch_for_signals", lambda: None)
+    monkeypatch.setattr("signal.signal", lambda *_: None)
     monkeypatch.setattr("war_env.train.runs.loop.plot_curves", lambda *_: None)
 
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from war_env.agents.adapters.importing import source_file
-from war_env.agents.base import Agent, PolicyAgent
+from war_env.agents.base import ASKED, Agent, PolicyAgent
 from war_env.agents.generators import seeded_globals
 from war_env.agents.loading import make_agent, make_agents
 from war_env.engine.state import Array
@@ -53,22 +53,23 @@ def with_version(spec: Any, champion: str) -> Any:
 def checked_fingerprints(run: Run, agents: Sequence[Agent], refuse: bool = True) -> dict[str, Any]:
     """Each agent's, for the record. One that differs from the run's last is refused."""
     named = {agent.name: agent for agent in agents}
-    fingerprints = {name: _fingerprint(agent) for name, agent in named.items()}
+    # A compiled heuristic is known by its number, which saves playing it.
+    prints = {
+        name: _fingerprint(at) if at.style == ASKED else at.style for name, at in named.items()
+    }
     if not (refuse and run.started and run.has_checkpoint):
-        return fingerprints
+        return prints
     starts = run.read_record()["starts"]
     with reading(run.record):
         kept = {name: old for at in starts for name, old in dict(at).get("opponents", {}).items()}
-        causes = {
-            name: _difference(kept[name], fingerprints[name]) for name in named if name in kept
-        }
+        causes = {at: _difference(kept[at], prints[at], named[at]) for at in named if at in kept}
     for name, cause in causes.items():
         if cause:
             raise InputError(
                 f"{name!r} is not the agent that the run in {run.folder} met: {cause}. Resume "
                 "with that agent, or pass same_opponents=False (--allow-changed-opponents)"
             )
-    return fingerprints
+    return prints
 
 
 def _fingerprint(agent: Agent) -> dict[str, Any]:
@@ -85,7 +86,10 @@ def _fingerprint(agent: Agent) -> dict[str, Any]:
     }
 
 
-def _difference(old: dict[str, Any], new: dict[str, Any]) -> str | None:
+def _difference(old: Any, new: Any, agent: Agent) -> str | None:
+    if isinstance(old, int):
+        return None if old == new else "that was a built-in heuristic"
+    new = _fingerprint(agent) if isinstance(new, int) else new
     for option in ("deterministic", "observation", "normalize"):
         if old[option] != new[option]:
             return f"that had {option}={old[option]!r}, and this has {new[option]!r}"

@@ -124,8 +124,10 @@ def test_a_replaced_file_or_a_function_under_a_heuristics_name_is_refused():
     replace(network, activation="ReLU").save("rival.npz")
     with pytest.raises(InputError, match=r"'rival\.npz' is not the agent that the run in run met"):
         train(run.settings(), "run", resume=True)
-    with pytest.raises(InputError, match="'saver' is not the agent"):
-        checked_fingerprints(run, [make_agent(lambda o, m: m.argmax(1), RULES, name="saver")])
+    for other in (lambda o, m: m.argmax(1), "lowest"):
+        for name in ("saver", "rival.npz"):
+            with pytest.raises(InputError, match=f"'{name}' is not the agent"):
+                checked_fingerprints(run, [make_agent(other, RULES, name=name)])
     train(run.settings(), "run", resume=True, same_opponents=False)
 
 
