@@ -81,7 +81,8 @@ class Settings:
     sparring_weight: float = within(1.0, 0.01, 100)  # multiplies their share of the league
 
     def __post_init__(self) -> None:
-        for name, validator in _validators(type(self)).items():
+        recipe: type = type(self)
+        for name, validator in _validators(recipe).items():
             try:
                 object.__setattr__(self, name, validator.validate_python(getattr(self, name)))
             except ValidationError as error:
@@ -183,7 +184,7 @@ def format_value(value: Any) -> str:
 
 
 @functools.cache
-def _validators(recipe: type[Settings]) -> dict[str, TypeAdapter[Any]]:
+def _validators(recipe: Any) -> dict[str, TypeAdapter[Any]]:
     kinds = get_type_hints(recipe)
     return {
         each.name: TypeAdapter(_schema(each.name, kinds[each.name], each.metadata.get("range")))

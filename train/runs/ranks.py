@@ -7,6 +7,7 @@ The first also keeps the folder. All must make the same calls in the same order,
 import atexit
 import contextlib
 import functools
+import importlib
 import os
 import secrets
 import socket
@@ -109,7 +110,7 @@ def joined() -> Ranks:
 
 @functools.cache
 def _joined() -> Ranks:
-    from torch import distributed
+    distributed: Any = importlib.import_module("torch.distributed")
 
     try:
         with _without_preempting():
