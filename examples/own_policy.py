@@ -1,6 +1,6 @@
 """Write a policy in a few lines, and score it against the simple heuristics.
 
-From this folder, `war-env evaluate own_policy:poacher` does the same.
+From this folder, `war-env evaluate own_policy:poacher --game three-wars` does the same.
 """
 
 import war_env

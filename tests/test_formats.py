@@ -150,7 +150,7 @@ def test_an_unfinished_run_says_so_and_its_checkpoint_plays(tmp_path):
     record["settings"]["steps"] *= 10
     run.record.write_text(json.dumps(record))
     advice = re.escape(f"checkpoint can play: give {run.checkpoint}")
-    with pytest.warns(UserWarning, match=f"from before it was resumed.*{advice}"):
+    with pytest.raises(InputError, match=f"is unfinished.*{advice}"):
         make_agent(run.folder)
     run.agent.unlink()
     run.model.unlink()

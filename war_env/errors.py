@@ -31,6 +31,8 @@ class GameOverError(InputError, RuntimeError):
 class AgentError(InputError, RuntimeError):
     """An agent raised, or chose something that is not an action."""
 
+    agent: str | None = None  # the name of the agent to blame, where a match knows it
+
 
 class MissingExtraError(ImportError):
     """An optional dependency is not installed."""

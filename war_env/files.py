@@ -149,10 +149,3 @@ def _copy_access(old: os.stat_result, path: Path) -> None:
         os.chown(path, old.st_uid, -1)
     with contextlib.suppress(OSError):  # some file systems have no modes
         path.chmod(stat.S_IMODE(old.st_mode))
-
-
-DRAFTS = TEMPORARY_FILES
-
-
-def clear_drafts(folder: Path) -> None:
-    """The next write to the folder does this."""

@@ -1,12 +1,14 @@
 """`war-env export`."""
 
 import numpy as np
+import onnx.parser
 import pytest
 from commands import war_env_prints
 from models import new_network
 from playing import positions
 
 from war_env import InputError, Rules, make_agent
+from war_env.agents.base.facts import Facts, ValueMeaning
 
 pytestmark = pytest.mark.slow
 
@@ -20,8 +22,7 @@ def test_an_agent_is_written_under_its_own_rules_and_can_be_evaluated(tmp_path):
     obs = np.array([game.observe(0) for game in positions(SHORT, 0, 10)])
     found, wanted = (make_agent(path).probabilities(obs) for path in (out, tmp_path))
     np.testing.assert_allclose(found, wanted, atol=1e-5)
-    rules = "--rule", "ranks=4", "--rule", "max_turns=20"
-    assert "saver" in war_env_prints("evaluate", out, "--games", 4, *rules)
+    assert "saver" in war_env_prints("evaluate", out, "--games", 4)
 
 
 def test_the_game_picks_a_champions_weights(tmp_path):
@@ -52,3 +53,18 @@ def test_a_runs_other_weights_are_not_written_over(name, tmp_path):
     with pytest.raises(InputError, match="already uses that file"):
         war_env_prints("export", tmp_path, "--out", kept)
     assert kept.read_bytes() == b"hours of training"
+
+
+def test_what_is_declared_of_a_file_from_elsewhere_is_recorded(tmp_path):
+    theirs, out = tmp_path / "theirs.onnx", tmp_path / "ours.onnx"
+    text = """<ir_version: 8, opset_import: ["" : 18]>
+        policy (float[n, 50] x) => (float[n, 3] y, float[n, 1] v)
+        <int64[3] three = {0, 1, 2}, int64[1] one = {3}>
+        { y = Gather<axis = 1>(x, three) v = Gather<axis = 1>(x, one) }"""
+    onnx.save(onnx.parser.parse_model(text), theirs)
+    with pytest.raises(InputError, match="--output"):
+        war_env_prints("export", theirs, "--out", out)
+    declared = "--output action_values --reward outcome --gamma 1 --game three-wars"
+    war_env_prints("export", theirs, "--out", out, *declared.split())
+    wanted = Facts(Rules.three_wars(), "table", "action_values", ValueMeaning("outcome", 1))
+    assert make_agent(out).facts == wanted

@@ -76,7 +76,8 @@ class OnnxAgent(ForwardPassAgent):
                 f"nothing says what its output {head!r} holds. Declare it with output= (--output), "
                 f"as one of {', '.join(OUTPUTS)}"
             )
-        if not np.allclose(found[head], again[head], 1e-3, 1e-3, equal_nan=True):
+        is_steady = np.allclose(found[head], again[head], 1e-3, 1e-3, equal_nan=True)
+        if self.model.draws and (output == "actions" or not is_steady):  # two draws can agree
             raise InputError(
                 "it draws random numbers, which a game's seed cannot decide. Export its logits, "
                 "which are then sampled, or its likeliest actions (deterministic=True in SB3)"
@@ -99,7 +100,6 @@ class OnnxAgent(ForwardPassAgent):
         rows, *value = found.values()
         if self.facts.output == "probabilities":
             rows = _without_empty_slots(rows)
-        rows = rows.ravel() if self.facts.output == "actions" else rows
         return Outputs(rows, value[0] if value else None, after or None)
 
     def to_onnx(self, path: PathLike) -> None:

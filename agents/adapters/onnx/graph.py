@@ -48,17 +48,18 @@ class _Input(NamedTuple):
         return cls(declared.name, np.dtype(_DTYPES.get(kind, kind)), shape, axis or 0, row)
 
     def fed(self, rows: Array) -> Array:
-        return np.asarray(np.moveaxis(rows, 0, self.axis), self.dtype, "C").reshape(self.shape)
+        return np.asarray(_moved(rows, 0, self.axis), self.dtype, "C").reshape(self.shape)
 
     def rows(self, values: Array) -> Array:
         shape = *self.row[: self.axis], -1, *self.row[self.axis :]
-        return np.moveaxis(values.reshape(shape), self.axis, 0)
+        return _moved(values.reshape(shape), self.axis, 0)
 
 
 class Graph:
     """docs/onnx.md says how its inputs are read. With `any_state`, a state may have any name."""
 
-    def __init__(self, content: bytes, any_state: bool = False) -> None:
+    def __init__(self, content: bytes, any_state: bool, fixed_cost: bool) -> None:
+        self._fixed_cost, self._timed = fixed_cost, set[int]()  # numbers of games
         self._session = new_session(content)
         inputs = sorted(self._session.get_inputs(), key=lambda each: each.name in _NAMED)
         shape = _shape(inputs[0]) if inputs else ()
@@ -74,6 +75,7 @@ class Graph:
         self.input_size = shape[-1]
         self._batch = shape[0] if len(shape) == 2 else 1
         self._step = _ROWS_AT_ONCE if self._batch == -1 else self._batch
+        self._running: list[None] = []  # an item for each thread
         self._inputs = [_Input.of(each, self._batch) for each in inputs]
         self._state = self._inputs[1 : 1 + len(state)]
         self._state_pairs = list(zip(self._state, self._next_state, strict=True))
@@ -91,9 +93,12 @@ class Graph:
         """Those of `heads` that have a row for each game, and the next state."""
         named = self._inputs[1 + len(state) :]
         given = obs, *state, *(starts if each.name == STARTS else masks for each in named)
-        blocks = []
+        blocks: list[dict[str, Array]] = []
         for rows in _split(given, max(self._step, _ROWS_AT_ONCE)):
-            blocks += within_time(functools.partial(self._blocks, heads, rows), len(rows[0]))
+            turn, games = functools.partial(self._blocks, heads, rows), len(rows[0])
+            blocks += turn(None) if games in self._timed else within_time(turn, games)
+            if self._fixed_cost:
+                self._timed.add(games)
         found = {
             name: np.concatenate([block[name] for block in blocks])
             for name in (*heads, *self._next_state)
@@ -106,18 +111,21 @@ class Graph:
 
     def _blocks(self, heads: Sequence[str], given: Sequence[Array], options: Any) -> list[Any]:
         """Games that do not fit in memory together are taken a few at a time."""
-        step = self._step
-        try:
-            return [self._block(heads, rows, options) for rows in _split(given, step)]
-        except Exception as error:
-            if "Available memory" not in str(error):
-                raise
-        if self._batch != -1 or min(step, len(given[0])) == 1:
-            raise InputError(
-                f"it is too large: the limit is {TENSOR_BYTES // 2**20} MiB of tensors"
-            )
-        self._step = max(min(step, len(given[0])) // 4, 1)
-        return self._blocks(heads, given, options)
+        while True:
+            step = min(self._step, len(given[0]))
+            self._running.append(None)
+            try:
+                return [self._block(heads, rows, options) for rows in _split(given, step)]
+            except Exception as error:
+                if "Available memory" not in str(error):
+                    raise
+                if self._batch == -1 and step > 1:
+                    self._step = -(-step // 4)
+                elif len(self._running) == 1:  # or other threads may have held the memory
+                    limit = f"{TENSOR_BYTES // 2**20} MiB of tensors"
+                    raise InputError(f"it is too large: the limit is {limit}") from None
+            finally:
+                self._running.pop()
 
     def _block(
         self, heads: Sequence[str], given: Sequence[Array], options: Any
@@ -139,6 +147,10 @@ class Graph:
         return found
 
 
+def _moved(values: Array, axis: int, place: int) -> Array:
+    return values if axis == place else np.moveaxis(values, axis, place)  # which is slow
+
+
 def _split(given: Sequence[Array], step: int) -> list[list[Array]]:
     return [[values[at : at + step] for values in given] for at in range(0, len(given[0]), step)]
 
@@ -152,7 +164,7 @@ def _next_values(state: list[str], outputs: list[str], any_name: bool) -> list[s
     found: list[str] = []
     for index, name in enumerate(state):
         names = f"next_{name}", f"{name}_out", re.sub(r"_in(?=_|\d|$)", "_out", name)
-        fitting = [each for each in names if each in outputs]
+        fitting = [each for each in names if each in outputs and each != name]
         if len(outputs) > len(state) and (any_name or _STATE_NAME.fullmatch(name)):
             fitting.append(outputs[index - len(state)])
         if not fitting or fitting[0] in found:

@@ -11,23 +11,24 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from war_env.agents.adapters.onnx.graph import Graph
-from war_env.agents.adapters.onnx.limits import try_loading
+from war_env.agents.adapters.onnx.limits import has_fixed_cost, try_loading
 from war_env.agents.archives import MAX_UNPACKED_BYTES
 from war_env.agents.base.facts import Facts, ValueMeaning
 from war_env.errors import InputError, require_extra, true_or_false
 from war_env.files import PathLike, atomic_write
-from war_env.formats import ONNX_AGENT, refuse_other_kinds
+from war_env.formats import ONNX_AGENT
 from war_env.version import VERSION
 
 _KEY = "war_env"  # of our JSON, among the file's metadata
 _LIMIT = f"the limit is {MAX_UNPACKED_BYTES // 2**20} MiB"
+_RANDOM = "Random", "Multinomial", "Bernoulli"
 _SAVED_NETWORK = {"module.policy.layers.0.weight", "module.critic.layers.0.weight"}
 
 _safe_to_load: set[bytes] = set()  # see `_structure`
 
 
 class OnnxPolicy:
-    """The bytes of an ONNX file, ready to run. Only one that is `trusted` is loaded untried."""
+    """The bytes of an ONNX file, ready to run. A `trusted` one skips the trial of its loading."""
 
     facts = Facts()  # what its record makes certain
     stated = Facts()  # the whole record, which is certain too if a run wrote it
@@ -39,19 +40,23 @@ class OnnxPolicy:
         require_extra("onnx", "onnx", "onnxruntime")
         self.content = content
         try:
-            model = _checked_model(content)
+            model, operators = _checked_model(content)
+            self.draws = any(name.startswith(_RANDOM) for name in operators)
             if record := {entry.key: entry.value for entry in model.metadata_props}.get(_KEY):
                 self._read(json.loads(record), model)
+            if _lower_opset(model, operators):
+                content = model.SerializeToString()
             if (structure := _structure(model)) not in _safe_to_load and not trusted:
                 try_loading(content)
             _safe_to_load.add(structure)
-            self.graph = Graph(content, any_state=bool(record))
+            fixed_cost = not self.draws and has_fixed_cost(model.graph)
+            self.graph = Graph(content, any_state=bool(record), fixed_cost=fixed_cost)
         except InputError as error:
             raise InputError(f"cannot load {name}: {error}") from None
         except Exception as error:  # a damaged file can raise nearly anything
             fault = "is not a whole ONNX model that can run"
-            if "opset" in str(error).lower():
-                fault = "has an opset that onnxruntime cannot run: export it with opset_version=18"
+            if "ValidateOpset" in str(error) or "IR version" in str(error):
+                fault = "is too new for onnxruntime: upgrade that, or export with opset_version=18"
             raise InputError(f"{name} {fault}: {error}") from error
 
     def _read(self, about: dict[str, Any], model: Any) -> None:
@@ -73,14 +78,6 @@ class OnnxPolicy:
             names = {each.name for each in model.graph.initializer}
             if facts.value == ValueMeaning("lead", 0.998) and not names >= _SAVED_NETWORK:
                 self.facts = replace(self.facts, value=None)
-
-    @property
-    def rules(self) -> Any:
-        return self.facts.rules
-
-    @property
-    def observation(self) -> str | None:
-        return self.facts.observation
 
     def __reduce__(self) -> tuple[object, ...]:
         return OnnxPolicy, (self.content, "the ONNX file", True), {"facts": self.facts}
@@ -108,7 +105,6 @@ class OnnxPolicy:
     def load(cls, source: PathLike | BinaryIO, name: object = None) -> "OnnxPolicy":
         if not isinstance(source, str | os.PathLike):
             return cls(source.read(MAX_UNPACKED_BYTES + 1), name or "the ONNX file")
-        refuse_other_kinds(source, ONNX_AGENT.name)
         try:
             with Path(source).open("rb") as file:
                 return cls.load(file, source)
@@ -123,7 +119,8 @@ class OnnxPolicy:
         file.write(self.content)
 
 
-def _checked_model(content: bytes) -> Any:
+def _checked_model(content: bytes) -> tuple[Any, set[str]]:
+    """The model, and the operators that it uses."""
     import onnx
 
     if len(content) > MAX_UNPACKED_BYTES:
@@ -131,7 +128,9 @@ def _checked_model(content: bytes) -> Any:
     model = onnx.load_model_from_string(content)
     if not model.graph.output:
         raise ValueError("it has no graph")
+    operators = set()
     for part in _parts(model):
+        operators.add(getattr(part, "op_type", ""))
         if isinstance(part, onnx.TensorProto) and (part.data_location or part.external_data):
             raise InputError(
                 "it refers to outside files for its weights, and those are never opened. Save it "
@@ -141,22 +140,34 @@ def _checked_model(content: bytes) -> Any:
         values = math.prod(max(getattr(size, "dim_value", size), 1) for size in dims)
         if 4 * values > MAX_UNPACKED_BYTES:
             raise InputError(f"it is too large: one of its tensors has {values:,} values; {_LIMIT}")
-        if _escapes_the_arena(part):
+        if _makes_text(part) or "Unique" in operators:
             raise InputError("it uses text or Unique, whose memory onnxruntime cannot limit")
-    return model
+    return model, operators
 
 
-def _escapes_the_arena(part: Any) -> bool:
+def _makes_text(part: Any) -> bool:
     import onnx
 
     text = onnx.TensorProto.STRING
     if isinstance(part, onnx.AttributeProto):
-        return "string" in part.name or (part.name == "to" and part.i == text)
-    return getattr(part, "data_type", 0) == text or getattr(part, "op_type", "") == "Unique"
+        return bool("string" in part.name or (part.name == "to" and part.i == text))
+    return bool(getattr(part, "data_type", 0) == text)
+
+
+def _lower_opset(model: Any, operators: set[str]) -> bool:
+    """onnx writes its newest by default, which onnxruntime may lack. An older one can be equal."""
+    from onnx import defs
+
+    for opset in model.opset_import:
+        if not opset.domain and opset.version == defs.onnx_opset_version():
+            changed = (defs.get_schema(name).since_version for name in filter(defs.has, operators))
+            opset.version = max([18, *changed])
+            return True
+    return False
 
 
 def _structure(model: Any) -> bytes:
-    """A digest of all that decides how it loads, which a run's snapshots share. It strips it."""
+    """Strip a model to what decides how it loads, which a run's snapshots share, and hash that."""
     del model.metadata_props[:]
     for weights in model.graph.initializer:
         if weights.data_type == weights.FLOAT:

@@ -9,7 +9,7 @@ import os
 import sys
 from typing import Any
 
-TENSOR_BYTES = 256 * 2**20  # beside the weights
+TENSOR_BYTES = 128 * 2**20  # beside the weights
 LOAD_BYTES, LOAD_SECONDS = 512 * 2**20, 5
 
 

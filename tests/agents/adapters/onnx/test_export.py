@@ -24,7 +24,7 @@ from torch import nn
 import war_env
 from war_env import InputError, Rules, make_agent, policy
 from war_env.agents.adapters.onnx.export import export_module
-from war_env.agents.base import ValueMeaning
+from war_env.agents.base.facts import Facts, ValueMeaning
 from war_env.agents.inputs import Inputs
 from war_env.engine.rules import resolve_rules
 
@@ -53,12 +53,13 @@ def test_a_module_is_exported_in_silence_and_left_as_it_was(form, exported, capf
     if form is Attention:
         net(torch.tensor(TABLES))  # it now holds a result, as in training
     before = global_generators()
-    agent = exported(policy(net))
+    meaning = {} if isinstance(net, Lstm) else {"reward": "outcome", "gamma": 1}
+    agent = exported(policy(net, **meaning))
     assert all(part.training for part in net.modules())
     assert global_generators() == before
     assert capfd.readouterr() == ("", "")
     assert (agent.rules, agent.observation) == (Rules(), "table")
-    assert (agent.critic is None) == isinstance(net, Lstm)
+    assert agent.critic == (ValueMeaning(**meaning) if meaning else None)
     assert_answers_alike(answers_of(agent), expected_of(net))
     assert b"own_modules" not in agent.model.content
 
@@ -72,7 +73,7 @@ def test_the_champions_probabilities_and_values_stay_within_1e_5(game, exported)
     assert np.abs(agent.probabilities(obs) - original.probabilities(obs)).max() < 1e-5
     assert np.abs(agent.value(obs) - original.value(obs)).max() < 1e-5
     assert (agent.rules, agent.observation) == (original.rules, original.observation)
-    assert agent.critic == (original.critic.reward, original.critic.gamma)
+    assert agent.facts == original.facts
 
 
 @pytest.mark.parametrize(
@@ -95,11 +96,28 @@ def test_the_options_of_policy_are_kept(exported):
     assert agent.deterministic
 
 
-def test_undeclared_probabilities_are_warned_of_and_played_as_before(exported):
-    original = policy(nn.Sequential(seeded(nn.Linear, 50, 3), nn.Softmax(-1)))
-    with pytest.warns(UserWarning, match="look like probabilities"):
-        agent = exported(original)
-    assert_answers_alike(answers_of(agent), answers_of(original))
+class Likeliest(nn.Linear):
+    def forward(self, obs):
+        return super().forward(obs).argmax(1)
+
+
+def test_each_kind_of_output_is_played_as_it_was(exported):
+    layer = seeded(nn.Linear, 50, 3)
+    with torch.no_grad():
+        probs = layer(torch.tensor(TABLES)).softmax(1).numpy()
+    for original, wanted in [
+        (policy(nn.Sequential(layer, nn.Softmax(-1))), probs),
+        (policy(layer, output="action_values"), np.eye(3)[probs.argmax(1)]),
+        (policy(seeded(Likeliest, 50, 3)), np.eye(3)[probs.argmax(1)]),
+    ]:
+        np.testing.assert_allclose(exported(original).probabilities(TABLES), wanted, atol=1e-5)
+
+
+def test_the_file_records_what_is_known_of_the_agent_and_no_more(exported):
+    agent = exported(policy(seeded(Valued)))
+    assert (agent.critic, agent.gives_value) == (None, True)
+    network = dataclasses.replace(new_network(), trained_against=("lowest", "poacher"))
+    assert exported(make_agent(network)).facts.trained_against == ("lowest", "poacher")
 
 
 def test_it_plays_without_torch_or_the_modules_source(tmp_path):
@@ -145,7 +163,7 @@ class Broken(Valued):
 )
 def test_a_module_that_cannot_be_exported_is_refused_with_the_cause(fault, cause, capfd):
     with pytest.raises(InputError, match=f"cannot be exported.*{cause}"):
-        export_module(seeded(Broken, fault), Rules(), "table")
+        export_module(seeded(Broken, fault), Facts(Rules(), "table", "logits"))
     assert capfd.readouterr() == ("", "")
 
 
