@@ -10,9 +10,7 @@ from war_env.errors import InputError
 
 def check_action(action: Any, count: int) -> int:
     """One action as an int. It takes what `Discrete(count)` contains, except for bools."""
-    if type(action) is int:
-        number = action
-    elif isinstance(action, np.integer):
+    if type(action) is int or isinstance(action, np.integer):
         number = int(action)
     else:
         value = _as_array(action)

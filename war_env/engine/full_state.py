@@ -13,10 +13,6 @@ from war_env.jit.compiled import kernel
 _SCALED_RANKS = np.array([(card // 4 + 1) / RANK_COUNT for card in range(PLACES)], np.float32)
 
 
-def full_state_size(kind: Kind, rules: Rules) -> int:
-    return 2 * kind.size(rules) + 4 * PLACES
-
-
 def full_states(games: Array, seats: int, kind: Kind, rules: Rules) -> Array:
     """A row for each of a game's first `seats` seats, game by game.
 
@@ -25,7 +21,7 @@ def full_states(games: Array, seats: int, kind: Kind, rules: Rules) -> Array:
     """
     size, rows = kind.size(rules), np.arange(len(games))
     views = [observe_rows(games, rows, seat, kind, rules)[0] for seat in range(2)]
-    states = np.zeros((len(games) * seats, full_state_size(kind, rules)), np.float32)
+    states = np.zeros((len(games) * seats, 2 * size + 4 * PLACES), np.float32)
     for seat in range(seats):
         states[seat::seats, :size] = views[seat]
         states[seat::seats, size : 2 * size] = views[1 - seat]

@@ -41,12 +41,6 @@ class Kind:
         """Its position in `KINDS`, by which compiled code tells kinds apart."""
         return list(KINDS).index(self.name)
 
-    def spans(self, rules: Rules) -> dict[str, slice]:
-        spans, start = {}, 0
-        for name, field in self.fields.items():
-            spans[name] = slice(start, start := start + field.width(rules.hand_size))
-        return spans
-
     def size(self, rules: Rules) -> int:
         return _width(self, rules.hand_size)
 
@@ -79,7 +73,10 @@ def observation_kind(size: int, rules: Rules) -> str | None:
 
 def fields(rules: Rules, observation: str = "memory") -> dict[str, slice]:
     """The index range of each field of this kind of observation under `rules`, in order."""
-    return kind_named(observation).spans(rules)
+    spans, start = {}, 0
+    for name, field in kind_named(observation).fields.items():
+        spans[name] = slice(start, start := start + field.width(rules.hand_size))
+    return spans
 
 
 def observation_size(rules: Rules, observation: str = "memory") -> int:
@@ -258,7 +255,7 @@ def _rules_of_hand_in(values: NDArray[np.float32]) -> Rules:
 
 def view_of(values: NDArray[np.float32], rules: Rules) -> View:
     """`decode`, for observations that need no check."""
-    spans, scales = TABLE.spans(rules), _scales(rules)
+    spans, scales = fields(rules, "table"), _scales(rules)
 
     def counts(name: str, scale: float) -> NDArray[np.int64]:
         return np.rint(values[..., spans[name]].astype(np.float64) * scale).astype(np.int64)

@@ -35,7 +35,7 @@ class WarBase:
 
     def _adopt(self, core: Core, **options: object) -> None:
         """Options become attributes, since Gymnasium's wrappers set only those that an env has."""
-        vars(self).update(options, rules=core.rules, observation=core.observation, _core=core)
+        vars(self).update(options, rules=core.rules, observation=core.kind.name, _core=core)
 
     def _set_render_mode(self, mode: str | None) -> None:
         old: Renderer | None = vars(self).get("_renderer")

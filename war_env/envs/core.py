@@ -1,6 +1,7 @@
 """A batch of episodes against a pool of opponents. Every env is an adapter over this."""
 
 import itertools
+import operator
 import threading
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -17,16 +18,16 @@ from war_env.engine import batch
 from war_env.engine.actions import check_action, check_actions
 from war_env.engine.cards import Piles, parse_deal
 from war_env.engine.chance import seed_key
-from war_env.engine.full_state import full_state_size, full_states
+from war_env.engine.full_state import full_states
 from war_env.engine.game import Game
 from war_env.engine.layout import kind_named, lower_bounds
 from war_env.engine.reward import REWARDS
 from war_env.engine.rules import Rules
-from war_env.engine.state import GAME, NO_LIMIT, Array, new_games
+from war_env.engine.state import GAME, NO_LIMIT, PLACES, Array, new_games
 from war_env.envs import episodes
 from war_env.envs.buffers import Buffers
 from war_env.envs.episodes import OPPONENT_ACTION, OPPONENT_INDEX, RESULT
-from war_env.errors import InputError, one_of, whole_number
+from war_env.errors import InputError, items_of, one_of, real_number, whole_number
 from war_env.jit.threads import share_rows, thread_count
 
 SELF = "self"  # the opponent that gives the caller both seats
@@ -44,9 +45,7 @@ class LiveGame(Game):
     """An env's own game, which only the env may move. Its copies are plain games."""
 
     def step(self, action_0: int | None = None, action_1: int | None = None) -> None:
-        raise InputError(
-            "this game belongs to an env: step the env, or a copy.deepcopy of the game"
-        )
+        raise InputError("this game belongs to an env: step the env, or a copy of the game")
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Game.from_records, (self.rules, self.records)
@@ -97,10 +96,8 @@ class Core:
             )
         self.seats = 2 if both_seats else 1
         self.rules = rules
-        self.observation = observation
         self.kind = kind_named(observation)
         self.observation_size = self.kind.size(rules)
-        self.state_size = full_state_size(self.kind, rules)
         self.action_count = rules.action_count
         self._require_room([])
         threads = thread_count(num_threads)
@@ -109,11 +106,8 @@ class Core:
         self.episodes = np.zeros(len(self.games), episodes.EPISODE)
         self.episodes["observation"] = self.kind.number
         self.episodes["pays_lead"] = one_of("reward", reward, REWARDS) == "lead"
-        self.episodes["max_steps"] = (
-            NO_LIMIT
-            if max_steps in (None, -1)
-            else min(whole_number("max_episode_steps", max_steps, 1), NO_LIMIT)
-        )
+        limit = NO_LIMIT if max_steps in (None, -1) else max_steps  # `make_vec` may pass -1
+        self.episodes["max_steps"] = min(whole_number("max_episode_steps", limit, 1), NO_LIMIT)
         self.rows = np.arange(size)
         self.started = self._playing = False
         self._buffers = Buffers((size, self.observation_size))
@@ -131,16 +125,16 @@ class Core:
         vars(self).update(state, lock=threading.RLock())
 
     def observation_space(self) -> spaces.Box:
-        space = spaces.Box(lower_bounds(self.rules, self.observation), 1, dtype=np.float32)
-        setattr(space, SPACE_KIND, self.observation)  # a model keeps its space, even in its zip
+        space = spaces.Box(lower_bounds(self.rules, self.kind.name), 1, dtype=np.float32)
+        setattr(space, SPACE_KIND, self.kind.name)  # a model keeps its space, even in its zip
         return space
 
     def action_space(self) -> spaces.Discrete[np.int64]:
         return spaces.Discrete(self.action_count)
 
     def state_space(self) -> spaces.Box:
-        low = np.tile(lower_bounds(self.rules, self.observation), 2)
-        return spaces.Box(np.pad(low, (0, self.state_size - len(low))), 1, dtype=np.float32)
+        low = np.tile(self.observation_space().low, 2)
+        return spaces.Box(np.pad(low, (0, 4 * PLACES)), 1, dtype=np.float32)
 
     def state(self) -> Array:
         """Each row's game with its hidden cards, from that row's seat."""
@@ -162,9 +156,7 @@ class Core:
         if self.seats == 2:
             if is_self(opponent) and weights is None:
                 return
-            raise InputError(
-                "an env made with opponent='self' has no opponent to change: make a new env"
-            )
+            raise InputError("a self-play env has no opponent to change: make a new env")
         if any(map(is_self, opponent if isinstance(opponent, list | tuple) else [opponent])):
             raise InputError(
                 "'self' gives each game two rows, so it is passed alone when a vector env is "
@@ -177,12 +169,8 @@ class Core:
         pool = np.zeros(len(agents), episodes.POOL)
         pool["style"], pool["up_to"] = driver.styles, _running_shares(weights, len(agents))
         with self.lock:
-            staying = [
-                index
-                for index, (old, new) in enumerate(zip(self.opponents, agents, strict=False))
-                if old is new
-            ]
             if self.started:
+                staying = np.flatnonzero(list(map(operator.is_, self.opponents, agents)))
                 before = self.episodes["opponent"].copy()
                 replaced = np.flatnonzero(~np.isin(before, staying))
                 episodes.draw_opponents(self.episodes, pool, replaced)
@@ -331,9 +319,7 @@ class Core:
 
     def _require_whole_games(self, rows: Array) -> None:
         if self.seats == 2 and not np.array_equal(rows[::2] ^ 1, rows[1::2]):
-            raise InputError(
-                "rows 2i and 2i + 1 are one game: step or reset both of them, or neither"
-            )
+            raise InputError("rows 2i and 2i + 1 are one game: step or reset both, or neither")
 
     def _require_room(self, opponents: Sequence[Agent]) -> None:
         per_row = GAME.itemsize // self.seats + 4 * _OBSERVATION_COPIES * self.observation_size
@@ -372,11 +358,8 @@ def _info(mask: Any, index: Any, action: Any, result: Any, at_limit: Any) -> dic
 
 
 def _running_shares(weights: Sequence[float] | None, count: int) -> Array:
-    try:
-        shares = np.ones(count) if weights is None else np.array(weights, np.float64)
-    except (TypeError, ValueError):
-        shares = np.zeros(0)
-    if shares.shape != (count,) or not (0 < shares.sum() < np.inf) or shares.min() < 0:
+    given = [1] * count if weights is None else items_of(weights)
+    running = np.cumsum([real_number("each of the weights", weight, 0) for weight in given])
+    if len(running) != count or not 0 < running[-1] < np.inf:
         raise InputError(f"weights must be {count} numbers of 0 or more, not all 0; got {weights}")
-    running = shares.cumsum()
     return np.asarray(running / running[-1])

@@ -151,7 +151,7 @@ def test_half_a_game_cannot_be_reset():
     env = both_seats(4)
     env.reset(seed=0)
     for mask in ([1, 0, 0, 0], [0, 1, 1, 0], [1, 1, 0, 1]):
-        with pytest.raises(InputError, match="reset both of them, or neither"):
+        with pytest.raises(InputError, match="reset both, or neither"):
             env.reset(options={"reset_mask": np.array(mask, bool)})
     sb3 = WarVecEnv(2, "self")
     sb3.set_options([{"deal": (["2C"], ["3C"])}, {"deal": (["2C"], ["4C"])}])
