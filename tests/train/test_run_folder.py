@@ -230,7 +230,7 @@ def test_a_run_is_never_overwritten_or_mixed_with_another(run, changes, options,
     ("file", "text", "message"),
     [
         ("checkpoint.zip", "PK", "cannot resume from"),
-        ("metrics.csv", "steps;time/fps\n64;1,5", "cannot read .* Move it away"),
+        ("metrics.csv", "steps;time/fps\n64;1.5\n", "cannot read .* Move it away"),
         ("run.json", "{", "cannot read"),
         ("run.json", "[]", "cannot read"),
         pytest.param("run.json", "[" * 100_000, "cannot read", id="nested"),

@@ -3,7 +3,7 @@
 import numbers
 from collections import deque
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -32,21 +32,19 @@ Build = Callable[[VecEnv], BaseAlgorithm]
 _RECENT_GAMES = 100  # as for SB3's own means
 
 
+@dataclass
 class SB3Learner:
+    name: str
+    build: Build
+    new_env: Callable[[Sequence[Agent]], "TrainingEnv"]
+    opponents: Sequence[Agent]
+    seed: int
     trained_against: tuple[str, ...] = ()
 
-    def __init__(
-        self,
-        name: str,
-        build: Build,
-        new_env: Callable[[Sequence[Agent]], "TrainingEnv"],
-        opponents: Sequence[Agent],
-        seed: int,
-    ) -> None:
-        self._name, self._build, self._new_env = name, build, new_env
-        self.env = new_env(opponents)
-        self.model = new_model(build, self.env, seed)
-        self._saved = NetworkAgent(name, self.env.rules, self.snapshot())
+    def __post_init__(self) -> None:
+        self.env = self.new_env(self.opponents)
+        self.model = new_model(self.build, self.env, self.seed)
+        self._saved = NetworkAgent(self.name, self.env.rules, self.snapshot())
         found = wrapping_of(self.model)
         if found.normalizers:
             raise self._unsaved("normalises the observations (VecNormalize's norm_obs=True)")
@@ -56,8 +54,8 @@ class SB3Learner:
             raise self._unsaved("has a policy that chooses in its own way")
         if (env := self.model.get_env()) and env.unwrapped is not self.env.games:
             raise InputError(
-                f"recipe {name} learns in an env of its own, which the run's opponents, rules and "
-                "reward do not reach: give the model the env that build is given"
+                f"recipe {self.name} learns in an env of its own, which the run's opponents, "
+                "rules and reward do not reach: give the model the env that build is given"
             )
 
     @property
@@ -98,7 +96,7 @@ class SB3Learner:
         for name in ("activation", "layers", "input_size"):
             if (ours := getattr(self._saved.network, name)) != (theirs := getattr(network, name)):
                 raise InputError(
-                    f"recipe {self._name} builds a network with {name}={ours}, "
+                    f"recipe {self.name} builds a network with {name}={ours}, "
                     f"so it cannot start from one with {theirs}"
                 )
         for layer, (weights, biases) in zip(linear_layers(policy)[0], network.dense, strict=True):
@@ -115,7 +113,7 @@ class SB3Learner:
         self.env.on_game = on_game
 
     def exploiter(self, target: Agent, seed: int) -> "SB3Learner":
-        rival = SB3Learner(self._name, self._build, self._new_env, [target], seed)
+        rival = replace(self, opponents=[target], seed=seed)
         rival.model.policy.load_state_dict(self.model.policy.state_dict())
         return rival
 
@@ -148,7 +146,7 @@ class SB3Learner:
 
     def _unsaved(self, cause: str) -> InputError:
         return InputError(
-            f"recipe {self._name} {cause}, which agent.npz cannot hold, so the agent that "
+            f"recipe {self.name} {cause}, which agent.npz cannot hold, so the agent that "
             "is saved and scored would not be the one that learns. Drop that, or call the "
             "model's own learn and give evaluate the live model"
         )

@@ -59,15 +59,11 @@ def load_checkpoint(path: Path, model: Learner, league: League | None, champion:
                     weights = archive.read(_file_of(member, archive))
                     member.network = model.read_snapshot(io.BytesIO(weights))
             league.restore(members)
-        return [
-            {
-                "steps": whole_number("a score's steps", point["steps"], 0),
-                "scores": {
-                    renamed.get(at, at): float(each) for at, each in point["scores"].items()
-                },
-            }
-            for point in progress["scores"]
-        ]
+        scores = Scores()
+        for point in progress["scores"]:
+            named = {renamed.get(name, name): float(at) for name, at in point["scores"].items()}
+            scores.append({"steps": whole_number("steps", point["steps"], 0), "scores": named})
+        return scores
 
 
 def _file_of(member: Member, archive: zipfile.ZipFile) -> str:

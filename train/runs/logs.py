@@ -8,6 +8,7 @@ import time
 from collections.abc import Iterator, Mapping
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 from tensorboard.compat.proto.event_pb2 import Event, SessionLog
 from tensorboard.compat.proto.summary_pb2 import Summary
@@ -54,34 +55,24 @@ class MetricsTable:
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        self._columns, self._lines = ["steps"], list[str]()
-        self._new_rows: dict[int, dict[str, float]] = {}
+        self._rows: dict[int, dict[str, Any]] = {}
 
     def keep_up_to(self, taken: int) -> None:
         """Take the earlier starts' rows, but for those beyond the checkpoint or cut short."""
-        if not (taken and self._path.is_file()):
-            return
-        with reading(self._path, ". Move it away to resume without it"):
-            whole, _, _ = self._path.read_bytes().rpartition(b"\n")
-            head, *lines = whole.decode("utf-8-sig").splitlines() or ["steps"]
-            self._columns = next(csv.reader([head]))
-            if self._columns[0] != "steps":
-                raise ValueError("its first column is not steps")
-            lines = [line for line in lines if line.count(",") == len(self._columns) - 1]
-            self._lines = [line for line in lines if int(line.partition(",")[0]) <= taken]
+        if taken and self._path.is_file():
+            with reading(self._path, ". Move it away to resume without it"):
+                whole, _, _ = self._path.read_bytes().rpartition(b"\n")
+                for row in csv.DictReader(whole.decode("utf-8-sig").splitlines()):
+                    if None not in (*row, *row.values()) and int(row["steps"]) <= taken:
+                        self._rows[int(row["steps"])] = row
 
     def add(self, steps: int, metrics: Mapping[str, float]) -> None:
-        row = self._new_rows.setdefault(steps, {"steps": steps})
+        row = self._rows.setdefault(steps, {"steps": steps})
         row.update(zip(escape_formulas(metrics), metrics.values(), strict=True))
 
     def save(self) -> None:
-        """Earlier rows are kept as text, since a long run has many and saves often."""
-        rows = self._new_rows.values()
-        if added := [name for name in dict.fromkeys(chain(*rows)) if name not in self._columns]:
-            self._columns += added
-            self._lines = [line + "," * len(added) for line in self._lines]
-        self._lines += [",".join(str(row.get(name, "")) for name in self._columns) for row in rows]
-        self._new_rows.clear()
-        head = io.StringIO()
-        csv.writer(head, lineterminator="").writerow(self._columns)
-        write_text(self._path, "\n".join([head.getvalue(), *self._lines, ""]))
+        text, rows = io.StringIO(), self._rows.values()
+        writer = csv.DictWriter(text, dict.fromkeys(chain(["steps"], *rows)), lineterminator="\n")
+        writer.writeheader()
+        writer.writerows(rows)
+        write_text(self._path, text.getvalue())
