@@ -181,6 +181,12 @@ def test_the_api_page_lists_real_names_and_all_of_the_roots():
     assert {name for module, name in listed if module == "war_env"} == set(war_env.__all__)
 
 
+def test_each_path_on_the_api_page_is_a_file_at_that_path():
+    for module in {module for module, _ in listed_api()}:
+        path = ROOT.joinpath(*module.split("."))
+        assert path.with_suffix(".py").is_file() or (path / "__init__.py").is_file(), module
+
+
 @each_of([*PAGES, *sorted((ROOT / "examples").rglob("*.py"))])
 def test_whatever_the_manual_and_the_examples_name_is_on_the_api_page(page):
     text, listed = page.read_text(), listed_api()
