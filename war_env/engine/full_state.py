@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from war_env.engine.batch import observe_rows
 from war_env.engine.encode import RANK_COUNT
-from war_env.engine.layout import Kind
+from war_env.engine.layout import Kind, observe
 from war_env.engine.piles import place_in_pile
 from war_env.engine.rules import Rules
 from war_env.engine.state import PLACES, Array
@@ -19,25 +18,22 @@ def full_states(games: Array, seats: int, kind: Kind, rules: Rules) -> Array:
     It has both observations, the ranks in both piles, and those in both parts of the pot.
     Each pair is (mine, theirs).
     """
-    size, rows = kind.size(rules), np.arange(len(games))
-    views = [observe_rows(games, rows, seat, kind, rules)[0] for seat in range(2)]
-    states = np.zeros((len(games) * seats, 2 * size + 4 * PLACES), np.float32)
-    for seat in range(seats):
-        states[seat::seats, :size] = views[seat]
-        states[seat::seats, size : 2 * size] = views[1 - seat]
-    _write_ranks(games, seats, states, 2 * size)
+    states = np.empty((len(games) * seats, 2 * kind.size(rules) + 4 * PLACES), np.float32)
+    _write_states(games, seats, kind.number, kind.size(rules), states)
     return states
 
 
 @kernel
-def _write_ranks(games: Array, seats: int, states: Array, start: int) -> None:
+def _write_states(games: Array, seats: int, kind: int, size: int, states: Array) -> None:
     for row in range(len(states)):
-        game = games[row // seats]
+        game, state = games[row // seats], states[row]
         table, cards = game.table, game.hidden.card
+        state[2 * size :] = 0
         for side in range(2):
-            owner = (row % seats) ^ side
-            pile, pot = start + side * PLACES, start + (2 + side) * PLACES
-            for depth in range(table.pile_size[owner]):
-                states[row, pile + depth] = _SCALED_RANKS[cards[place_in_pile(table, owner, depth)]]
-            for index in range(table.laid[owner] * table.at_war):
-                states[row, pot + index] = _SCALED_RANKS[cards[table.pot[owner, index]]]
+            seat = (row % seats) ^ side
+            observe(table, seat, game.seats[seat].hand, state[side * size :], kind)
+            pile, pot = 2 * size + side * PLACES, 2 * size + (2 + side) * PLACES
+            for depth in range(table.pile_size[seat]):
+                state[pile + depth] = _SCALED_RANKS[cards[place_in_pile(table, seat, depth)]]
+            for index in range(table.laid[seat] * table.at_war):
+                state[pot + index] = _SCALED_RANKS[cards[table.pot[seat, index]]]
