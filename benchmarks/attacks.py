@@ -91,7 +91,7 @@ def solver_row(game: str, method: str, score: float, result: str) -> Row:
 
 def improved_row(folder: Path, game: str, learnt: Any = None) -> Row:
     """As `exploit` makes its look-ahead, from a learnt response or else the solver's networks."""
-    from war_env.train.exploit import critic, exploiter_settings, start
+    from war_env.train.exploit import DEALS, critic, exploiter_settings, start
 
     target, whose = war_env.make_agent("solver", game), "learnt" if learnt else "own"
     first = learnt or target.method.critic.network
@@ -99,7 +99,7 @@ def improved_row(folder: Path, game: str, learnt: Any = None) -> Row:
     settings = exploiter_settings().changed(own | {"steps": 6 * IMPROVING_MOVES})
     fitted, _ = critic.fitted_critic(target, start.Start(settings, None, ""), first, lambda *_: 0)
     fitted.save(folder / f"look-ahead-{game}-{whose}.npz")
-    match = war_env.evaluate(critic.look_ahead_with(fitted, target), target, SCORED, SEED, game)
+    match = war_env.evaluate(war_env.look_ahead(target, game, fitted, DEALS), target, SCORED, SEED)
     result = f"{match.score:.1%}, {match.limit_share:.0%} at limit"
     return solver_row(game, f"the look-ahead from the {whose} critic", match.score, result)
 

@@ -12,6 +12,7 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -36,6 +37,7 @@ from war_env.train.training import train
 pytestmark = pytest.mark.slow
 
 TINY = ["sweep", "--out", "out", "--games", "20", *SMALL_FLAGS]
+ONE_RUN = [*TINY, "--steps", 64, "--seeds", 1, "--workers", 1]
 COMPARE = [*TINY, "--steps", 64, "--opponent", "random", "--opponent", "lowest"]
 COMPARE += ["--set", "gamma=0.5", "--set", "gamma=0.9"]
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
@@ -220,7 +222,7 @@ def test_ctrl_c_keeps_the_finished_runs_and_leaves_nothing_else():
     words += ["--set", "opponents=saver", "--set", "opponents=rivals.py:tells"]
     with program("war_env", *TINY, *words, stderr=subprocess.PIPE) as sweep:
         player = player_in(Path())
-        with pytest.raises(InputError, match="another process is training in out"):
+        with pytest.raises(InputError, match="out is in use"):
             war_env_prints(*TINY, *words)
         os.killpg(sweep.pid, signal.SIGINT)  # as a terminal does
         assert "Traceback" not in sweep.communicate(timeout=900)[1]
@@ -291,19 +293,60 @@ def test_a_scheduler_that_is_not_there_is_refused(form):
     assert not Path("out").exists()
 
 
-def worker_in_this_process(scratch):
-    def run(job, progress):
-        return pickle.loads(pickle.dumps(job)).run(scratch, progress)
+@pytest.fixture
+def in_this_process(monkeypatch):
+    def worker(scratch, number):
+        def run(job, progress):
+            return pickle.loads(pickle.dumps(job)).run(scratch, progress)
 
-    return SimpleNamespace(run=run, alive=True, kill=lambda: None, close=lambda: None)
+        return SimpleNamespace(run=run, number=number, alive=True, close=lambda: None)
+
+    monkeypatch.setattr("war_env.train.sweep.worker.Worker", worker)
+    monkeypatch.setattr("war_env.train.runs.curves.save_figure", lambda *_: None)
 
 
-def test_muon_ppo_sweeps_self_play_from_a_saved_start(monkeypatch):
-    monkeypatch.setattr("war_env.train.sweep.worker.Worker", worker_in_this_process)
+def test_muon_ppo_sweeps_self_play_from_a_saved_start(in_this_process):
     start = train(tiny(), "start").agent
-    words = ["--algo", "muon-ppo", "--opponent", "self", "--set", f"init={start}", "--steps", 64]
-    war_env_prints(*TINY, *words, "--seeds", 1, "--workers", 1)
+    words = ["--algo", "muon-ppo", "--opponent", "self", "--set", f"init={start}"]
+    war_env_prints(*ONE_RUN, *words)
     (setting,) = summary()["settings"]
     assert tuple(setting["scores"]) == war_env.SIMPLE
     kept = Network.load(Path("out", setting["runs"][0]["folder"], "agent.npz"))
     assert (kept.dense[0][0] == Network.load(start).dense[0][0]).all(), "the critic is warming up"
+
+
+def test_all_settings_are_scored_against_the_same_opponents_also_kept_ones(in_this_process):
+    words = [*ONE_RUN, "--algo", "muon-ppo", "--set", "opponents=lowest"]
+    war_env_prints(*words)
+    words += ["--set", "opponents=self", "--set", "opponents=rival.npz"]
+    for rival in ("champion-v0", "champion-v1"):  # the second replaces the first one's file
+        replace(war_env.make_agent(rival).network, rules=RULES).save("rival.npz")
+        war_env_prints(*words)
+        for setting in summary()["settings"]:
+            (run,) = setting["runs"]
+            assert run["scores"] == {
+                name: war_env.evaluate(Path("out", run["folder"]), name, 20, 0, RULES).score
+                for name in (*war_env.SIMPLE, "rival.npz")
+            }
+            assert setting["mean_score"]["mean"] == statistics.fmean(run["scores"].values())
+
+
+def test_a_repeated_rule_is_an_axis_and_each_game_has_its_own_table(in_this_process):
+    words = ["--rule", "face_down=1", "--rule", "face-down=2", "--steps", 128]
+    printed = war_env_prints(*ONE_RUN, *words, "--opponent", "lowest")
+    kept = [Run(Path("out", at["runs"][0]["folder"])).settings() for at in summary()["settings"]]
+    found = sorted((each.rules.face_down, each.steps) for each in kept)
+    assert found == [(1, 64), (1, 128), (2, 64), (2, 128)]
+    assert all(f"Arneson's War (face_down={cards}, max_turns=12)" in printed for cards in (1, 2))
+    assert printed.count("At limit") == 2
+
+
+def test_a_repeated_game_and_seed_are_all_trained(in_this_process):
+    words = ["--game", "arneson", "--game", "three-wars", "--seed", 3, "--seed", 7]
+    war_env_prints(*ONE_RUN, *words, "--opponent", "lowest")
+    found = [
+        (setting["settings"]["rules"]["wars_to_win"], run["seed"])
+        for setting in summary()["settings"]
+        for run in setting["runs"]
+    ]
+    assert found == [(None, 3), (None, 7), (3, 3), (3, 7)]

@@ -12,7 +12,7 @@ from tiny_runs import RULES, tiny
 
 from war_env import InputError, Rules, evaluate
 from war_env.train.sweep import sweep
-from war_env.train.sweep.job import Job, Opponent
+from war_env.train.sweep.job import Job, Packed
 from war_env.train.sweep_grid import grid, labels
 
 
@@ -52,7 +52,7 @@ def test_a_folder_is_named_by_the_settings_and_the_opponents_weights(tmp_path):
     file, network = tmp_path / "rival.npz", new_network(RULES)
 
     def folder(games=2, **changes):
-        return Job(tiny(**changes), (Opponent.packed(str(file), RULES),), games, ()).folder
+        return Job.packed(tiny(opponents=[file], **changes), games, tmp_path).folder
 
     network.save(file)
     first = folder()
@@ -73,7 +73,7 @@ def test_an_opponent_plays_the_same_where_its_file_is_not(name, tmp_path, monkey
     for file in ("packed_a.py", "code/packed_b.py"):
         Path(file).write_text("def play(obs, masks):\n    return masks.sum(1) // 2\n")
     expected = evaluate("saver", name, 40, rules=RULES, per_game=True)
-    parcel = pickle.dumps(Opponent.packed(name, RULES))
+    parcel = pickle.dumps(Packed.agent(name, RULES))
 
     (tmp_path / "here").rename(tmp_path / "gone")
     monkeypatch.delitem(sys.modules, "packed_a", raising=False)

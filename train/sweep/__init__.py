@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from war_env.agents.loading import BUILT_IN
 from war_env.arena.evaluate import deal_count
 from war_env.arena.report_data import Data, to_json
 from war_env.errors import InputError, count_of, whole_number
@@ -43,7 +44,7 @@ def sweep(
         variants: recipes' settings, such as `grid` makes. Their own seeds are not used.
         out: a new or empty folder, or that of an earlier sweep, whose runs are not done again.
         seeds: the training seeds.
-        games: new games to score each run on, against each of its opponents.
+        games: new games to score each run on, against each opponent of any variant.
         workers: local processes. By default, one for each core.
         scheduler: the address of a Dask scheduler, to use in place of local processes.
         progress: called from any thread with the steps done in all runs, and a short note.
@@ -54,8 +55,7 @@ def sweep(
     out, games = Path(out), 2 * deal_count(games)
     if scheduler is not None and workers is not None:
         raise InputError("--workers counts local processes, so it cannot go with --scheduler")
-    if workers is not None:
-        workers = count_of("workers", workers)
+    workers = cpu_count() if workers is None else count_of("workers", workers)
     if not os.path.isfile(out / SUMMARY):  # noqa: PTH113 (Path's raises on a long name)
         require_unused(out, "sweep")
     by_label = _plan(variants, seeds, games, out)
@@ -64,8 +64,7 @@ def sweep(
     scratch = out / ".unfinished"
     with contextlib.ExitStack() as stack:
         if scheduler is None:
-            processes = workers or cpu_count()
-            require_room(heapq.nlargest(processes, (job.settings for job in jobs), memory_needed))
+            require_room(heapq.nlargest(workers, (job.settings for job in jobs), memory_needed))
             for variant in variants:
                 check_device(variant.device)
         else:
@@ -79,7 +78,7 @@ def sweep(
         with writing_to(out):
             scratch.mkdir(exist_ok=True)
         stack.callback(shutil.rmtree, scratch, ignore_errors=True)
-        waiting = [job for job in jobs if not _is_kept(job, out)]
+        waiting = [job for job in jobs if not (out / job.folder).exists()]
         steps_left = {job.folder: job.settings.steps for job in waiting}
         total_steps = sum(job.settings.steps for job in jobs)
 
@@ -95,7 +94,7 @@ def sweep(
 
         show_progress()
         if scheduler is None:
-            outcomes = run_locally(waiting, processes, scratch, advance)
+            outcomes = run_locally(waiting, workers, scratch, advance)
         else:
             outcomes = run_on_cluster(waiting, client)
         for job, outcome in stack.enter_context(contextlib.closing(outcomes)):
@@ -105,6 +104,7 @@ def sweep(
                 _keep(outcome, out / job.folder, scratch / "arriving")
             steps_left.pop(job.folder, None)
             show_progress()
+        failures |= _score_alike([job for job in jobs if job.folder not in failures], out)
         summary = summary_data(out, by_label, failures, games)
         write_text(out / SUMMARY, to_json(summary))
         # Matplotlib is slow to import, and a refusal should not wait for it.
@@ -125,7 +125,7 @@ def _plan(
     seeds = [whole_number("seed", seed, 0) for seed in itertools.islice(seeds, MAX_RUNS + 1)]
     if len(variants) * len(seeds) > MAX_RUNS:
         raise InputError(f"a sweep takes at most {MAX_RUNS:,} runs: use fewer seeds or settings")
-    distinct = list(dict.fromkeys(variant.changed({"seed": 0}) for variant in variants))
+    distinct = list(dict.fromkeys(variant.versioned().changed({"seed": 0}) for variant in variants))
     plan = {}
     for label, variant in zip(labels(distinct), distinct, strict=True):
         job = Job.packed(variant, games, out)
@@ -136,19 +136,28 @@ def _plan(
     return plan
 
 
-def _is_kept(job: Job, out: Path) -> bool:
-    """A kept run that was scored on another number of games is scored again."""
-    folder = out / job.folder
-    if folder.exists() and read_json(folder / RESULT, "games") != job.games:
-        job.score(folder, job.settings.opponents)
-    return folder.exists()
+def _score_alike(jobs: Sequence[Job], out: Path) -> dict[str, str]:
+    """Have every run scored against the opponents of them all. Returns failures, by folder."""
+    opponents = dict.fromkeys(name for job in jobs for name in job.baselines)
+    failures = {}
+    for job in jobs:
+        matchups = read_json(out / job.folder / RESULT, "matchups")
+        scored = {matchup["opponent"]: matchup["games"] for matchup in matchups}
+        # A run's hash covers its own opponents' files. Another's may have changed since.
+        may_be_stale = opponents.keys() - {*job.baselines, *BUILT_IN}
+        if may_be_stale or scored != dict.fromkeys(opponents, job.games):
+            try:
+                job.score(out / job.folder, opponents)
+            except InputError as error:
+                failures[job.folder] = str(error)
+    return failures
 
 
-def _keep(files: Files, folder: Path, draft: Path) -> None:
-    """The folder appears whole, by one rename of `draft`."""
+def _keep(files: Files, folder: Path, temporary: Path) -> None:
+    """The folder appears whole, by one rename."""
     with writing_to(folder):
         for name, content in files.items():
-            (draft / name).parent.mkdir(parents=True, exist_ok=True)
-            write_bytes(draft / name, content)
+            (temporary / name).parent.mkdir(parents=True, exist_ok=True)
+            write_bytes(temporary / name, content)
         folder.parent.mkdir(exist_ok=True)
-        draft.rename(folder)
+        temporary.rename(folder)

@@ -1,6 +1,7 @@
 """Doing a sweep's jobs on a Dask cluster."""
 
 import contextlib
+import threading
 from collections.abc import Generator, Sequence
 from concurrent.futures import CancelledError
 from pathlib import Path
@@ -12,6 +13,8 @@ from war_env.train.sweep.worker import Worker
 require_extra("cluster", "dask", "distributed")
 
 from distributed import Client, as_completed, get_worker  # noqa: E402
+
+_THREADS: dict[int, int] = {}  # a number for each of a Dask worker's threads
 
 
 def connect(address: str) -> Client:
@@ -44,5 +47,6 @@ def _train(job: Job) -> Outcome:
         if task.state == "cancelled":  # Dask itself cannot stop a task that has begun
             raise CancelledError
 
-    with contextlib.closing(Worker(Path(host.local_directory))) as worker:
+    number = _THREADS.setdefault(threading.get_ident(), len(_THREADS))
+    with contextlib.closing(Worker(Path(host.local_directory), number)) as worker:
         return worker.run(job, stop_if_unwanted)

@@ -5,8 +5,8 @@ import hashlib
 import json
 import sys
 import tempfile
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, cast
 
@@ -19,11 +19,12 @@ from war_env.agents.network import Network
 from war_env.arena.evaluate import evaluate
 from war_env.arena.report_data import evaluation_data, to_json
 from war_env.engine.rules import Rules
-from war_env.envs.core import SELF, is_self
+from war_env.envs.core import SELF
 from war_env.errors import InputError
 from war_env.files import write_text
-from war_env.train.muon_ppo import ModuleName, MuonPPOSettings
+from war_env.train.muon_ppo import ModuleName
 from war_env.train.run_folder import Run
+from war_env.train.runs.opponents import checked_fingerprints
 from war_env.train.runs.warm_start import ModuleStart, checked_start
 from war_env.train.settings import Settings
 from war_env.train.training import train
@@ -35,7 +36,7 @@ Outcome = Files | str  # or why the run failed
 
 
 @dataclass(frozen=True)
-class Opponent:
+class Packed:
     """An agent's or a module's name, with the weights or the source file that it stands for."""
 
     name: str
@@ -43,17 +44,16 @@ class Opponent:
     source: bytes | None = None
 
     @classmethod
-    def packed(cls, name: str, rules: Rules) -> "Opponent":
-        agent = make_agent(name, rules)
-        if (packed := cls.of_code(name)).source is not None:
-            return packed
-        is_saved = ":" not in name or Path(name).exists()
-        saved = agent.origin.source if is_saved and agent.origin else None
+    def agent(cls, name: str, rules: Rules) -> "Packed":
+        origin = make_agent(name, rules).origin
+        if ":" in name and not Path(name).exists():
+            return cls.code(name)
+        saved = origin and origin.source
         return cls(name, saved if isinstance(saved, Network | OnnxPolicy) else None)
 
     @classmethod
-    def of_code(cls, name: str) -> "Opponent":
-        file = _source_file(name)
+    def code(cls, name: str) -> "Packed":
+        file = source_file(name.rpartition(":")[0])
         return cls(name, source=file.read_bytes() if file.is_file() else None)
 
     def unpacked(self, rules: Rules, scratch: Path) -> Agent:
@@ -61,13 +61,13 @@ class Opponent:
 
     def spec(self, scratch: Path) -> str:
         """What to import in place of the name."""
-        file = _source_file(self.name)
         # Where the file itself is at hand, so are the modules and data beside it.
-        if self.source is None or (file.is_file() and file.read_bytes() == self.source):
+        if self.source is None or self.code(self.name).source == self.source:
             return self.name
-        copy = Path(tempfile.mkdtemp(dir=scratch), file.name)
+        module, _, attribute = self.name.rpartition(":")
+        copy = Path(tempfile.mkdtemp(dir=scratch), source_file(module).name)
         copy.write_bytes(self.source)
-        return f"{copy}:{self.name.rpartition(':')[2]}"
+        return f"{copy}:{attribute}"
 
     def contents(self) -> bytes:
         if isinstance(self.network, OnnxPolicy):
@@ -79,71 +79,58 @@ class Opponent:
 @dataclass(frozen=True)
 class Job:
     settings: Settings
-    opponents: tuple[Opponent, ...]
+    name: str  # of the folder that holds every seed of these settings
     games: int
     command: tuple[str, ...]
-    init: Opponent | ModuleStart | None = None
-    kept_in: str | None = None  # the name under which the sweep keeps runs of these settings
-    module: Opponent | None = None
+    opponents: tuple[Packed, ...]
+    init: Packed | ModuleStart | None
+    module: Packed | None
 
     @classmethod
     def packed(cls, settings: Settings, games: int, out: Path) -> "Job":
         names = [name for name in settings.opponents if name != SELF]
-        opponents = tuple(Opponent.packed(name, settings.rules) for name in names)
+        opponents = tuple(Packed.agent(name, settings.rules) for name in names)
         settings, start = checked_start(settings)
         settings.changed({"device": "cpu"}).check()  # a cluster's devices are not here
-        module = None
-        if isinstance(settings, MuonPPOSettings) and settings.module:
-            module = Opponent.of_code(settings.module)
-        init = start and (ModuleStart if module else Opponent)(vars(settings)["init"], start)
-        job = cls(settings, opponents, games, tuple(sys.orig_argv), init, module=module)
-        contents = job._contents()
+        module = Packed.code(settings.module) if settings.module else None
+        init = start and (ModuleStart if module else Packed)(settings.init, start)
+        contents = [part.contents() for part in (*opponents, init, module) if part]
         if module and module.source is None:  # a package's is not sent, but decides the run too
             contents.append(_imported_source(module.name))
-        return replace(job, kept_in=folder_name(settings, contents, out))
+        name = folder_name(settings, contents, out)
+        if kept := min(out.glob(f"{name}/seed-*"), default=None):
+            _refuse_changed_code(settings, kept)
+        return cls(settings, name, games, tuple(sys.orig_argv), opponents, init, module)
 
     @property
     def folder(self) -> str:
-        """Named by all that decides the run, so it is found again in a grid that has grown."""
-        name = self.kept_in or folder_name(self.settings, self._contents())
-        return f"{name}/seed-{self.settings.seed}"
+        return f"{self.name}/seed-{self.settings.seed}"
 
-    def _contents(self) -> list[bytes]:
-        return [agent.contents() for agent in (*self.opponents, self.init, self.module) if agent]
+    @property
+    def baselines(self) -> Sequence[str]:
+        """Whom it would be scored against, if it were alone in the sweep."""
+        return list(dict.fromkeys(each.name for each in self.opponents)) or SIMPLE
 
     def run(self, scratch: Path, progress: Callable[[int], None]) -> Files:
         with tempfile.TemporaryDirectory(dir=scratch) as own:
-            settings, rules, start = self.settings, self.settings.rules, cast(Any, self.init)
-            agents = {each.name: each.unpacked(rules, Path(own)) for each in self.opponents}
-            opponents = [agents.get(name, name) for name in self.settings.opponents]
-            if isinstance(start, Opponent) and start.network:
-                start = make_agent(start.network, name=start.name)
+            settings, start, folder = self.settings, cast(Any, self.init), Path(own, "run")
+            agents = {at.name: at.unpacked(settings.rules, Path(own)) for at in self.opponents}
+            if isinstance(start, Packed):
+                start = make_agent(cast(Network, start.network), name=start.name)
             if self.module:  # the record keeps the user's own spelling
                 name = ModuleName(self.module.name)
                 name.source = self.module.spec(Path(own))
                 settings = settings.changed({"module": name})
-            folder = Path(own, "run")
-            train(
-                settings,
-                folder,
-                opponents=opponents,
-                init=start,
-                progress=lambda done, _: progress(done),
-            )
-            self.score(folder, opponents)
-            return {
-                file.relative_to(folder).as_posix(): file.read_bytes()
-                for file in folder.rglob("[!.]*")
-                if file.is_file()
-            }
+            met = [agents.get(name, name) for name in settings.opponents]
+            train(settings, folder, opponents=met, init=start, progress=lambda at, _: progress(at))
+            self.score(folder, agents.values() or SIMPLE)
+            files = filter(Path.is_file, folder.rglob("[!.]*"))
+            return {file.relative_to(folder).as_posix(): file.read_bytes() for file in files}
 
-    def score(self, folder: Path, opponents: Sequence[Any]) -> None:
-        settings = self.settings
+    def score(self, folder: Path, opponents: Iterable[Agent | str]) -> None:
         agent = make_agent(Run(folder).agent, name=self.folder)
-        matches = [
-            evaluate(agent, opponent, self.games, settings.seed, settings.rules, num_threads=1)
-            for opponent in [each for each in opponents if not is_self(each)] or SIMPLE
-        ]
+        match = self.games, self.settings.seed, self.settings.rules
+        matches = [evaluate(agent, opponent, *match, num_threads=1) for opponent in opponents]
         write_text(folder / RESULT, to_json(evaluation_data(matches)))
 
 
@@ -169,9 +156,18 @@ def _name(algo: str, settings: Mapping[str, Any], contents: Sequence[bytes]) -> 
     return f"{algo}-{hashlib.sha256(b''.join([described, *contents])).hexdigest()[:10]}"
 
 
-def _source_file(name: str) -> Path:
-    """Where the module of `module:attribute` is, if it is a file of the user's."""
-    return source_file(name.rpartition(":")[0])
+def _refuse_changed_code(settings: Settings, kept: Path) -> None:
+    """A hash misses what a file imports or reads, so a kept run is also checked as on a resume."""
+    agents = [make_agent(name, settings.rules) for name in settings.opponents if name != SELF]
+    try:
+        checked_fingerprints(Run(kept), agents)
+        if settings.module:
+            checked_start(settings, kept)
+    except InputError as error:
+        raise InputError(
+            f"an opponent or the module no longer plays as it did for the runs in {kept.parent}: "
+            "delete that folder to train them again, or use another --out"
+        ) from error
 
 
 def _imported_source(name: str) -> bytes:

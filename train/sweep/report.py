@@ -6,65 +6,54 @@ import textwrap
 from matplotlib.figure import Figure
 
 from war_env.arena.report_data import Data
-from war_env.arena.reports.terminal import paragraph, table
+from war_env.arena.reports.terminal import paragraph
+from war_env.arena.reports.wording import describe_rules
+from war_env.arena.tabular import Table
+from war_env.engine.rules import Rules
 from war_env.text import counted, printable
 from war_env.train.runs.curves import add_legend, frame_scores
 
-_PANEL_COLUMNS = 4
-
 
 def sweep_text(summary: Data) -> str:
-    numbered = list(enumerate(summary["settings"], 1))
-    overall = [
-        (
-            str(number),
-            setting["label"],
-            f"{len(setting['runs'])}/{len(setting['runs']) + len(setting['failures'])}",
-            _cell(setting["mean_score"]),
-            _cell(setting["worst_score"]),
-            f"{setting['limit_share']['mean']:.1%}" if setting["runs"] else "-",
-        )
-        for number, setting in numbered
-    ]
-    parts = [
-        paragraph(
-            "Score in %: mean ± standard deviation across seeds, "
-            f"{counted(summary['games'], 'game')} a matchup."
-        ),
-        table(("#", "Setting", "Seeds", "Mean", "Worst", "At limit"), overall, names=1),
-    ]
-    opponents = _opponents(summary)
-    for start in range(0, len(numbered) if opponents else 0, _PANEL_COLUMNS):
-        panel = numbered[start : start + _PANEL_COLUMNS]
-        rows = [
-            (name, *(_cell(setting["scores"].get(name)) for _, setting in panel))
-            for name in opponents
+    """Scores under different rules do not compare, so each game has its own tables."""
+    by_game: dict[Rules, dict[str, Data]] = {}
+    for number, setting in enumerate(summary["settings"], 1):
+        by_game.setdefault(Rules(**setting["settings"]["rules"]), {})[f"#{number}"] = setting
+    games = counted(summary["games"], "game")
+    parts = [paragraph(f"Score in %: mean ± standard deviation across seeds, {games} a matchup.")]
+    for rules, settings in by_game.items():
+        headers = "#", "Setting", "Seeds", "Mean", "Worst", "At limit"
+        rows = [(number[1:], *_overall(setting)) for number, setting in settings.items()]
+        parts.append(Table(describe_rules(rules), headers, rows, names=2).to_text())
+        if rows := [
+            (name, *(_cell(setting["scores"].get(name)) for setting in settings.values()))
+            for name in {name: None for each in settings.values() for name in each["scores"]}
+        ]:
+            parts.append(Table("", ("Against", *settings), rows).to_text())
+        parts += [
+            paragraph(f"{number} failed with seed {failure['seed']}: {failure['error']}")
+            for number, setting in settings.items()
+            for failure in setting["failures"]
         ]
-        parts.append(table(("Against", *(f"#{number}" for number, _ in panel)), rows))
-    parts += [
-        paragraph(f"#{number} failed with seed {failure['seed']}: {failure['error']}")
-        for number, setting in numbered
-        for failure in setting["failures"]
-    ]
     return "\n\n".join(parts)
 
 
 def sweep_figure(summary: Data) -> Figure:
     """A panel for each setting: the mean of the seeds, in a band from the lowest to the highest."""
-    settings, opponents = summary["settings"], _opponents(summary)
+    settings = summary["settings"]
     columns = math.ceil(math.sqrt(len(settings)))
     rows = math.ceil(len(settings) / columns)
     figure = Figure(figsize=(4.2 * columns + 1.6, 3.2 * rows), layout="constrained")
-    lines = {}
+    lines, colours = {}, dict[str, str]()
     for number, setting in enumerate(settings, 1):
         axes = figure.add_subplot(rows, columns, number)
         steps = [point["steps"] for point in setting["curve"]]
-        for name in setting["scores"]:
+        for name in setting["curve"][0]["scores"] if steps else ():  # those that it trained against
             mean, low, high = (
                 [point["scores"][name][statistic] for point in setting["curve"]]
                 for statistic in ("mean", "min", "max")
             )
-            colour = f"C{opponents.index(name)}"
+            colour = colours.setdefault(name, f"C{len(colours)}")
             (lines[name],) = axes.plot(steps, mean, color=colour, marker=".")
             axes.fill_between(steps, low, high, color=colour, alpha=0.2, linewidth=0)
         title = f"{printable(setting['label'])} ({counted(len(setting['runs']), 'seed')})"
@@ -73,8 +62,11 @@ def sweep_figure(summary: Data) -> Figure:
     return figure
 
 
-def _opponents(summary: Data) -> list[str]:
-    return list({name: None for setting in summary["settings"] for name in setting["scores"]})
+def _overall(setting: Data) -> tuple[str, ...]:
+    runs = len(setting["runs"])
+    scores = _cell(setting["mean_score"]), _cell(setting["worst_score"])
+    at_limit = f"{setting['limit_share']['mean']:.1%}" if runs else "-"
+    return setting["label"], f"{runs}/{runs + len(setting['failures'])}", *scores, at_limit
 
 
 def _cell(spread: Data | None) -> str:

@@ -21,6 +21,7 @@ from typing import Any, BinaryIO, NoReturn, cast
 
 from war_env.errors import InputError, MissingExtraError
 from war_env.jit.notice import announce_compiling
+from war_env.train.learners.base import use_gpu
 from war_env.train.sweep.job import Job, Outcome
 
 # Ctrl-C reaches the whole process group, and it is for the parent to act on.
@@ -31,9 +32,10 @@ _PROGRAM = (
 
 
 class Worker:
-    """The parent's end."""
+    """Starts a child process, and sends it jobs."""
 
-    def __init__(self, scratch: Path) -> None:
+    def __init__(self, scratch: Path, number: int) -> None:
+        self.number = number  # among this machine's workers, which take its GPUs in turn
         self._scratch = tempfile.mkdtemp(prefix="war-env-", dir=scratch.resolve())
         environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
         # Dask sets it. glibc then gives each large array back to the system, and training slows.
@@ -41,7 +43,7 @@ class Worker:
         # A launcher may have numbered Dask's workers, and a run must not wait for them as ranks.
         environment.pop("WORLD_SIZE", None)
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-c", _PROGRAM, self._scratch],
+            [sys.executable, "-P", "-c", _PROGRAM, self._scratch, str(number)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=environment,
@@ -83,7 +85,8 @@ def run_locally(
         while waiting or running:
             while waiting and len(running) < workers:
                 if not idle:
-                    idle.append(ending.enter_context(contextlib.closing(Worker(scratch))))
+                    number = min(set(range(workers)) - {at.number for _, at in running.values()})
+                    idle.append(ending.enter_context(contextlib.closing(Worker(scratch, number))))
                 job, worker = waiting.popleft(), idle.pop()
                 task = threads.submit(worker.run, job, functools.partial(progress, job))
                 running[task] = job, worker
@@ -95,8 +98,8 @@ def run_locally(
 
 
 def serve() -> NoReturn:
-    """The child's end: answer each job with counts of steps, then its outcome."""
-    scratch = Path(sys.argv[1])
+    """In the child: answer each job with counts of steps, then its outcome."""
+    scratch, number = Path(sys.argv[1]), int(sys.argv[2])
     requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     # On Windows, loading OpenBLAS waits for any thread that is reading standard input.
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
@@ -119,6 +122,7 @@ def serve() -> NoReturn:
         sys.orig_argv = list(job.command)  # for the run's record
         outcome: Outcome
         try:
+            use_gpu(job.settings.device, number)
             outcome = job.run(scratch, lambda steps: _send(replies, steps))
         except (InputError, MissingExtraError) as error:
             outcome = str(error)

@@ -1,70 +1,56 @@
 """`war-env sweep`."""
 
+import itertools
 from pathlib import Path
 from typing import Annotated
 
 from typer import Exit, Option
 
 from war_env.cli import options
+from war_env.cli.options import Repeated
 from war_env.cli.reporting import show
 from war_env.cli.train_options import setting_axes, training_bar
 from war_env.text import printable
 
+_ALGOS = "muon-ppo, ppo (default), maskable-ppo, dqn or recurrent-ppo."
+
 
 def sweep(
-    out: Annotated[
-        Path, Option(metavar="DIR", help="A new folder, or an earlier sweep's to add to.")
-    ],
-    seeds: Annotated[int, options.count("Runs of each setting.")] = 3,
-    algo: Annotated[
-        list[str] | None,
-        Option(
-            metavar="NAME",
-            help="muon-ppo, ppo (default), maskable-ppo, dqn or recurrent-ppo. Repeatable.",
-        ),
-    ] = None,
-    set_: Annotated[
-        list[str] | None,
-        Option("--set", metavar="FIELD=VALUE", help="Change a setting. Repeat a field to compare."),
-    ] = None,
-    steps: options.Steps = None,
+    out: Annotated[Path, Option(metavar="DIR", help="A new folder, or an earlier sweep's.")],
+    seeds: Annotated[int, options.count("Runs of each setting, from each --seed.")] = 3,
+    algo: Annotated[Repeated, Option(metavar="NAME", help=_ALGOS)] = None,
+    set_: options.Set = None,
+    steps: Annotated[list[int] | None, options.count("Turns to learn from.")] = None,
     opponent: options.Opponents = None,
     league: options.League = False,
     games: Annotated[int, options.count("New games to score a run on, for each opponent.")] = 2000,
-    game: options.Game = "arneson",
+    game: Annotated[Repeated, Option(metavar="NAME", help="Default: arneson.")] = None,
     rule: options.Rule = None,
-    seed: Annotated[int, options.from_zero("The first seed.")] = 0,
-    device: options.Device = None,
-    workers: Annotated[
-        int | None, options.count("Local processes. Default: one for each core.")
-    ] = None,
-    scheduler: Annotated[
-        str | None, Option(metavar="ADDRESS", help="Train on this Dask cluster instead.")
-    ] = None,
+    seed: Annotated[list[int] | None, options.from_zero("The first seed. Default: 0.")] = None,
+    device: Annotated[Repeated, Option(metavar="NAME", help="Default: cpu.")] = None,
+    workers: Annotated[int | None, options.count("Local processes. Default: one a core.")] = None,
+    scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Of a Dask cluster.")] = None,
 ) -> None:
-    """Train each setting with several seeds, and compare them."""
-    axes = setting_axes(
-        set_,
-        steps=steps,
-        opponents=opponent or None,
-        league=league or None,
-        rules=options.rules_from(game, rule),
-        device=device,
-    )
+    """Train each setting with several seeds, and compare them.
 
+    Repeat --algo, --steps, --game, --device, or a field of --set or --rule, to try each value.
+    """
     from war_env.train import sweep as sweeping
-    from war_env.train.sweep_grid import grid
+    from war_env.train.sweep_grid import MAX_RUNS, grid
 
-    variants = grid(algo or ["ppo"], axes)
-    with training_bar(seeds * sum(variant.steps for variant in variants)) as progress:
+    by_field: dict[str, list[str]] = {}
+    for change in rule or ():
+        by_field.setdefault(options.split_assignment("--rule", change)[0], []).append(change)
+    too_many = MAX_RUNS + 1  # which is refused further on
+    chosen = itertools.product(game or ["arneson"], *by_field.values())
+    rules = [options.rules_from(name, rest) for name, *rest in itertools.islice(chosen, too_many)]
+    repeated = {name: values for name, values in (("steps", steps), ("device", device)) if values}
+    axes = setting_axes(set_, opponents=opponent or None, league=league or None, **repeated)
+    variants = grid(algo or ["ppo"], axes | repeated | {"rules": rules})
+    each = sorted({first + count for first in seed or [0] for count in range(seeds)[:too_many]})
+    with training_bar(len(each) * sum(variant.steps for variant in variants)) as progress:
         summary = sweeping.sweep(
-            variants,
-            out,
-            range(seed, seed + seeds),
-            games,
-            workers=workers,
-            scheduler=scheduler,
-            progress=progress,
+            variants, out, each, games, workers=workers, scheduler=scheduler, progress=progress
         )
 
     from war_env.train.sweep.report import sweep_text

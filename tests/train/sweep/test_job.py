@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 import torch
 import trained_modules
-from tiny_runs import tiny_module
+from tiny_runs import tiny, tiny_module
 
 from war_env import InputError
 from war_env.train.run_folder import Run
@@ -16,6 +16,22 @@ from war_env.train.sweep.job import Job
 from war_env.train.training import train
 
 pytestmark = [pytest.mark.usefixtures("no_plots"), pytest.mark.slow]
+
+READS_A_SIGN = """
+import os
+import torch
+
+def act(obs, masks):
+    return (masks.sum(1) - 1) * (os.environ["SWEPT_SIGN"] == "1")
+
+class Net(torch.nn.Linear):
+    def __init__(self, observation_size, action_count):
+        super().__init__(observation_size, action_count + 1)
+
+    def forward(self, obs):
+        outputs = super().forward(obs) * int(os.environ["SWEPT_SIGN"])
+        return outputs[:, 1:], outputs[:, 0]
+"""
 
 
 def test_the_module_its_start_and_an_onnx_opponent_travel_with_the_job(tmp_path, monkeypatch):
@@ -49,6 +65,21 @@ def test_an_edited_module_in_a_package_is_not_taken_for_the_kept_one(tmp_path, m
     first, again = (Job.packed(settings, 4, tmp_path).folder for _ in range(2))
     source.write_text(source.read_text().replace("ReLU", "Tanh"))
     assert first == again != Job.packed(settings, 4, tmp_path).folder
+
+
+@pytest.mark.parametrize("part", ["opponents", "module"])
+def test_a_kept_run_is_refused_once_what_its_code_reads_has_changed(part, tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setenv("SWEPT_SIGN", "1")
+    (file := tmp_path / f"reads_{part}.py").write_text(READS_A_SIGN)
+    settings = tiny_module("Plain") if part == "module" else tiny()
+    settings = settings.changed({part: f"{file}:{'Net' if part == 'module' else 'act'}"})
+    folder = Job.packed(settings, 4, tmp_path).folder
+    train(settings, tmp_path / folder)
+    assert Job.packed(settings, 4, tmp_path).folder == folder
+    monkeypatch.setenv("SWEPT_SIGN", "-1")
+    with pytest.raises(InputError, match="no longer plays as it did for the runs in"):
+        Job.packed(settings, 4, tmp_path)
 
 
 def test_a_faulty_module_is_refused_before_the_sweep_has_a_folder(tmp_path):

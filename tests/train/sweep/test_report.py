@@ -1,7 +1,9 @@
 """A sweep's table and plot."""
 
 import io
+from dataclasses import asdict
 
+from war_env import Rules
 from war_env.train.sweep.report import sweep_figure, sweep_text
 
 AWKWARD = "[red]$\\nope$\x1b[2J" + "long/" * 20
@@ -11,6 +13,7 @@ def setting(label, opponent):
     spread = {"mean": 0.625, "std": 0.05, "min": 0.5, "max": 0.75}
     return {
         "label": label,
+        "settings": {"rules": asdict(Rules())},
         "scores": {opponent: spread},
         **dict.fromkeys(("mean_score", "worst_score", "limit_share"), spread),
         "curve": [{"steps": steps, "scores": {opponent: spread}} for steps in (10, 20)],
