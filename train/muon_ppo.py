@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import TYPE_CHECKING, Any, Self
 
@@ -19,7 +19,7 @@ from war_env.train.learners.base import Learner, UnfitStartError, chosen_device
 from war_env.train.muon.config import Config
 from war_env.train.ppo import MAX_EPOCHS, PPOSettings
 from war_env.train.script import run_as_script
-from war_env.train.settings import within
+from war_env.train.settings import Arguments, within
 
 if TYPE_CHECKING:
     from stable_baselines3.common.base_class import BaseAlgorithm
@@ -68,6 +68,7 @@ class MuonPPOSettings(PPOSettings):
     precision: str = "auto"
     library: str = "auto"
     module: str = field(default="", kw_only=True)  # a torch module's class, as "nets.py:Net"
+    module_args: Mapping[str, Any] = field(default=Arguments(), kw_only=True)
     vf_coef: float = field(default=10.0, kw_only=True)  # the weight of a module's value loss
 
     def __post_init__(self) -> None:
@@ -80,6 +81,8 @@ class MuonPPOSettings(PPOSettings):
         one_of("library", self.library, ("auto", "torch", "onednn", "sparse"))
         if self.module and not all(self.module.rpartition(":")):
             raise InputError(f"module names a file and a class, as nets.py:Net: {self.module!r}")
+        if self.module_args and not self.module:
+            raise InputError(f"module.{min(self.module_args)} needs --set module=FILE:CLASS")
         if self.library == "sparse" and not self._can_be_sparse():
             raise InputError(
                 f"library=sparse needs the CPU, float32, and layers that are multiples of {PANEL}: "

@@ -1,4 +1,4 @@
-"""The default recipe: Stable-Baselines3's PPO. Run it with `python -m war_env.train.ppo`."""
+"""Stable-Baselines3's PPO. Run it with `python -m war_env.train.ppo`."""
 
 from dataclasses import dataclass, field
 from typing import Any

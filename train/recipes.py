@@ -11,6 +11,7 @@ from war_env.train.ppo import PPOSettings
 from war_env.train.recurrent_ppo import RecurrentPPOSettings
 from war_env.train.settings import Settings
 
+DEFAULT = MuonPPOSettings.algo
 RECIPES: dict[str, type[Settings]] = {
     recipe.algo: recipe
     for recipe in (

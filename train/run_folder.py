@@ -78,7 +78,7 @@ class Run:
         record = self.read_record()
         if recipe is None or recipe.algo != record["algo"]:
             recipe = recipe_named(record["algo"])
-        settings = recipe().changed(record["settings"])
+        settings = recipe().changed(recipe.before_it_existed | record["settings"])
         if "champion" not in record:  # the first releases recorded the name as it was typed
             settings = settings.versioned(*self.champions())
         flags = shlex.join(word for name in settings.opponents for word in ("--opponent", name))

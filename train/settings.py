@@ -1,12 +1,20 @@
 """The settings that every recipe shares, and their checks."""
 
+import ast
 import functools
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, fields, replace
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self, get_origin, get_type_hints
 
-from pydantic import BeforeValidator, Field, PlainValidator, TypeAdapter, ValidationError
+from pydantic import (
+    BeforeValidator,
+    Field,
+    FiniteFloat,
+    PlainValidator,
+    TypeAdapter,
+    ValidationError,
+)
 
 from war_env.agents.base import Agent
 from war_env.agents.heuristics import SIMPLE
@@ -35,6 +43,18 @@ _LIST_ERRORS = {
 }
 
 
+_WORDS = {"true": True, "false": False, "none": None}
+_Value = int | FiniteFloat | bool | str | None
+_ARGUMENTS = TypeAdapter(dict[str, _Value | tuple[_Value, ...]])
+
+
+class Arguments(dict[str, Any]):
+    """The keyword arguments of a user's module. Settings are hashable, so these are too."""
+
+    def __hash__(self) -> int:  # type: ignore[override]
+        return hash(frozenset(self.items()))
+
+
 def within(default: Any, low: float, high: float | None = None) -> Any:
     """A numeric setting with its range. Without one, ints start at 1 and floats at 0."""
     return field(default=default, metadata={"range": (low, high)})
@@ -49,6 +69,8 @@ class Settings:
 
     algo: ClassVar[str]
     plays_itself: ClassVar[bool] = False
+    presets: ClassVar[dict[str, dict[str, Any]]] = {}  # changes by name, for --preset
+    before_it_existed: ClassVar[dict[str, Any]] = {}  # what a record without a setting meant
     # Every recipe answers to these, and those that can use one make it a setting.
     init = ""
     module = ""
@@ -102,9 +124,30 @@ class Settings:
             raise InputError(f"{self.algo} cannot play itself: use --algo muon-ppo for self-play")
 
     def changed(self, changes: Mapping[str, Any]) -> Self:
-        for name in changes:
-            one_of(f"a setting of {self.algo}", name, [setting.name for setting in fields(self)])
-        return replace(self, **changes)
+        """A name `module.NAME` changes that one of the module's arguments."""
+        values: dict[str, Any] = {}
+        for name, value in changes.items():
+            if not self.takes(name):
+                one_of(f"a setting of {self.algo}", name, vars(self))
+            if name.startswith("module."):
+                argument = {name.removeprefix("module."): _literal(value)}
+                name, value = (
+                    "module_args",
+                    _arguments((vars(self) | values)["module_args"]) | argument,
+                )
+            values[name] = value
+        return replace(self, **values)
+
+    @classmethod
+    def takes(cls, name: str) -> bool:
+        name = "module_args" if name.startswith("module.") else name
+        return any(setting.name == name for setting in fields(cls))
+
+    def values(self) -> dict[str, Any]:
+        """By the names that `changed` takes."""
+        values = dict(vars(self))
+        arguments = values.pop("module_args", {})
+        return values | {f"module.{name}": value for name, value in arguments.items()}
 
     def differences(self) -> dict[str, Any]:
         """The defaults of the settings that have other values."""
@@ -180,7 +223,8 @@ def format_value(value: Any) -> str:
     if isinstance(value, Rules):
         changes = value.differences(Rules())
         return ",".join(f"{name}:{each}" for name, each in changes.items()) or "arneson"
-    return ",".join(map(str, value)) if isinstance(value, tuple) else str(value)
+    items = [f"{name}:{each}" for name, each in value.items()] if isinstance(value, dict) else value
+    return ",".join(map(str, items)) if isinstance(items, tuple | list) else str(value)
 
 
 @functools.cache
@@ -204,6 +248,7 @@ def _schema(name: str, kind: Any, bounds: Any) -> Any:
         bool: lambda value: true_or_false(name, value),
         str: lambda value: _text(name, value),
         Rules: lambda value: resolve_rules(value),
+        Mapping[str, Any]: lambda value: _arguments(value),
     }
     if kind not in readers:
         raise TypeError(
@@ -211,6 +256,26 @@ def _schema(name: str, kind: Any, bounds: Any) -> Any:
             "an int, float, bool, str or Rules, or a tuple of one of those"
         )
     return Annotated[Any, PlainValidator(readers[kind])]
+
+
+def _arguments(given: Any) -> Arguments:
+    try:
+        return Arguments(sorted(_ARGUMENTS.validate_python(given).items()))
+    except ValidationError:
+        raise InputError(
+            f"a module's arguments must be finite numbers, text, true, false, none, "
+            f"or lists of those, each under a name: {given!r:.80}"
+        ) from None
+
+
+def _literal(value: Any) -> Any:
+    """Text from a command line as the value that it spells, or else as it is."""
+    if not isinstance(value, str):
+        return value.tolist() if hasattr(value, "tolist") else value
+    try:
+        return _WORDS[word] if (word := value.lower()) in _WORDS else ast.literal_eval(value)
+    except (SyntaxError, TypeError, ValueError):
+        return value
 
 
 def _text(name: str, value: object) -> object:

@@ -12,11 +12,28 @@ from tiny_runs import RULES, SMALL_FLAGS, contents, metrics_in, tiny
 
 from war_env import InputError, Rules, make_agent
 from war_env.cli import app
+from war_env.train.muon_ppo import MuonPPOSettings
 from war_env.train.recipes import RECIPES
 from war_env.train.run_folder import Run
 
 TINY = ["--steps", "64", *SMALL_FLAGS]
 COMMANDS = [["train"], ["exploit", "saver"], ["sweep"], ["demo"]]
+PULLED = """
+from torch import nn
+
+
+class Net(nn.Module):
+    def __init__(self, size, actions, pull=0.1, unused=0):
+        super().__init__()
+        self.policy, self.value, self.pull = nn.Linear(size, actions), nn.Linear(size, 1), pull
+
+    def forward(self, obs):
+        return self.policy(obs), self.value(obs)
+
+    def loss(self, batch):
+        batch.log("pull", self.pull)
+        return batch.ppo_loss
+"""
 
 
 @pytest.fixture(autouse=True)
@@ -56,7 +73,8 @@ def test_the_options_become_the_runs_settings():
 
 @pytest.mark.slow
 def test_resume_keeps_what_is_left_out_and_takes_more_steps():
-    war_env_prints("train", "--out", "run", "--game", "three-wars", "--seed", 5, *TINY)
+    line = ["--algo", "ppo", "--game", "three-wars", "--seed", 5]
+    war_env_prints("train", "--out", "run", *line, *TINY)
     first = Run("run").settings()
     assert first.rules == Rules.three_wars(max_turns=12)
     war_env_prints("train", "--out", "run", "--resume", "--steps", 128)
@@ -94,6 +112,30 @@ def test_the_same_line_starts_a_run_goes_on_with_it_and_leaves_it_finished(monke
     assert (len(run.read_record()["starts"]), run.agent.exists()) == (3, True)
 
 
+def test_the_default_is_muon_ppo_and_a_preset_lies_under_the_users_options(monkeypatch, refusal):
+    monkeypatch.setattr(MuonPPOSettings, "presets", {"champion": {"steps": 999, "gamma": 0.5}})
+    for _ in range(2):
+        war_env_prints("train", "--out", "run", "--auto-resume", "--preset", "champion", *TINY)
+    settings = Run("run").settings()
+    assert (settings.algo, settings.steps, settings.gamma) == ("muon-ppo", 64, 0.5)
+    assert "no preset 'best'" in refusal("train", "--out", "new", "--preset", "best")
+    words = ["--out", "new", "--algo", "dqn", "--preset", "champion"]
+    assert "dqn has no preset 'champion'" in refusal("train", *words)
+
+
+@pytest.mark.slow
+def test_a_modules_arguments_are_recorded_and_a_resume_keeps_them(refusal):
+    Path("pulled.py").write_text(PULLED)
+    line = ["train", "--out", "run", "--set", "module=pulled.py:Net"]
+    war_env_prints(*line, "--set", "module.pull=0.25", *TINY, "--set", "layers=64,64")
+    war_env_prints(*line, "--resume", "--steps", 128)
+    run = Run("run")
+    assert run.read_record()["settings"]["module_args"] == {"pull": 0.25}
+    assert [row["pull"] for row in metrics_in(run)] == [0.25, 0.25]
+    for change, words in [("pull=0.5", "pull=0.25, so"), ("unused=1", "unused=(unset), so")]:
+        assert f"has module.{words}" in refusal(*line, "--resume", "--set", f"module.{change}")
+
+
 @pytest.mark.slow
 def test_a_recipes_module_is_a_program():
     command = [sys.executable, "-m", "war_env.train.ppo", "--out", "run", *TINY]
@@ -110,8 +152,6 @@ def test_a_recipes_module_is_a_program():
 def test_each_module_runs_its_own_recipe(algo, monkeypatch, capsys):
     monkeypatch.setattr(sys, "argv", ["recipe", "--out", "run", "--set", "warp=9"])
     path = f"war_env.train.{algo.replace('-', '_')}"
-    if algo != "ppo":  # a package; the others, once imported, stand for their new modules
-        monkeypatch.delitem(sys.modules, path, raising=False)
     with pytest.raises(SystemExit):
         runpy.run_module(path, run_name="__main__")
     assert f"a setting of {algo} must be" in capsys.readouterr().err

@@ -1,7 +1,9 @@
 """A user's own settings class, and sizes that no machine could hold."""
 
-from dataclasses import dataclass
+import json
+from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import ClassVar
 
 import numpy as np
 import pytest
@@ -129,3 +131,54 @@ def test_a_sweep_that_is_too_large_is_refused(tmp_path):
     with pytest.raises(InputError, match="memory"):
         sweep([tiny(buffer_size=10**7, algo="dqn")], tmp_path / "out", range(5000), workers=5000)
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("typed", "right"),
+    [
+        ("0.2", 0.2),
+        ("3", 3),
+        ("TRUE", True),
+        ("none", None),
+        ("64,64", (64, 64)),
+        ("[0.5]", (0.5,)),
+        ("relu", "relu"),
+        ("data/a b.npz", "data/a b.npz"),
+        ("'3'", "3"),
+        (np.int64(1), 1),
+        (np.float32(2), 2.0),
+        ([1, "a"], (1, "a")),
+    ],
+)
+def test_a_modules_argument_is_read_once_and_comes_back_from_json(typed, right):
+    settings = make_settings("muon-ppo", {"module.size": typed, "module": "a:B", "module.b": 1})
+    assert repr(settings.values()["module.size"]) == repr(right)
+    stored = make_settings("muon-ppo", json.loads(json.dumps(asdict(settings))))
+    assert repr(stored.module_args) == repr({"b": 1, "size": right})
+    assert len({settings, stored, settings.changed({"module.b": 2})}) == 2
+
+
+@pytest.mark.parametrize(
+    ("algo", "changes", "message"),
+    [
+        ("ppo", {"module.pull": 1}, "a setting of ppo must be one of .* not 'module.pull'"),
+        ("muon-ppo", {"module.pull": 1}, "module.pull needs --set module=FILE:CLASS"),
+        ("muon-ppo", {"module": "a:B", "module.pull": "1e999"}, "must be finite numbers"),
+        ("muon-ppo", {"module": "a:B", "module.pull": len}, "must be finite numbers"),
+        ("muon-ppo", {"module": "a:B", "module_args": "pull=1"}, "each under a name"),
+    ],
+)
+def test_bad_arguments_of_a_module_are_refused(algo, changes, message):
+    with pytest.raises(InputError, match=message):
+        make_settings(algo, changes)
+
+
+def test_a_record_that_lacks_a_setting_keeps_the_behaviour_from_before_it(tmp_path):
+    @dataclass(frozen=True)
+    class Grown(Mine):
+        before_it_existed: ClassVar = {"faster": False}
+        faster: bool = True
+
+    options = {"steps": 32, "rules": RULES, **SMALL}
+    assert train(Mine(**options), tmp_path / "old").settings(Grown).faster is False
+    assert train(Grown(**options), tmp_path / "new").settings(Grown).faster is True

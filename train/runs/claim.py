@@ -70,12 +70,12 @@ def record_stop(run: Run, steps: int) -> None:
 
 def _require_resumable(run: Run, settings: Settings) -> None:
     stored = run.settings(type(settings))
-    before, after = ({"algo": each.algo, **vars(each)} for each in (stored, settings))
-    for name, value in before.items():
-        if name not in _MAY_CHANGE_ON_RESUME and after[name] != value:
+    before, after = ({"algo": each.algo, **each.values()} for each in (stored, settings))
+    for name in before | after:
+        old, new = (repr(each[name]) if name in each else "(unset)" for each in (before, after))
+        if name not in _MAY_CHANGE_ON_RESUME and before.get(name, ...) != after.get(name, ...):
             raise InputError(
-                f"the run in {run.folder} has {name}={value!r}, "
-                f"so it cannot be resumed with {after[name]!r}"
+                f"the run in {run.folder} has {name}={old}, so it cannot be resumed with {new}"
             )
     # A run ends with a whole update, so it may have gone a little past its own `steps`.
     if settings.steps < min(taken := run.steps_taken(), stored.steps):

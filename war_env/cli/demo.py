@@ -26,6 +26,7 @@ def demo(
     """Train an agent briefly, then grade it."""
     rules = options.rules_from(game, rule)
 
+    from war_env.agents.heuristics import SIMPLE
     from war_env.agents.loading import make_agent
     from war_env.arena.evaluate import deal_count, evaluate
     from war_env.arena.grade import grade
@@ -46,8 +47,7 @@ def demo(
             text = grade_text([grade(trained, suite.name, games, seed, rules, progress=progress)])
         else:
             matches = [
-                evaluate(trained, name, games, seed, rules, progress=progress)
-                for name in settings.opponents
+                evaluate(trained, name, games, seed, rules, progress=progress) for name in SIMPLE
             ]
             text = f"These rules have no suite, so there is no grade.\n\n{evaluation_text(matches)}"
     show(text)

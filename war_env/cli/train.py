@@ -8,6 +8,7 @@ from typer import Option
 
 from war_env.cli import options
 from war_env.cli.train_options import resumed_settings, setting_changes, training_bar
+from war_env.errors import InputError
 from war_env.machine import rank_count
 from war_env.text import printable
 
@@ -15,6 +16,9 @@ from war_env.text import printable
 def train(
     out: Annotated[Path, Option(metavar="DIR", help="A new folder for the run.")],
     algo: options.Algo = None,
+    preset: Annotated[
+        str | None, Option(metavar="NAME", help="champion: the settings that train one.")
+    ] = None,
     steps: options.Steps = None,
     opponent: options.Opponents = None,
     league: options.League = False,
@@ -53,21 +57,23 @@ def train(
 
     from war_env.arena.reports.wording import nearest_game
     from war_env.train import training
-    from war_env.train.recipes import recipe_named
+    from war_env.train.recipes import DEFAULT, recipe_named
     from war_env.train.runs.ranks import WAY_ON, joined
     from war_env.train.runs.warm_start import fitted, load_start
 
-    if algo or not (resume or auto_resume):  # refuse another recipe without waiting for the ranks
-        recipe_named(algo or "ppo")().for_ranks(rank_count())
+    defaults = recipe_named(algo or DEFAULT)()
+    defaults.for_ranks(rank_count())  # refuses another recipe, without waiting for the other ranks
     ranks, stored = joined(), None
     if ranks.is_first:  # another machine may not have the folder
         stored = resumed_settings(out, resume or auto_resume, algo)
     stored = ranks.first(stored)
-    start = stored or recipe_named(algo or "ppo")()
+    start = stored or defaults
+    if preset is not None and preset not in start.presets:
+        raise InputError(f"{start.algo} has no preset {preset!r}: muon-ppo has champion")
     own_game, own_rule = nearest_game(start.rules)
     rules = options.rules_from(game or own_game, [*own_rule, *(rule or ())])
     first = changes.pop("init", None) if stored is None else None
-    settings = start.changed(changes | {"rules": rules})
+    settings = start.changed(start.presets.get(preset or "", {}) | changes | {"rules": rules})
     if first is not None:
         settings = fitted(settings, load_start(str(first), settings), fixed=changes)
     try:

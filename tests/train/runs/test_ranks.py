@@ -284,8 +284,10 @@ def test_what_cannot_be_shared_is_refused(settings, message):
 
 
 @pytest.mark.usefixtures("one_of_three")
-@pytest.mark.parametrize("words", [["demo"], ["exploit", "saver"], ["sweep"], ["train"]])
-def test_other_commands_and_the_default_recipe_are_refused(words):
+@pytest.mark.parametrize(
+    "words", [["demo"], ["exploit", "saver"], ["sweep"], ["train", "--algo", "ppo"]]
+)
+def test_other_commands_and_recipes_are_refused(words):
     with pytest.raises(InputError, match=r"cannot share (its work|a run) between 3 ranks"):
         war_env_prints(*words, "--out", "run")
 

@@ -178,7 +178,7 @@ def test_a_run_resumes_without_the_file_that_it_started_from(tmp_path):
         ("--init plain.npz --algo recurrent-ppo", "use --algo muon-ppo"),
         ("--init plain.npz --rule hand_size=2", "do not fit"),
         ("--init gone.npz", "no such agent file"),
-        ("--opponent self", "ppo cannot play itself: use --algo muon-ppo"),
+        ("--algo ppo --opponent self", "ppo cannot play itself: use --algo muon-ppo"),
     ],
 )
 def test_a_start_that_does_not_fit_is_refused_before_a_folder_is_made(words, message, tmp_path):
