@@ -18,6 +18,7 @@ from war_env.agents.adapters.onnx.model import OnnxPolicy
 from war_env.agents.base import Agent
 from war_env.agents.heuristics import SIMPLE
 from war_env.agents.loading import make_agent, make_agents
+from war_env.agents.mixture import members_of
 from war_env.agents.network import Network
 from war_env.arena.evaluate import evaluate
 from war_env.files import write_bytes, write_text
@@ -30,6 +31,7 @@ from war_env.train.runs.claim import record_stop
 from war_env.train.runs.curves import Scores, plot_curves
 from war_env.train.runs.logs import MetricsTable, event_log
 from war_env.train.runs.metrics import Meter, OnMetrics
+from war_env.train.runs.opponents import built_in_names
 from war_env.train.runs.ranks import joined
 from war_env.train.settings import Settings
 
@@ -51,11 +53,11 @@ class Trainer:
         start: Network | None = None,
         on_metrics: OnMetrics | None = None,
     ) -> None:
-        self.run, self.settings, self.ranks = run, settings, joined()
+        self.run, self.settings, self.opponents, self.ranks = run, settings, opponents, joined()
         # A score against itself would say nothing.
         self.baselines = opponents or make_agents(SIMPLE, settings.rules)
         self.learner = settings.for_ranks(self.ranks.size).learner(opponents, self._seed())
-        met = *settings.opponents, *["league"] * settings.league
+        met = *settings.opponents, *built_in_names(opponents), *["league"] * settings.league
         earlier = start.trained_against if start else ()
         self.learner.trained_against = tuple(dict.fromkeys(met + earlier))
         self.league = (
@@ -168,10 +170,18 @@ class Trainer:
             self._games.clear()
 
     def _set_opponents(self) -> None:
-        if league := self.league:
-            self.learner.set_opponents(
-                league.agents, league.weights(), lambda *end: self._games.append(end)
-            )
+        """The learner meets a mixture's members, which is faster. To the league they are one."""
+        league = self.league
+        agents = league.agents if league else self.opponents
+        shares = league.weights() if league else [1.0] * len(agents)
+        parts = [(index, *part) for index, agent in enumerate(agents) for part in members_of(agent)]
+
+        def on_game(part: int, result: int, turns: int) -> None:
+            if league:
+                self._games.append((parts[part][0], result, turns))
+
+        weights = [shares[index] * weight for index, _, weight in parts]
+        self.learner.set_opponents([member for _, member, _ in parts], weights, on_game)
 
     def _train_exploiter(self) -> Network | OnnxPolicy:
         """A best response to the learner as it stands, with the learner's weights as a start."""

@@ -12,7 +12,8 @@ import numpy as np
 from war_env.agents.adapters.importing import source_file
 from war_env.agents.base import ASKED, Agent, PolicyAgent
 from war_env.agents.generators import seeded_globals
-from war_env.agents.loading import make_agent, make_agents
+from war_env.agents.loading import make_agent, make_agents, versioned
+from war_env.agents.mixture import members_of
 from war_env.engine.state import Array
 from war_env.envs.core import SELF, Core, is_self
 from war_env.errors import InputError
@@ -50,6 +51,12 @@ def with_version(spec: Any, champion: str) -> Any:
     return champion if isinstance(spec, str) and spec == "champion" else spec
 
 
+def built_in_names(agents: Sequence[Agent]) -> list[str]:
+    """Of the built-in agents among these and their members, whatever the user has called them."""
+    origins = (member.origin for agent in agents for member, _ in members_of(agent))
+    return [versioned(at.source) for at in origins if at and isinstance(at.source, str)]
+
+
 def checked_fingerprints(run: Run, agents: Sequence[Agent], refuse: bool = True) -> dict[str, Any]:
     """Each agent's, for the record. One that differs from the run's last is refused."""
     named = {agent.name: agent for agent in agents}
@@ -74,8 +81,10 @@ def checked_fingerprints(run: Run, agents: Sequence[Agent], refuse: bool = True)
 
 def _fingerprint(agent: Agent) -> dict[str, Any]:
     """Code that draws from a generator of its own is known by its file, and not by its play."""
-    play, file = _play(agent), source_file(agent.name.rpartition(":")[0])
-    repeats = not agent.runs_user_code or np.allclose(play, _play(agent), 0, _ROUNDING)
+    members, weights = zip(*members_of(agent), strict=True)
+    play, file = np.dot(weights, [*map(_play, members)]), source_file(agent.name.rpartition(":")[0])
+    again = np.dot(weights, [*map(_play, members)]) if agent.runs_user_code else play
+    repeats = np.allclose(play, again, 0, _ROUNDING)
     has_file = not repeats and os.path.isfile(file)  # noqa: PTH113 (Path's raises on a long name)
     return {
         "deterministic": bool(agent.deterministic),

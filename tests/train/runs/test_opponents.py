@@ -6,12 +6,14 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pytest
 from commands import war_env_prints
 from models import new_network
 from tiny_runs import RULES, SMALL_FLAGS, contents, progress_in, replace_member, tiny
 
-from war_env import InputError, make_agent
+from war_env import InputError, make_agent, mixture
+from war_env.agents.heuristics import STRANGERS
 from war_env.train.run_folder import PROGRESS, Run
 from war_env.train.runs.opponents import checked_fingerprints
 from war_env.train.sweep import sweep
@@ -135,6 +137,42 @@ def test_agents_of_one_name_each_get_a_curve():
     lowest, highest = lambda o, m: m.argmax(1), lambda o, m: m.sum(1) - 1
     run = train(tiny(), "run", opponents=[lowest, highest, lowest])
     assert list(progress_in(run.checkpoint)["scores"][-1]["scores"]) == ["<lambda>", "<lambda> (2)"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("league", [False, True])
+@pytest.mark.parametrize("algo", ["muon-ppo", "ppo"])
+def test_a_mixture_is_met_by_its_weights(algo, league):
+    turns = np.zeros(3)
+
+    def counted(index):
+        def act(obs, masks):
+            turns[index] += len(obs)
+            return masks.argmax(1)
+
+        return act
+
+    def between_updates(steps, _):
+        seen.append(turns.copy())
+
+    seen, mixed = [], mixture([counted(index) for index in range(3)], [3, 1, 0], rules=RULES)
+    settings = tiny(algo, steps=3 * 8192, num_envs=1024, league=league)
+    run = train(settings, "run", opponents=[mixed], progress=between_updates)
+    met = seen[-2] - seen[0]  # in training alone
+    assert (met[0] / met.sum(), met[2]) == (pytest.approx(0.75, abs=0.08), 0)
+    progress = progress_in(run.checkpoint)
+    assert list(progress["scores"][-1]["scores"]) == ["mixture"]
+    assert not league or all(member["games"] for member in progress["league"])
+
+
+def test_a_mixture_is_known_by_its_weights_and_does_not_hide_a_stranger():
+    stranger = next(iter(STRANGERS))
+    members = ["saver", make_agent(stranger, RULES, name="friend")]
+    run = train(tiny(steps=64), "run", opponents=[mixture(members, [99, 1])])
+    assert stranger in make_agent(run.agent).facts.trained_against
+    train(tiny(), "run", resume=True, opponents=[mixture(members, [99, 1])])
+    with pytest.raises(InputError, match="'mixture' is not the agent"):
+        train(tiny(), "run", resume=True, opponents=[mixture(members, [98, 2])])
 
 
 def test_a_run_records_the_champions_version():
