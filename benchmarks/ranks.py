@@ -38,7 +38,7 @@ def trained(folder: Path, ranks: int, steps: int, seed: int = 0) -> Update:
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     launch = f"--nproc-per-node {ranks} --master-addr 127.0.0.1 --master-port {port} -m war_env"
-    words = f"train --algo muon-ppo --steps {steps} --seed {seed} --set threads=1"
+    words = f"train --steps {steps} --seed {seed} --set threads=1"
     words += " --set score_points=1"
     command = [sys.executable, "-m", "torch.distributed.run", *launch.split(), *words.split()]
     loopback = {"GLOO_SOCKET_IFNAME": "lo" if sys.platform == "linux" else "lo0"}

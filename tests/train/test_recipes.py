@@ -141,9 +141,12 @@ def test_settings_take_what_a_command_line_or_json_gives():
 def test_the_manual_gives_each_recipes_settings_and_defaults(algo):
     page = (Path(__file__).parents[2] / "docs" / "training.md").read_text()
     section = page.partition("## Settings\n")[2].partition("\n## ")[0]
-    head, _, *rows = (line.split("|") for line in re.findall(r"^\|.*", section, re.MULTILINE))
-    (column,) = (index for index, title in enumerate(head) if f"`{algo}`" in title)
-    listed = {row[1].strip(" `"): cell for row in rows if (cell := row[column].strip())}
+    listed = {}
+    for table in re.findall(r"^\| Setting.*?\n\n", section, re.MULTILINE | re.DOTALL):
+        head, _, *rows = (line.split("|") for line in table.strip().splitlines())
+        for column, title in enumerate(head):
+            if f"`{algo}`" in title or "Every recipe" in title:
+                listed |= {row[1].strip(" `"): at for row in rows if (at := row[column].strip())}
     defaults = {name: format_value(value).lower() for name, value in vars(RECIPES[algo]()).items()}
     words = {"simple": ",".join(war_env.SIMPLE), "none": ""}
     assert {
