@@ -10,7 +10,6 @@ from numpy.typing import ArrayLike
 
 from war_env.agents.base import Agent, Answer, Facts, ObservingAgent
 from war_env.agents.base.contract import Blueprint
-from war_env.agents.history_keys import Histories
 from war_env.agents.loading import find_agents, make_agent, make_agents, own_rules
 from war_env.agents.specs import AgentOptions, Opponents
 from war_env.engine.chance import fraction, mix
@@ -102,14 +101,7 @@ class Mixture(Agent):
             actions[own], carry[index] = choose(threads, games, rows[own], seat, carry[index])
         return actions, carry
 
-    def ask(
-        self,
-        games: Array,
-        rows: Array,
-        seat: int,
-        carry: Any = None,
-        histories: Histories | None = None,
-    ) -> Answer:
+    def ask(self, games: Array, rows: Array, seat: int, carry: Any = None) -> Answer:
         probs = np.zeros((len(rows), self.rules.action_count))
         carry = list(carry or [None] * len(self.members))
         for index, own in self._drawn(games, rows, seat):

@@ -10,7 +10,6 @@ from war_env.agents.archives import opened_agent, write_agent
 from war_env.agents.base import Answer, Facts, PolicyAgent, PolicyInput, pick_actions
 from war_env.agents.base.sampling import are_probabilities
 from war_env.agents.history_keys import Detail, Histories, extended, sight_of
-from war_env.engine.batch import observe_rows
 from war_env.engine.layout import view_of
 from war_env.engine.rules import Rules
 from war_env.engine.state import Array
@@ -88,27 +87,17 @@ class TableAgent(PolicyAgent):
         self.table.save(path)
 
     def choose(self, games: Array, rows: Array, seat: int, carry: Any) -> tuple[Array, Any]:
-        carry = self._follow(games, rows, seat, carry)
-        _, masks, draws = observe_rows(games, rows, seat, self.kind, self.rules)
-        probs = self.table.look_up(carry["key"][rows], masks)
-        return pick_actions(probs, draws, self.deterministic), carry
+        probs, carry, _ = self.ask(games, rows, seat, carry)
+        return pick_actions(probs, self.observe(games, rows, seat).draws), carry
 
-    def ask(
-        self,
-        games: Array,
-        rows: Array,
-        seat: int,
-        carry: Any = None,
-        histories: Histories | None = None,
-    ) -> Answer:
-        if histories is None:
-            carry = self._follow(games, rows, seat, carry)
-        keys = histories(self.table.detail) if histories else carry["key"][rows]
-        masks = observe_rows(games, rows, seat, self.kind, self.rules)[1]
-        probs = self.table.look_up(keys, masks)
-        if self.deterministic:
-            probs = np.eye(masks.shape[1])[probs.argmax(1)]
-        return Answer(probs, carry)
+    def ask(self, games: Array, rows: Array, seat: int, carry: Any = None) -> Answer:
+        carry = self._follow(games, rows, seat, carry)
+        return Answer(self.ask_in_tree(games, rows, seat, lambda _: carry["key"][rows]), carry)
+
+    def ask_in_tree(self, games: Array, rows: Array, seat: int, histories: Histories) -> Array:
+        masks = self.observe(games, rows, seat).masks
+        probs = self.table.look_up(histories(self.table.detail), masks)
+        return np.eye(masks.shape[1])[probs.argmax(1)] if self.deterministic else probs
 
     @property
     def sees_suits(self) -> bool:

@@ -8,8 +8,14 @@ from war_env.agents.adapters.functions import BatchFunction, Predictor, ViewFunc
 from war_env.agents.adapters.torch import ModuleAgent, UserNetwork, is_module
 from war_env.agents.base import Agent, Facts
 from war_env.agents.base.contract import Origin
-from war_env.agents.inputs import Inputs, ModelAgent, looks_raw, space_mismatch
-from war_env.agents.spaces import describe_space, inputs_of
+from war_env.agents.inputs import (
+    Inputs,
+    ModelAgent,
+    describe_space,
+    inputs_of,
+    looks_raw,
+    space_mismatch,
+)
 from war_env.engine.layout import could_come_from
 from war_env.engine.rules import Rules
 from war_env.errors import InputError

@@ -8,7 +8,6 @@ from numpy.typing import ArrayLike
 from war_env.agents.base.contract import Answer
 from war_env.agents.base.facts import ValueMeaning
 from war_env.agents.base.observing import PolicyAgent, PolicyInput
-from war_env.agents.history_keys import Histories
 from war_env.engine.state import Array
 from war_env.errors import InputError
 
@@ -48,14 +47,7 @@ class ActorCriticAgent(PolicyAgent):
         values: Array = self._run(self._values, batch, state)[0]
         return values
 
-    def ask(
-        self,
-        games: Array,
-        rows: Array,
-        seat: int,
-        carry: Any = None,
-        histories: Histories | None = None,
-    ) -> Answer:
+    def ask(self, games: Array, rows: Array, seat: int, carry: Any = None) -> Answer:
         def respond(
             batch: PolicyInput, state: Any, deterministic: bool, only: Array | None = None
         ) -> tuple[Any, Any]:

@@ -84,20 +84,14 @@ class Agent(ABC):
         """The same choice, from an agent that may share the work among this many threads."""
         return self.choose(games, rows, seat, carry)
 
-    def ask(
-        self,
-        games: Array,
-        rows: Array,
-        seat: int,
-        carry: Any = None,
-        histories: Histories | None = None,
-    ) -> Answer:
-        """The probabilities by which it plays, or 1 for its choice if it gives none.
-
-        The exact tools walk a tree, so they have no `carry`, and give `histories` instead.
-        """
+    def ask(self, games: Array, rows: Array, seat: int, carry: Any = None) -> Answer:
+        """The probabilities by which it plays, or 1 for its choice if it gives none."""
         actions, carry = self.choose(games, rows, seat, carry)
         return Answer(np.eye(self.rules.action_count)[actions], carry)
+
+    def ask_in_tree(self, games: Array, rows: Array, seat: int, histories: Histories) -> Array:
+        """Its probabilities for the exact tools, which know each history and have no `carry`."""
+        return self.ask(games, rows, seat).probs
 
     def value(
         self, observation: ArrayLike, state: Any = None, episode_start: ArrayLike | None = None

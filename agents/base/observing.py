@@ -11,7 +11,6 @@ from numpy.typing import ArrayLike
 
 from war_env.agents.base.contract import Agent, Answer, warn_not_deterministic
 from war_env.agents.base.sampling import are_probabilities, pick_actions
-from war_env.agents.history_keys import Histories
 from war_env.engine.actions import check_actions
 from war_env.engine.batch import ONLY_ROW, observe_rows
 from war_env.engine.game import Game
@@ -138,14 +137,7 @@ class ObservingAgent(Agent):
     def choose(self, games: Array, rows: Array, seat: int, carry: Any) -> tuple[Array, Any]:
         return self._on_games(self._checked_act, games, rows, seat, carry)
 
-    def ask(
-        self,
-        games: Array,
-        rows: Array,
-        seat: int,
-        carry: Any = None,
-        histories: Histories | None = None,
-    ) -> Answer:
+    def ask(self, games: Array, rows: Array, seat: int, carry: Any = None) -> Answer:
         return Answer(*self._on_games(self.answer, games, rows, seat, carry))
 
     def answer(

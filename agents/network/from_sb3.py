@@ -14,10 +14,9 @@ from typing import Any
 import numpy as np
 
 from war_env.agents.archives import MAX_UNPACKED_BYTES, check_archive, read_member
-from war_env.agents.inputs import SPACE_KIND, Inputs
+from war_env.agents.inputs import SPACE_KIND, Inputs, describe_space, inputs_of
 from war_env.agents.network.forward import ACTIVATIONS, Layer
 from war_env.agents.network.saved import Network, hands_for
-from war_env.agents.spaces import describe_space, inputs_of
 from war_env.engine.rules import Rules
 from war_env.errors import InputError, require_extra
 

@@ -3,24 +3,14 @@
 import math
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Protocol, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
-from war_env.agents.base import ObservingAgent, PolicyInput
-from war_env.engine.layout import Kind
+from war_env.agents.base import ActorCriticAgent, ObservingAgent, PolicyInput
 from war_env.engine.state import Array
 
 Result = TypeVar("Result")
-
-
-class Valuer(Protocol):
-    """An agent's critic, or a user's own."""
-
-    kind: Kind
-    runs_user_code: bool
-
-    def values(self, batch: PolicyInput) -> Array: ...
 
 
 def policy_of(agent: ObservingAgent, obs: Array, masks: Array) -> Array:
@@ -28,7 +18,7 @@ def policy_of(agent: ObservingAgent, obs: Array, masks: Array) -> Array:
     return np.array(probs, np.float64, order="C")
 
 
-def values_of(critic: Valuer, obs: Array, slots: int) -> Array:
+def values_of(critic: ActorCriticAgent, obs: Array, slots: int) -> Array:
     return np.array(critic.values(_batch(obs, np.ones((len(obs), slots), np.bool_))), np.float64)
 
 

@@ -9,10 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from war_env.agents.base import Agent, Answer, ObservingAgent, pick_actions
-from war_env.agents.history_keys import Histories
+from war_env.agents.base import ActorCriticAgent, Agent, Answer, ObservingAgent, pick_actions
 from war_env.agents.planning import outcomes
-from war_env.agents.planning.asking import Valuer, in_blocks, policy_of, values_of
+from war_env.agents.planning.asking import in_blocks, policy_of, values_of
 from war_env.agents.planning.outcomes import Beliefs
 from war_env.agents.planning.solver import Solver
 from war_env.agents.table import TableAgent
@@ -33,7 +32,7 @@ class Method(NamedTuple):
     """All that decides a look-ahead's play. `reward` and `gamma` are its critic's."""
 
     target: ObservingAgent | Solver
-    critic: Valuer
+    critic: ActorCriticAgent
     reward: str
     gamma: float
     prior: ObservingAgent | None
@@ -73,14 +72,7 @@ class LookAhead(Agent):
         answer, draws = self.respond(threads, games, rows, seat, carry)
         return pick_actions(answer.probs, draws), answer.carry
 
-    def ask(
-        self,
-        games: Array,
-        rows: Array,
-        seat: int,
-        carry: Any = None,
-        histories: Histories | None = None,
-    ) -> Answer:
+    def ask(self, games: Array, rows: Array, seat: int, carry: Any = None) -> Answer:
         return self.respond(1, games, rows, seat, carry)[0]
 
     def respond(

@@ -12,7 +12,6 @@ import numpy as np
 
 from war_env.agents.base import ActorCriticAgent, Agent, Answer, Facts, pick_actions
 from war_env.agents.base.sampling import by_card
-from war_env.agents.history_keys import Histories
 from war_env.agents.planning import hands, payoffs
 from war_env.agents.planning.asking import in_blocks, policy_of, values_of
 from war_env.agents.planning.equilibrium import Scratch, solve_turns
@@ -96,14 +95,7 @@ class Solver(Agent):
         draws = observe_rows(games, rows, seat, TABLE, self.rules)[2]
         return pick_actions(self._answer(threads, games, rows, seat).probs, draws), None
 
-    def ask(
-        self,
-        games: Array,
-        rows: Array,
-        seat: int,
-        carry: Any = None,
-        histories: Histories | None = None,
-    ) -> Answer:
+    def ask(self, games: Array, rows: Array, seat: int, carry: Any = None) -> Answer:
         return self._answer(1, games, rows, seat)
 
     def probabilities(self, game: Game, seat: int = 0) -> Array:  # type: ignore[override]

@@ -106,7 +106,7 @@ def _plans(given: list[Agent], progress: Progress | None) -> tuple[Tree, list[Ar
             for seat in np.unique(seats).tolist():
                 rows = np.flatnonzero(seats == seat)
                 own = functools.partial(lambda rows, detail: histories(detail)[rows], rows)
-                probs[-1][rows] = agent.ask(games, rows, seat, None, own).probs
+                probs[-1][rows] = agent.ask_in_tree(games, rows, seat, own)
 
     tree = walk(rules, needed_detail(rules, *agents), ask, progress)
 

@@ -36,7 +36,7 @@ class AgentPolicy(Policy):  # type: ignore[misc]
         if position.rules != self.game.rules:
             raise InputError("this state has other rules than the game of this AgentPolicy")
         history, held = functools.partial(position.key, seat), position.slots(seat)
-        (probs,) = self.agent.ask(position.game().records, ONLY_ROW, seat, None, history).probs
+        (probs,) = self.agent.ask_in_tree(position.game().records, ONLY_ROW, seat, history)
         # An empty slot plays the highest card held.
         probs = np.append(probs[: held - 1], probs[held - 1 :].sum()).astype(np.float64)
         return dict(enumerate((probs / probs.sum()).tolist()))
