@@ -62,6 +62,43 @@ class Distribution(Plain):
         return Categorical(self.policy(features).softmax(1)), self.value(features)
 
 
+class Hooks:
+    """All three hooks, for either kind of module. Their own layers have 23 and 29 units."""
+
+    def __init__(self, size, actions, pull=0.1):
+        super().__init__(size, actions)
+        self.pull = pull
+        self.seer = nn.Sequential(nn.Linear(2 * size + 208, 23), nn.ReLU(), nn.Linear(23, 1))
+        self.guess = nn.Linear(32, 29)
+        self.magnet = nn.Parameter(torch.zeros(actions), requires_grad=False)
+        self.register_buffer("steps", torch.tensor(0))
+        self.register_buffer("updates", torch.tensor(0))
+
+    def critic(self, obs, full_state):
+        return self.seer(full_state)
+
+    def loss(self, batch):
+        theirs = batch.full_state[:, batch.obs.shape[1] :][:, :29]
+        error = (self.guess(self.trunk(batch.obs)) - theirs).square().mean()
+        batch.log("pull", self.pull)
+        batch.log("train/guess", error)
+        return batch.ppo_loss + error + self.pull * (batch.logits - self.magnet).square().mean()
+
+    def after_update(self, steps):
+        self.magnet += torch.rand(3)  # which differs between ranks
+        self.steps.fill_(steps)
+        self.updates += 1
+
+
+class Hooked(Hooks, Plain):
+    def forward(self, obs):
+        return super().forward(obs)[0]  # with a critic it needs no value
+
+
+class HookedRecurrent(Hooks, Recurrent):
+    pass
+
+
 instance = Plain(135, 3)
 
 

@@ -32,6 +32,8 @@ class Ranks(Protocol):
 
     def average(self, *gradients: torch.Tensor) -> None: ...
 
+    def first(self, value: Any) -> Any: ...
+
 
 class PPOLearner(ABC):
     """What every network's learner does alike. Its agent is the running average of the weights."""

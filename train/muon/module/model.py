@@ -1,10 +1,10 @@
 """A user's torch module as PPO's model."""
 
-from collections.abc import Callable, Sequence
+import inspect
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Executor, wait
 from typing import Any, TypeVar
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -23,23 +23,41 @@ State = list[Tensor]  # with the games along each one's first axis; empty for a 
 Part = TypeVar("Part")
 Result = TypeVar("Result")
 
-_LOWEST_LOGIT = -1e9  # in place of a mask's -inf, whose entropy would be NaN
+_HOOKS = {"loss": ["batch"], "critic": ["obs", "full_state"], "after_update": ["steps"]}
 
 
-def new_module(name: str, source: str, rules: Rules, observation: str) -> nn.Module:
+def new_module(
+    name: str, source: str, rules: Rules, observation: str, arguments: Mapping[str, Any]
+) -> nn.Module:
     make = import_attribute(source, "module")
     if isinstance(make, nn.Module):
         raise InputError(f"module {name} is an instance: name its class, so that a seed decides it")
     try:
-        module = make(observation_size(rules, observation), rules.action_count)
+        module = make(observation_size(rules, observation), rules.action_count, **arguments)
     except Exception as error:
+        listed = ", ".join(["observation_size", "action_count", *arguments])
         raise InputError(
-            f"module {name} is called with (observation_size, action_count), "
+            f"module {name} is called with ({listed}), "
             f"and that raised {type(error).__name__}: {error}"
         ) from error
+    for key, parameter in inspect.signature(make).parameters.items():
+        if isinstance(parameter.default, int | float) and isinstance(arguments.get(key), str):
+            raise InputError(f"module.{key} takes a value like {parameter.default}, not text")
     if not isinstance(module, nn.Module):
         raise InputError(f"module {name} gives a {type(module).__name__}, not a torch.nn.Module")
     return module.float()
+
+
+def _hook(module: nn.Module, name: str) -> Any:
+    """The method of this name, if any. A layer, as in `self.critic = nn.Linear(...)`, is none."""
+    found, arguments = getattr(module, name, None), _HOOKS[name]
+    if isinstance(found, nn.Module):
+        return found if list(inspect.signature(found.forward).parameters) == arguments else None
+    try:
+        return found if callable(found) and inspect.signature(found).bind(*arguments) else None
+    except TypeError:
+        call = f"{name}({', '.join(arguments)})"
+        raise ValueError(f"training calls {call}: take those arguments, or rename it") from None
 
 
 class Replica:
@@ -50,7 +68,7 @@ class Replica:
         self.device = next(module.parameters()).device
         self._layout = StateLayout.of(module) if is_recurrent(module) else None
         self._slots, self._bfloat16 = config.rules.action_count, config.precision == "bfloat16"
-        self._outputs: list[Tensor] = []
+        self.loss, self.critic, self.after_update = (_hook(module, name) for name in _HOOKS)
 
     def load(self, weights: Tensor) -> None:
         """It copies, as views of a flat array would not survive cuDNN's `flatten_parameters`."""
@@ -63,54 +81,58 @@ class Replica:
         leaves = self._layout.flat(module.initial_state(games)) if self._layout else []
         return [leaf.to(self.device) for leaf in leaves]
 
-    def turn(self, obs: Tensor, state: State) -> tuple[Tensor, Tensor, State]:
+    def tensor(self, array: Array) -> Tensor:
+        return torch.from_numpy(array).to(self.device)
+
+    def turn(
+        self, obs: Tensor, state: State, full_state: Callable[[], Array]
+    ) -> tuple[Tensor, Tensor, State]:
         """The logits[game, slot], the values[game] and the next state."""
         layout, games = self._layout, len(obs)
         versions = [each._version for each in (obs, *state)]
-        with torch.autocast(self.device.type, torch.bfloat16, self._bfloat16, cache_enabled=False):
+        with self.autocast():
             found = self.module(obs, layout.nested(state)) if layout else self.module(obs)
+            logits, values, after = outputs_of(found, bool(layout))
+            if self.critic:
+                values = self.critic(obs, self.tensor(full_state()))
+            elif values is None:
+                raise ValueError(f"forward must return (logits, value{', state' * bool(layout)})")
         if versions != [each._version for each in (obs, *state)]:  # the update reads them again
-            raise ValueError("forward must not change its observation or its state in place")
-        logits, values, after = outputs_of(found, bool(layout))
-        if not (torch.is_tensor(logits) and torch.is_tensor(values)):
-            raise ValueError(f"forward must return (logits, value{', state' if layout else ''})")
-        if logits.shape != (games, self._slots) or values.shape not in ((games,), (games, 1)):
-            raise ValueError(
-                f"for {games} observations it must give logits of shape {(games, self._slots)} and "
-                f"a value of shape {(games,)}, not {tuple(logits.shape)} and {tuple(values.shape)}"
-            )
-        return logits.float(), values.float().reshape(games), layout.flat(after) if layout else []
+            raise ValueError("it must not change its observation or its state in place")
+        logits = shaped(logits, "forward must give logits", (games, self._slots))
+        wanted = f"{'critic' if self.critic else 'forward'} must give a value"
+        return logits, shaped(values, wanted, (games,)), layout.flat(after) if layout else []
 
     def restarted(self, state: State, dones: Array) -> State:
         """The state, with the initial one for each game that has just ended."""
         if not (state and dones.any()):
             return state
-        ended = torch.from_numpy(dones).to(self.device)
+        ended = self.tensor(dones)
         return [
             torch.where(ended.view(-1, *[1] * (own.ndim - 1)), first, own)
             for first, own in zip(self.initial_state(len(dones)), state, strict=True)
         ]
 
-    def forward(self, obs: Array, dones: Array, state: State) -> tuple[Array, Array]:
-        """From sequences as [env, step] to logits[slot, sample] and values, in the same order."""
-        logits, values = [], []
-        for step, seen in enumerate(torch.from_numpy(obs).to(self.device).unbind(1)):
+    def unrolled(
+        self, obs: Array, dones: Array, state: State, full_state: Callable[[], Array]
+    ) -> list[Tensor]:
+        """From sequences as [env, step] to the logits and the values, with the same axes."""
+        turns = []
+        for step, seen in enumerate(self.tensor(obs).unbind(1)):
             state = self.restarted(state, dones[:, step - 1]) if step else state
-            own_logits, own_values, state = self.turn(seen.contiguous(), state)
-            logits.append(own_logits)
-            values.append(own_values)
-        self._outputs = [torch.stack(each, 1).flatten(0, 1) for each in (logits, values)]
-        by_slot, flat = (each.detach().cpu().numpy() for each in self._outputs)
-        return np.maximum(by_slot.T, _LOWEST_LOGIT, order="C"), flat
+            *outputs, state = self.turn(seen.contiguous(), state, lambda: full_state()[:, step])  # noqa: B023
+            turns.append(outputs)
+        return [torch.stack(each, 1) for each in zip(*turns, strict=True)]
 
-    def backward(self, by_logits: Array, by_values: Array) -> Tensor:
-        """From the loss's gradient by the last outputs to that by the weights, flat."""
-        outputs, self._outputs = self._outputs, []
-        if not all(each.requires_grad for each in outputs):
-            raise ValueError("its logits and its value must both depend on its parameters")
-        given = [torch.from_numpy(each).to(self.device) for each in (by_logits.T, by_values)]
-        found = torch.autograd.grad(outputs, self.parameters, given, materialize_grads=True)
-        return torch.cat([each.to_dense().ravel() for each in found])
+    def autocast(self) -> torch.autocast:
+        return torch.autocast(self.device.type, torch.bfloat16, self._bfloat16, cache_enabled=False)
+
+
+def shaped(found: Any, wanted: str, shape: tuple[int, ...]) -> Tensor:
+    if not isinstance(found, Tensor) or found.shape not in (shape, (*shape, 1)):
+        given = tuple(found.shape) if isinstance(found, Tensor) else f"a {type(found).__name__}"
+        raise InputError(f"{wanted} of shape {shape}, not {given}")
+    return found.float().reshape(shape)
 
 
 class ModuleModel:
@@ -171,6 +193,20 @@ class ModuleModel:
         self._draws.setdefault(training, not torch.get_rng_state().equal(before))
         return results
 
+    @torch.no_grad()
+    def after_update(self, steps: int) -> dict[str, Tensor]:
+        """Call the hook on one replica, and return the `state_dict` that it leaves."""
+        module = self._update(self.replicas[0], self.weights).eval()
+        before = _attributes(module)
+        self.replicas[0].after_update(steps)
+        for name, value in _attributes(module).items():
+            if value is not before.get(name):
+                raise InputError(
+                    f"after_update sets self.{name}, which a checkpoint would not keep: "
+                    "change only buffers and parameters, in place"
+                )
+        return {name: each.cpu() for name, each in module.state_dict().items()}
+
     def module_with(self, weights: Tensor) -> nn.Module:
         """On the CPU, with the present buffers. The next call changes it."""
         return self._update(self.spare, weights)
@@ -197,3 +233,13 @@ def _muon_and_adam(module: nn.Module, slots: int) -> tuple[list[str], list[str]]
             is_wide = own.ndim > 1 and min(len(own), own[0].numel()) > slots + 1
             (hidden if is_wide and id(own) not in tables else rest).append(name)
     return hidden, rest
+
+
+def _attributes(module: nn.Module) -> dict[str, object]:
+    """What `after_update` may not replace: trained parameters, and whatever is not saved."""
+    return {
+        f"{path}.{name}".lstrip("."): value
+        for path, layer in module.named_modules()
+        for name, value in vars(layer).items()
+        if not name.startswith(("_", "training"))
+    } | {name: each for name, each in module.named_parameters() if each.requires_grad}

@@ -52,7 +52,7 @@ class ModuleWeights:
             answers = [agent.ask(core.games, np.arange(_GAMES), 0, state) for agent in agents]
             state = answers[0].carry
             parts = ([each.probs, each.values, *(each.carry or ())] for each in answers)
-            one, two = (np.concatenate(each, None) for each in parts)
+            one, two = (np.concatenate([a for a in each if a is not None], None) for each in parts)
             if one.shape != two.shape or not np.allclose(one, two, _ROUNDING, _ROUNDING):
                 return False
             core.step_and_reset(actions)

@@ -5,6 +5,7 @@ import pytest
 from tiny_learners import new_module_learner, taught
 
 import war_env
+from war_env.agents.adapters.forward_pass import softmax
 from war_env.envs.sb3 import WarVecEnv
 
 
@@ -29,8 +30,8 @@ def test_rollouts_are_what_the_env_and_the_exported_agent_give(name, opponents, 
         rollout = collector.collect(learner.ppo.rng, None)
         for turn, actions in enumerate(rollout.actions.T):
             np.testing.assert_array_equal(rollout.obs[:, turn], obs)
-            probs = agent.probabilities(obs, state, dones)[np.arange(40), actions]
-            np.testing.assert_allclose(rollout.probs[:, turn], probs, atol=1e-5)
+            probs = softmax(collector.logits[:, turn])
+            np.testing.assert_allclose(probs, agent.probabilities(obs, state, dones), atol=1e-5)
             _, state = agent.predict(obs, state, dones)
             obs, rewards, dones, infos = env.step(actions)
             for row in np.flatnonzero(dones):

@@ -98,7 +98,7 @@ def test_code_that_a_runs_files_name_is_never_imported(finished, tmp_path):
 
 
 def test_a_module_that_has_changed_cannot_resume(finished):
-    with pytest.raises(ValueError, match=r"has changed: trunk\.2\.weight is missing in the module"):
+    with pytest.raises(ValueError, match=r"has changed: .*Unexpected key.*trunk\.2\."):
         new_module_learner("Plain").set_parameters(str(finished.checkpoint))
 
 
@@ -204,7 +204,7 @@ def test_a_run_begins_with_the_weights_of_its_init(finished, tmp_path):
 def test_a_start_that_does_not_fit_is_refused(finished, tmp_path):
     alone = shutil.copy(finished.agent, tmp_path)
     for settings, start, cause in [
-        (tiny_module("Plain"), finished.folder, r"trunk\.2\.weight is missing in the module"),
+        (tiny_module("Plain"), finished.folder, r"Unexpected key.*trunk\.2\."),
         (tiny_module("Plain"), "champion-v0", "holds no module's weights"),
         (tiny_module("Elaborate"), alone, "holds no module's weights"),
         (make_settings("muon-ppo", {}), finished.folder, "--set module="),
@@ -232,7 +232,7 @@ def test_damaged_weights_are_refused(tmp_path):
         ("NoParameters", "no parameter"),
         ("NoValue", r"must return \(logits, value\)"),
         ("NoState", "takes 2 positional arguments"),
-        ("TooWide", r"logits of shape \(\d, 3\) .* not \(\d, 4\)"),
+        ("TooWide", r"logits of shape \(\d, 3\), not \(\d, 4\)"),
         ("WrongInput", "shapes cannot be multiplied"),
         ("NanLogits", "logits that are NaN"),
         ("NanValue", "a value that is NaN or infinite"),
@@ -248,7 +248,7 @@ def test_damaged_weights_are_refused(tmp_path):
         ("Sigmoid", "leave out the sigmoid"),
         ("Tanh", "leave out the tanh"),
         ("AcrossGames", "depends on the other games"),
-        ("Actions", r"logits of shape \(\d, 3\) .* not \(\d,\)"),
+        ("Actions", r"logits of shape \(\d, 3\), not \(\d,\)"),
         ("CleanRL", r"\(logits, value\), not a tuple of 4"),
         ("Named", r"\(logits, value\)"),
         ("Unsaved", "a checkpoint could not restore it.*persistent buffer"),
