@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any, BinaryIO, Self
 
 import numpy as np
-import torch
 from torch import Tensor, nn
 
 from war_env.agents.adapters.onnx.export import export_module
