@@ -47,11 +47,11 @@ def psro(settings, rounds):
 
 
 if __name__ == "__main__":
-    steps = int(sys.argv[1]) if len(sys.argv) > 1 else 4_000_000
+    steps = int(sys.argv[1]) if len(sys.argv) > 1 else 2_000_000
     rounds = int(sys.argv[2]) if len(sys.argv) > 2 else 8
-    game = {"rules": war_env.Rules.tiny(), "observation": "table"}
-    for index, mixture in enumerate(
-        psro(MuonPPOSettings(steps=steps, score_points=1, **game), rounds)
-    ):
-        score = war_env.best_response(mixture).score
-        print(f"round {index + 1}: a best response scores {score:.1%}")
+    sizes = {"num_envs": 1024, "n_steps": 6, "batch_size": 2048, "score_points": 1}
+    settings = MuonPPOSettings(
+        rules=war_env.Rules.tiny(), observation="table", steps=steps, **sizes
+    )
+    for index, mixture in enumerate(psro(settings, rounds), 1):
+        print(f"round {index}: a best response scores {war_env.best_response(mixture).score:.1%}")

@@ -54,9 +54,12 @@ class Batch:
     metrics: list[tuple[str, float]] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        self.masks = self.obs[:, : RANK_COUNT * self._hand_size : RANK_COUNT] > 0
         self.logits = self.logits.clamp(_LOWEST_LOGIT)
         self.old_logits = self.old_logits.clamp(_LOWEST_LOGIT)
+
+    @property
+    def masks(self) -> Tensor:
+        return self.obs[:, : RANK_COUNT * self._hand_size : RANK_COUNT] > 0
 
     @property
     def full_state(self) -> Tensor:

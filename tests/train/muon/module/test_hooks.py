@@ -154,12 +154,12 @@ def test_the_full_state_is_built_only_for_a_module_that_reads_it(having):
 
 def test_the_manuals_copy_of_ppos_loss_is_ppos_loss(having):
     def loss(_, batch):
-        pairs.append((manual["ppo_loss"](batch), batch.ppo_loss))
+        pairs.append((manual["ppo_loss"](batch, clip_range=0.01), batch.ppo_loss))
         return batch.ppo_loss
 
     page, manual, pairs = Path(__file__).parents[4] / "docs" / "networks.md", {}, []
     exec(re.search(r"def ppo_loss.*?(?=```)", page.read_text(), re.DOTALL)[0], manual)
-    changes = {"n_epochs": 4, "clip_range": 0.2, "ent_coef": 0.01, "last_entropy": 1}
+    changes = {"n_epochs": 4, "clip_range": 0.01, "ent_coef": 0.01, "last_entropy": 1}
     learner = taught(new_learner(having(changes=changes, loss=loss)), 64)
     assert learner.ppo.metrics.means()["train/clip_fraction"] > 0
     torch.testing.assert_close(*zip(*pairs, strict=True))
@@ -184,7 +184,7 @@ def test_a_loss_adds_its_own_gradient_to_ppos(threads, having):
 
 def test_with_a_learn_share_a_loss_is_given_a_uniform_sample(having):
     def loss(_, batch):
-        sizes.append((len(batch.advantages), batch.advantages.abs().mean()))
+        sizes.append((len(batch.advantages), batch.advantages.abs().mean().item()))
         return batch.ppo_loss
 
     changes, sizes = {"learn_share": 0.25, "n_epochs": 100, "threads": 1}, []
