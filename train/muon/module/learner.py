@@ -97,10 +97,9 @@ class ModuleLearner(PPOLearner):
     def _iterate(self, iteration: int, steps: int, pool: Executor | None) -> None:
         super()._iterate(iteration, steps, pool)
         if self.model.spare.after_update:
-            ranks, size = self._ranks, self.collector.values.size
-            tensors = self.model.after_update(
-                self.num_timesteps + size * (ranks.size if ranks else 1)
-            )
+            ranks = self._ranks
+            taken = self.num_timesteps + self.collector.values.size * (ranks.size if ranks else 1)
+            tensors = self.model.after_update(taken)
             self.model.load_state_dict(ranks.first(tensors) if ranks else tensors)
 
     def _average(self) -> nn.Module:
@@ -137,14 +136,10 @@ def try_module(config: Config, make: Maker, name: str) -> None:
         try:
             learner = ModuleLearner(trial, make, name, make_agents("random", config.rules), 0)
             learner.learn(1, lambda: None, lambda *_: None)
-            if not learner.model.gradient.any():
-                raise ValueError("its loss has no gradient by any of its parameters")
             learner.saved()
             _check_outputs(learner, make())
         except DivergedError as error:
-            raise InputError(
-                f"{refusal}: it gives {_not_finite(learner)} NaN or infinite"
-            ) from error
+            raise InputError(f"{refusal}: {_not_finite(learner)} NaN or infinite") from error
         except (InputError, ValueError) as error:
             raise InputError(f"{refusal}: {error}") from error
         except MissingExtraError:
@@ -154,10 +149,9 @@ def try_module(config: Config, make: Maker, name: str) -> None:
 
 
 def _not_finite(learner: ModuleLearner) -> str:
-    collector = learner.collector
-    if collector.rollout.actions.min() < 0:
-        return "logits that are"
-    return "a gradient that is" if np.isfinite(collector.values).all() else "a value that is"
+    if learner.collector.rollout.actions.min() < 0:
+        return "its logits are"
+    return "its gradient is" if np.isfinite(learner.collector.values).all() else "its value is"
 
 
 def _check_outputs(learner: ModuleLearner, fresh: nn.Module) -> None:
@@ -172,8 +166,9 @@ def _check_outputs(learner: ModuleLearner, fresh: nn.Module) -> None:
         return replica.unrolled(obs, collector.rollout.dones, state, full_state)
 
     def agree(module: nn.Module, others: Array) -> bool:
+        """With the trained module, on the last game."""
         pairs = zip(outputs(trained, obs), outputs(module, others), strict=True)
-        return all(one[3].allclose(other[3], 1e-4, 1e-6) for one, other in pairs)
+        return all(one[-1].allclose(other[-1], 1e-4, 1e-6) for one, other in pairs)
 
     for training in (True, False):
         if squashing := _squashing(outputs(trained.train(training), obs)[0]):
@@ -181,7 +176,7 @@ def _check_outputs(learner: ModuleLearner, fresh: nn.Module) -> None:
                 f"its policy ends in a {squashing}, so it could never favour a card strongly. "
                 f"forward must return logits: leave out the {squashing}"
             )
-    if not agree(trained, obs[[3] * len(obs)]):
+    if not agree(trained, obs[[-1] * len(obs)]):
         raise ValueError(
             "its answer for one game depends on the other games in the batch. Axis 0 of obs is the "
             "games: no softmax, normalisation, attention or recurrent layer may run along it"

@@ -70,12 +70,6 @@ class Replica:
         self._slots, self._bfloat16 = config.rules.action_count, config.precision == "bfloat16"
         self.loss, self.critic, self.after_update = (_hook(module, name) for name in _HOOKS)
 
-    def load(self, weights: Tensor) -> None:
-        """It copies, as views of a flat array would not survive cuDNN's `flatten_parameters`."""
-        parts = torch.split(weights, [each.numel() for each in self.parameters])
-        for parameter, part in zip(self.parameters, parts, strict=True):
-            parameter.detach().copy_(part.view_as(parameter))
-
     def initial_state(self, games: int) -> State:
         module: Any = self.module
         leaves = self._layout.flat(module.initial_state(games)) if self._layout else []
@@ -150,8 +144,6 @@ class ModuleModel:
             with kept_generators():
                 copies.append(make())
         module = make()
-        for each in copies:
-            each.load_state_dict(module.state_dict())
         hidden, rest = _muon_and_adam(module, config.rules.action_count)
         if not (names := hidden + rest):
             raise ValueError("it has no parameter that requires a gradient")
@@ -217,10 +209,14 @@ class ModuleModel:
         self.weights.copy_(torch.cat([each.detach().ravel() for each in self.spare.parameters]))
 
     def _update(self, replica: Replica, weights: Tensor) -> nn.Module:
-        replica.load(weights)
-        if replica is not (first := self.replicas[0]):
-            for name, buffer in first.module.named_buffers():
-                replica.module.get_buffer(name).detach().copy_(buffer.detach())
+        """Give it these weights, with the first replica's buffers and frozen parameters."""
+        modules = replica.module, self.replicas[0].module
+        for own, first in zip(*([*m.parameters(), *m.buffers()] for m in modules), strict=True):
+            own.detach().copy_(first.detach())
+        # By copying, as views of a flat array would not survive cuDNN's `flatten_parameters`.
+        parts = torch.split(weights, [each.numel() for each in replica.parameters])
+        for parameter, part in zip(replica.parameters, parts, strict=True):
+            parameter.detach().copy_(part.view_as(parameter))
         return replica.module
 
 

@@ -172,8 +172,11 @@ class ModulePPO(PPO):
                 loss = shaped(replica.loss(batch), "loss must give a scalar tensor", ())
             if not loss.isfinite():
                 raise InputError(f"loss must give a finite number, not {loss.item()}")
-            if not loss.grad_fn:
-                raise InputError("loss has no gradient: build it from batch.ppo_loss")
-        found = torch.autograd.grad(loss, replica.parameters, materialize_grads=True)
+        replica.module.zero_grad()
+        if loss.requires_grad:
+            loss.backward()
+        if all(each.grad is None for each in replica.parameters):
+            raise InputError("loss has no gradient: build it from batch.ppo_loss")
+        found = (torch.zeros_like(p) if p.grad is None else p.grad for p in replica.parameters)
         gradient = torch.cat([each.to_dense().ravel() for each in found])
         return gradient * (len(part.obs) / size), batch.metrics

@@ -247,7 +247,7 @@ def logging(name, value):
         ("critic", lambda net, obs, state: net.trunk(obs), r"critic must .*, not \(\d, 32\)"),
         ("critic", lambda net, obs, state: net.trunk(obs).mean(), r"critic must .*, not \(\)"),
         ("critic", lambda _, obs, state: state.sum(1), "depend on its parameters"),
-        ("critic", lambda net, obs, state: net(obs)[1] / 0, "a value that is NaN"),
+        ("critic", lambda net, obs, state: net(obs)[1] / 0, "its value is NaN"),
         ("critic", lambda _, obs: obs, r"calls critic\(obs, full_state\)"),
         ("after_update", lambda _: None, r"calls after_update\(steps\)"),
         ("after_update", lambda net, steps: setattr(net, "pull", 1 / steps), r"sets self\.pull"),
