@@ -52,8 +52,8 @@ class Net(nn.Module):
 if __name__ == "__main__":
     steps = int(sys.argv[1]) if len(sys.argv) > 1 else 2_000_000
     game = {"rules": war_env.Rules.tiny(), "observation": "table", "opponents": ("self",)}
-    sizes = {"num_envs": 1024, "n_steps": 6, "batch_size": 2048, "learn_share": 1}
-    settings = MuonPPOSettings(module=f"{__file__}:Net", steps=steps, **game, **sizes)
+    sizes = {"steps": steps, "num_envs": 1024, "n_steps": 6, "batch_size": 2048, "learn_share": 1}
+    settings = MuonPPOSettings(module=f"{__file__}:Net", score_points=1, **game, **sizes)
     with tempfile.TemporaryDirectory() as folder:
         run = train(settings, folder)
         print(f"a best response scores {war_env.best_response(run.agent).score:.1%}")

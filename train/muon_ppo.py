@@ -208,7 +208,7 @@ class MuonPPOSettings(PPOSettings):
         from war_env.train.muon.module.model import new_module
 
         source = getattr(self.module, "source", self.module)
-        return new_module(self.module, source, self.rules, self.observation, {})
+        return new_module(self.module, source, self.rules, self.observation, self.module_args)
 
     def _sb3_model(self, seed: int) -> tuple["BaseAlgorithm", list[list["nn.Linear"]]]:
         """It gives the first weights, and is the form in which the trained ones are saved."""

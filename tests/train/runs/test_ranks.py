@@ -114,7 +114,7 @@ def command(*words):
     [
         tiny("muon-ppo", threads=1),
         tiny("muon-ppo", threads=2, opponents=["saver", "self"], learn_share=0.5, batch_size=32),
-        tiny_module("Recurrent", threads=1),
+        tiny_module("HookedRecurrent", threads=1),
     ],
     ids=["one thread", "two threads", "module"],
 )

@@ -70,7 +70,8 @@ def test_a_run_keeps_what_its_hooks_changed_and_logged(resumed):
 @pytest.mark.slow
 def test_nothing_of_the_hooks_or_the_hidden_cards_reaches_the_agent(resumed):
     graph = onnx.load(resumed.agent).graph
-    sizes = {size for weights in graph.initializer for size in weights.dims}
+    constants = (attribute.t for node in graph.node for attribute in node.attribute)
+    sizes = {size for weights in (*graph.initializer, *constants) for size in weights.dims}
     assert 135 in sizes
     assert not sizes & {23, 29, 478}
     assert not any("magnet" in weights.name for weights in graph.initializer)
