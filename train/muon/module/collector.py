@@ -55,7 +55,8 @@ class ModuleCollector(Envs):
     def full_states(self, positions: Array) -> Array:
         games, seats = positions["game"].flatten().view(GAME), positions["seat"].ravel()
         both = full_states(games, 2, kind_named(self._config.observation), self._config.rules)
-        return both.take(2 * np.arange(len(games)) + seats, 0).reshape(*positions.shape, -1)
+        own: Array = both.take(2 * np.arange(len(games)) + seats, 0)
+        return own.reshape(*positions.shape, -1)
 
     @torch.no_grad()
     def _play(self, draws: Array, replica: Replica, part: Part) -> tuple[State, State]:

@@ -51,7 +51,7 @@ class Batch:
     advantages: Tensor
     returns: Tensor
     ppo_loss: Tensor = field(init=False)
-    metrics: list[tuple[str, float]] = field(default_factory=list)
+    metrics: list[tuple[str, float]] = field(init=False, default_factory=list)
 
     def __post_init__(self) -> None:
         self.logits = self.logits.clamp(_LOWEST_LOGIT)
@@ -174,7 +174,7 @@ class ModulePPO(PPO):
                 raise InputError(f"loss must give a finite number, not {loss.item()}")
         replica.module.zero_grad()
         if loss.requires_grad:
-            loss.backward()
+            torch.autograd.backward(loss)
         if all(each.grad is None for each in replica.parameters):
             raise InputError("loss has no gradient: build it from batch.ppo_loss")
         found = (torch.zeros_like(p) if p.grad is None else p.grad for p in replica.parameters)
