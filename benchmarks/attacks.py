@@ -1,6 +1,7 @@
 """What `exploit` and the look-ahead find, and what that costs. Name some parts, or none for all.
 
 exploit  the default command against each target, in about 40 minutes on two cores
+copy     the same against champion-v1 where it cannot be asked, in about 10 minutes
 champion the same against champion-v2, in about 12 minutes
 solver   the look-ahead against the solver, whose own critic it improves on, in about 40 minutes
 hour     the built-in agents, an hour's learnt response and that response's look-ahead against it
@@ -51,37 +52,66 @@ MOST = {
     "solver": {"arneson": 0.6, "three-wars": 0.55},
 }
 MODULE = 'import war_env\nagent = war_env.policy(war_env.make_agent("champion-v1").to_torch())\n'
+HIDDEN = """
+import torch
+import war_env
+
+champion = war_env.make_agent("champion-v1", seed=0)
+
+class WithState(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.network = champion.to_torch()
+
+    def initial_state(self, n):
+        return torch.zeros(n, 1)
+
+    def forward(self, obs, state):
+        return self.network(obs), state
+
+with_state = war_env.policy(WithState())
+
+@war_env.planner
+def planner(knowledge):
+    return champion.predict(knowledge.observe("memory"))[0]
+"""
 SEED, SCORED = 1, 2000
 LEARNT_STEPS = {"arneson": 22_000_000, "three-wars": 10_000_000}  # of a response to the solver
 IMPROVING_MOVES = 3_000_000
 
 
-def seconds_of(python: str, folder: Path, *words: object) -> float:
+def seconds_of(folder: Path, *words: object) -> float:
     print("running", *words, file=sys.stderr)
-    start, command = time.perf_counter(), [python, "-m", "war_env", *map(str, words)]
+    start, command = time.perf_counter(), [sys.executable, "-m", "war_env", *map(str, words)]
     subprocess.run(command, check=True, stdout=subprocess.DEVNULL, cwd=folder)
     return time.perf_counter() - start
 
 
-def attacked(
-    folder: Path, name: object, *words: object, keep: bool = True
-) -> tuple[float, float, str]:
-    """The best attack's score, the command's seconds, and the report in a line."""
+def attacked(folder: Path, name: object, *words: object, keep: bool = True) -> tuple[float, str]:
+    """The best attack's score, and the report in a line."""
     kept = *("--out", f"run-{name}") * keep, "--json", f"report-{name}.json"
-    seconds = seconds_of(sys.executable, folder, *words, *kept)
+    seconds = seconds_of(folder, *words, *kept)
     report = json.loads((folder / kept[-1]).read_text())
     best, attempts = report["matchups"][0], report["attack"]["attempts"]
     each = ", ".join(f"{at['method']} {at['matchup']['score']:.1%}" for at in attempts)
     result = f"{best['score']:.1%}, {best['limit_share']:.0%} at limit, {seconds:.0f} s ({each})"
-    return best["score"], seconds, result
+    return best["score"], result
 
 
 def champion_rows(folder: Path, games: list[str]) -> Iterator[Row]:
     for game in games:
         most = MOST["champion-v2"][game]
         words = "exploit", "champion-v2", "--game", game, "--seed", SEED
-        score, _, result = attacked(folder, f"champion-v2-{game}", *words)
+        score, result = attacked(folder, f"champion-v2-{game}", *words)
         yield f"`champion-v2`, {game}", result, f"{most:.0%} or less", score <= most
+
+
+def copy_rows(folder: Path) -> Iterator[Row]:
+    (folder / "hidden.py").write_text(HIDDEN)
+    for seed, name in enumerate(("with_state", "planner"), SEED):
+        words = "exploit", f"hidden.py:{name}", "--games", SCORED, "--seed", seed
+        score, result = attacked(folder, name, *words)
+        yield f"`champion-v1`, {name.replace('_', ' ')}, seed {seed}", result, "90%", score >= 0.9
 
 
 def solver_row(game: str, method: str, score: float, result: str) -> Row:
@@ -94,10 +124,10 @@ def improved_row(folder: Path, game: str, learnt: Any = None) -> Row:
     from war_env.train.exploit import DEALS, critic, exploiter_settings, start
 
     target, whose = war_env.make_agent("solver", game), "learnt" if learnt else "own"
-    first = learnt or target.method.critic.network
-    own = {"rules": target.rules, "seed": SEED, "layers": first.layers, "threads": 1}
+    first = learnt or target.method.critic
+    own = {"rules": target.rules, "seed": SEED, "layers": first.network.layers, "threads": 1}
     settings = exploiter_settings().changed(own | {"steps": 6 * IMPROVING_MOVES})
-    fitted, _ = critic.fitted_critic(target, start.Start(settings, None, ""), first, lambda *_: 0)
+    fitted, *_ = critic.fitted_critic(target, start.Start(settings, None, ""), first, lambda *_: 0)
     fitted.save(folder / f"look-ahead-{game}-{whose}.npz")
     match = war_env.evaluate(war_env.look_ahead(target, game, fitted, DEALS), target, SCORED, SEED)
     result = f"{match.score:.1%}, {match.limit_share:.0%} at limit"
@@ -107,27 +137,23 @@ def improved_row(folder: Path, game: str, learnt: Any = None) -> Row:
 def hour_rows(folder: Path, game: str) -> Iterator[Row]:
     """`exploit`'s three methods, each scored once, since to choose among them would take long."""
     words = "exploit", "solver", "--game", game, "--seed", SEED, "--games", SCORED, "--method"
-    score, _, result = attacked(folder, f"solver-{game}-built-in", *words, "built-in", keep=False)
+    score, result = attacked(folder, f"solver-{game}-built-in", *words, "built-in", keep=False)
     yield solver_row(game, "built-in", score, result)
     words += "learn", "--steps", LEARNT_STEPS[game], "--set", "threads=1", "--set", "score_points=1"
-    score, _, result = attacked(folder, f"solver-{game}", *words)
+    score, result = attacked(folder, f"solver-{game}", *words)
     yield solver_row(game, "learnt", score, result)
-    yield improved_row(folder, game, war_env.make_agent(folder / f"run-solver-{game}").network)
+    yield improved_row(folder, game, war_env.make_agent(folder / f"run-solver-{game}"))
 
 
-def exploit_rows(folder: Path, release: str | None) -> Iterator[Row]:
+def exploit_rows(folder: Path) -> Iterator[Row]:
     (folder / "module.py").write_text(MODULE)
-    seconds_of(sys.executable, folder, "demo", "--out", "demo", "--games", 2)
+    seconds_of(folder, "demo", "--out", "demo", "--games", 2)
     quick = "exploit", "champion-v1", "--steps", 1, "--games", 2  # fills the compile cache
-    seconds_of(sys.executable, folder, *quick)
+    seconds_of(folder, *quick)
     for index, (agent, game, seed, least) in enumerate(TARGETS):
         words = "exploit", agent, "--game", game, "--seed", seed
-        score, seconds, result = attacked(folder, index, *words)
+        score, result = attacked(folder, index, *words)
         yield f"`{agent}`, {game}, seed {seed}", result, f"{least:.0%}", score >= least
-        if release and not index:
-            seconds_of(release, folder, *quick)
-            ratio = seconds / seconds_of(release, folder, *words)
-            yield "That time over the release's", f"{ratio:.2f}x", "4x or less", ratio <= 4
 
 
 def scored(label: str, agent: Any, rules: Any, least: float = 0) -> Row:
@@ -263,7 +289,6 @@ def main() -> None:
     )
     parser.add_argument("parts", nargs="*")
     parser.add_argument("--out", type=Path, help="a new folder in which to keep the attacks")
-    parser.add_argument("--release", help="a Python that has f02f2b5, to time exploit beside")
     parser.add_argument(
         "--game", choices=LEARNT_STEPS, action="append", help="for champion, solver and hour"
     )
@@ -276,7 +301,8 @@ def main() -> None:
         folder.mkdir(parents=True, exist_ok=True)
         critic = folder / "run-0/look-ahead.npz"  # the one that `exploit` fits to champion-v1
         parts = {
-            "exploit": lambda: exploit_rows(folder, args.release),
+            "exploit": lambda: exploit_rows(folder),
+            "copy": lambda: copy_rows(folder),
             "champion": lambda: champion_rows(folder, games),
             "solver": lambda: (improved_row(folder, game) for game in games),
             "hour": lambda: (row for game in games for row in hour_rows(folder, game)),

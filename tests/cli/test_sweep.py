@@ -38,7 +38,7 @@ pytestmark = pytest.mark.slow
 
 TINY = ["sweep", "--out", "out", "--games", "20", *SMALL_FLAGS]
 ONE_RUN = [*TINY, "--steps", 64, "--seeds", 1, "--workers", 1]
-COMPARE = [*TINY, "--steps", 64, "--opponent", "random", "--opponent", "lowest"]
+COMPARE = [*TINY, "--algo", "ppo", "--steps", 64, "--opponent", "random", "--opponent", "lowest"]
 COMPARE += ["--set", "gamma=0.5", "--set", "gamma=0.9"]
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
 RIVALS = """
@@ -305,18 +305,18 @@ def in_this_process(monkeypatch):
     monkeypatch.setattr("war_env.train.runs.curves.save_figure", lambda *_: None)
 
 
-def test_muon_ppo_sweeps_self_play_from_a_saved_start(in_this_process):
+def test_by_default_muon_ppo_sweeps_self_play_from_a_saved_start(in_this_process):
     start = train(tiny(), "start").agent
-    words = ["--algo", "muon-ppo", "--opponent", "self", "--set", f"init={start}"]
+    words = ["--opponent", "self", "--set", f"init={start}"]
     war_env_prints(*ONE_RUN, *words)
     (setting,) = summary()["settings"]
-    assert tuple(setting["scores"]) == war_env.SIMPLE
+    assert (setting["algo"], tuple(setting["scores"])) == ("muon-ppo", war_env.SIMPLE)
     kept = Network.load(Path("out", setting["runs"][0]["folder"], "agent.npz"))
     assert (kept.dense[0][0] == Network.load(start).dense[0][0]).all(), "the critic is warming up"
 
 
 def test_all_settings_are_scored_against_the_same_opponents_also_kept_ones(in_this_process):
-    words = [*ONE_RUN, "--algo", "muon-ppo", "--set", "opponents=lowest"]
+    words = [*ONE_RUN, "--set", "opponents=lowest"]
     war_env_prints(*words)
     words += ["--set", "opponents=self", "--set", "opponents=rival.npz"]
     for rival in ("champion-v0", "champion-v1"):  # the second replaces the first one's file

@@ -11,8 +11,9 @@ from models import new_network
 from tiny_runs import RULES, tiny
 
 from war_env import InputError, Rules, evaluate
+from war_env.train.run_folder import Run
 from war_env.train.sweep import sweep
-from war_env.train.sweep.job import Job, Packed
+from war_env.train.sweep.job import Job, Packed, folder_name
 from war_env.train.sweep_grid import grid, labels
 
 
@@ -26,6 +27,21 @@ def test_a_field_reaches_the_recipes_that_have_it_and_repeats_collapse():
     assert {variant.layers for variant in variants} == {(4, 4)}
     games = grid(["ppo"], {"rules": [Rules(), {"face_down": 1}]})
     assert labels(games) == ["ppo rules=arneson", "ppo rules=face_down:1"]
+
+
+def test_a_modules_argument_is_an_axis_for_the_settings_that_have_a_module():
+    axes = {"module": ["", "nets.py:Net"], "module.pull": ["0.1", 0.2, "none"]}
+    variants = grid(["muon-ppo", "dqn"], axes)
+    assert labels(variants) == [
+        "muon-ppo module=",
+        *(f"muon-ppo module=nets.py:Net module.pull={pull}" for pull in (0.1, 0.2, None)),
+        "dqn",
+    ]
+    assert variants[1].module_args == {"pull": 0.1}
+    assert len({folder_name(variant, []) for variant in variants}) == 5
+    for algo, cause in (("muon-ppo", "needs --set module="), ("dqn", "a setting of dqn")):
+        with pytest.raises(InputError, match=cause):
+            grid([algo], {"module.pull": [0.1]})
 
 
 def test_an_axis_may_be_an_array():
@@ -82,3 +98,10 @@ def test_an_opponent_plays_the_same_where_its_file_is_not(name, tmp_path, monkey
     found = evaluate("saver", agent, 40, rules=RULES, per_game=True)
     assert found == expected
     np.testing.assert_array_equal(found.results, expected.results)
+
+
+def test_earlier_defaults_are_those_that_a_released_run_recorded():
+    stored = Run(Path(__file__).parents[1] / "released/d44fe47/critic-run").settings()
+    given = "steps rules opponents layers critic_layers reward gamma num_envs n_steps threads"
+    axes = {at: [getattr(stored, at)] for at in (*given.split(), "score_points", "score_games")}
+    assert grid(["muon-ppo"], axes, earlier_defaults=True) == [stored]

@@ -12,7 +12,7 @@ from war_env.cli.reporting import show
 from war_env.cli.train_options import setting_axes, training_bar
 from war_env.text import printable
 
-_ALGOS = "muon-ppo, ppo (default), maskable-ppo, dqn or recurrent-ppo."
+_ALGOS = "muon-ppo (default), ppo, maskable-ppo, dqn or recurrent-ppo."
 
 
 def sweep(
@@ -36,6 +36,7 @@ def sweep(
     Repeat --algo, --steps, --game, --device, or a field of --set or --rule, to try each value.
     """
     from war_env.train import sweep as sweeping
+    from war_env.train.run_folder import Run
     from war_env.train.sweep_grid import MAX_RUNS, grid
 
     by_field: dict[str, list[str]] = {}
@@ -46,7 +47,10 @@ def sweep(
     rules = [options.rules_from(name, rest) for name, *rest in itertools.islice(chosen, too_many)]
     repeated = {name: values for name, values in (("steps", steps), ("device", device)) if values}
     axes = setting_axes(set_, opponents=opponent or None, league=league or None, **repeated)
-    variants = grid(algo or ["ppo"], axes | repeated | {"rules": rules})
+    axes |= repeated | {"rules": rules}
+    # A sweep that an earlier release began goes on with its defaults. Its records lack this key.
+    earlier = any("champion" not in Run(run).read_record() for run in out.glob("*/seed-*"))
+    variants = grid(algo or ["ppo" if earlier else "muon-ppo"], axes, earlier_defaults=earlier)
     each = sorted({first + count for first in seed or [0] for count in range(seeds)[:too_many]})
     with training_bar(len(each) * sum(variant.steps for variant in variants)) as progress:
         summary = sweeping.sweep(
