@@ -38,6 +38,10 @@ SOLVER_GAMES = {
     "Ten cards, three turns": Rules.tiny(ranks=5, pickup="taker_first"),
 }
 EXPLOIT_STEPS = 6_000_000
+# Written out, so that the published figures do not move with the recipe's defaults.
+SELF_PLAY = {"batch_size": 8192, "learn_share": 1, "whiten": False, "muon_rate": 0.05}
+SELF_PLAY |= {"gamma": 0.995, "gae_lambda": 0.8, "ent_coef": 0.01, "last_entropy": 1}
+SELF_PLAY |= {"learning_rate": 3e-3}
 SELF_PLAY_STEPS = 2**22
 GAMES_SCORED = 100_000
 SEED, LARGEST_GAP = 1, 0.02
@@ -107,7 +111,7 @@ def solver_rows(name: str, rules: Rules) -> Iterator[Row]:
 
 def self_player(rules: Rules, observation: str, seed: int) -> Any:
     settings = MuonPPOSettings(rules=rules, observation=observation, opponents=("self",), threads=1)
-    return settings.learner([], seed)
+    return settings.changed(SELF_PLAY).learner([], seed)
 
 
 def self_play_curve(rules: Rules, observation: str, seed: int) -> list[tuple[float, float]]:

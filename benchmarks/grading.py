@@ -14,8 +14,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-from learning import seconds_of
-from speed import Row, keep_to_two_cores, print_rows
+from speed import Row, keep_to_two_cores, print_rows, seconds_to_run
 
 import war_env
 from war_env.arena.coverage import GRADES, model_deals, points_coverage
@@ -23,6 +22,10 @@ from war_env.arena.suites import SUITES
 
 SUITE = SUITES["v1"]
 GAME_COUNTS = (20, 200, 2000)
+
+
+def seconds_of(*words: object) -> float:
+    return seconds_to_run(["-m", "war_env", *map(str, words)], 1)
 
 
 def grades(folder: Path, *words: object) -> tuple[float, list[dict]]:

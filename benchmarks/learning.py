@@ -1,206 +1,163 @@
-"""Times `muon-ppo`, `demo` and users' modules beside SB3's recipes, in one run on two cores.
+"""What `war-env train` learns for its processor time, beside `--algo ppo` and an earlier release.
 
 Run it with `make bench-learning` on an idle machine. It exits with 1 if a target is missed.
-Name some parts to run those alone.
+Name some parts to run those alone. `preset` takes about half an hour, and the rest ten minutes.
 """
 
 import argparse
 import functools
 import itertools
-import multiprocessing
-import runpy
+import json
+import os
+import resource
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
+from typing import NamedTuple
 
-import numpy as np
+from beside_release import CHECKOUT, Tree, released, vector_ratio
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
+from module_rates import module_hook_rows
 from ranks import rank_rows
-from speed import Row, keep_to_two_cores, measure, print_rows
+from speed import Row, keep_to_two_cores, print_rows
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import war_env
-from war_env.agents.loading import make_agents
-from war_env.envs.sb3 import WarVecEnv
-from war_env.train.learners.base import torch_tuned
-from war_env.train.recipes import make_settings
+from war_env.arena.grade import Grade
+from war_env.train.muon_ppo import MuonPPOSettings
+from war_env.train.ppo import PPOSettings
 from war_env.train.runs.curves import save_figure
+
+HERE = Tree(sys.executable, str(CHECKOUT))
+SEEDS = 0, 1, 2  # the settings were chosen on seeds from 100 up
+GAMES, ROUNDS = 2000, 3
+# Both trees run this, so it uses only what the manual promises. The first update loads the kernels.
+RATE = """
+import json, sys, tempfile, time
+from war_env.train.muon_ppo import MuonPPOSettings
 from war_env.train.training import train
 
-NETWORKS = Path(__file__).resolve().parents[1] / "examples" / "networks.py"
-MLP = {"module": f"{NETWORKS}:MLP"}
-GRU = {"module": f"{NETWORKS}:GRU", "observation": "table"}
+marks, settings = [], MuonPPOSettings(score_points=1, score_games=2, **json.loads(sys.argv[1]))
+with tempfile.TemporaryDirectory() as out:
+    train(settings, out, on_metrics=lambda row: marks.append((row["steps"], time.process_time())))
+(first, start), *_, (last, end), _ = marks  # the last row also waits for the scoring
+print((last - first) / (end - start))
+"""
 
-Curve = list[tuple[float, float]]
+
+class Trained(NamedTuple):
+    folder: Path
+    began: float
+    seconds: float  # of processor time, for the whole command
+    wall_seconds: float
+
+    def __str__(self) -> str:
+        return f"{self.seconds:.0f} core-seconds, {self.wall_seconds:.0f} s"
+
+    def worst_by_time(self) -> list[tuple[float, float]]:
+        log = EventAccumulator(str(self.folder / "tensorboard")).Reload()
+        points = zip(*(log.Scalars(f"score/{name}") for name in war_env.SIMPLE), strict=True)
+        return [(at[0].wall_time - self.began, min(each.value for each in at)) for at in points]
 
 
-def seconds_of(*words: object) -> float:
-    """A whole command, from the interpreter's start."""
-    print("running", *words, file=sys.stderr)
-    start = time.perf_counter()
-    command = [sys.executable, "-m", "war_env", *map(str, words)]
+def processor_seconds() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
+def trained(folder: Path, steps: float, *words: object) -> Trained:
+    """`war-env train`, after a run of one update that fills the compile cache."""
+    command = [sys.executable, "-m", "war_env", "train", *map(str, words)]
+    with tempfile.TemporaryDirectory() as first:
+        subprocess.run([*command, "--steps=1", f"--out={first}"], check=True, capture_output=True)
+    print("training", folder, file=sys.stderr)
+    began, before = time.time(), processor_seconds()
+    command += [f"--steps={max(round(steps), 1)}", f"--out={folder}"]
     subprocess.run(command, check=True, capture_output=True)
-    return time.perf_counter() - start
+    return Trained(folder, began, processor_seconds() - before, time.time() - began)
 
 
-def trained(folder: Path, *words: object) -> tuple[float, float, Curve]:
-    """The seconds taken, the agent's worst score, and the run's worst score by wall time."""
-    began, seconds = time.time(), seconds_of(*words, "--out", folder)
-    log = EventAccumulator(str(folder / "tensorboard")).Reload()
-    points = zip(*(log.Scalars(f"score/{name}") for name in war_env.SIMPLE), strict=True)
-    curve = [(each[0].wall_time - began, min(event.value for event in each)) for each in points]
-    return seconds, min(simple_scores(folder)), curve
+@functools.cache
+def yardstick(folder: Path, scale: float) -> Trained:
+    return trained(folder / "ppo", scale * PPOSettings.steps, "--algo=ppo")
 
 
-def simple_scores(folder: Path) -> list[float]:
-    return [war_env.evaluate(folder, name, 4000).score for name in war_env.SIMPLE]
+def graded(run: Trained, scale: float) -> Grade:
+    return war_env.grade(run.folder, games=max(2 * round(scale * GAMES / 2), 20))
 
 
-def training(algo: str, **changes: object) -> list[str]:
-    return ["train", "--algo", algo, *(f"--set={name}={each}" for name, each in changes.items())]
-
-
-def timed_learning(algo: str, steps: int, changes: dict[str, object]) -> float:
-    settings = make_settings(algo, changes)
-    with torch_tuned(settings.torch_threads()):
-        learner = settings.learner(make_agents(settings.opponents, settings.rules), 0)
-        learner.learn(1, lambda: None, lambda *_: None)
-        before, start = learner.num_timesteps, time.perf_counter()
-        learner.learn(before + steps, lambda: None, lambda *_: None)
-        return (learner.num_timesteps - before) / (time.perf_counter() - start)
-
-
-def samples_a_second(algo: str, steps: float, **changes: object) -> float:
-    """In a process of its own, so that no library's threads disturb the next."""
-    print("measuring", algo, changes, file=sys.stderr)
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-        return process.submit(timed_learning, algo, int(steps), changes).result()
-
-
-def ratio_rows(label: str, rounds: list[list[float]], target: int) -> Iterator[Row]:
-    """Each round has our rate, and then SB3's on one thread and on two."""
-    ours, *others = map(statistics.median, zip(*rounds, strict=True))
-    for threads, theirs in zip(("one thread, its default", "two threads"), others, strict=True):
-        result = f"{ours:,.0f} a second, {ours / theirs:.2f}x of {theirs:,.0f}"
-        yield f"{label} on {threads}", result, f"{target}x", ours >= target * theirs
-
-
-def listed(scores: tuple[float, ...]) -> str:
-    return ", ".join(f"{score:.1%}" for score in scores)
-
-
-def rate_rows() -> Iterator[Row]:
-    # In rounds, so that a slow spell of the machine falls on all alike.
-    names = ("muon-ppo", "same-ppo", "same-ppo-two-threads", "multiply")
-    taken = [[measure(name) for name in names] for _ in range(3)]
-    ours, one, two, multiply = (
-        statistics.median(figures["rate"] for figures in tries)
-        for tries in zip(*taken, strict=True)
-    )
-    chosen = taken[0][0]
-    yield "Samples learnt from a second", f"{ours:,.0f}", "", True
-    for label, theirs in (("one thread, its default", one), ("two threads", two)):
-        result = f"{ours / theirs:.2f}x of {theirs:,.0f}"
-        yield f"That over SB3's PPO on {label}", result, "3x", ours >= 3 * theirs
-    result = f"{ours * chosen['flops'] / multiply:.0%} of {multiply / 1e9:.0f} GFLOP/s"
-    yield f"Share of the matrix-multiply rate ({chosen['precision']})", result, "", True
-
-
-def command_rows(folder: Path, plot: Path) -> Iterator[Row]:
-    for algo in ("muon-ppo", "ppo"):  # fills the compile cache
-        seconds_of("train", "--algo", algo, "--steps", 1, "--out", folder / f"first-{algo}")
-    base, worst, curve = trained(folder / "ppo", "train", "--algo", "ppo")
-    yield "`train --algo ppo`", f"{base:.0f} s, worst score {worst:.1%}", "", True
-
-    demos = [trained(folder / f"demo-{seed}", "demo", "--seed", seed) for seed in range(5)]
-    times, scores, curves = zip(*demos, strict=True)
-    plot_curves(plot, curve, curves)
-    yield "`demo`: worst score, seeds 0 to 4", listed(scores), "90%", min(scores) >= 0.9
-    ratio = statistics.median(times) / base
-    yield "`demo`: time", f"{ratio * base:.0f} s, {ratio:.2f}x", "0.5x", ratio <= 0.5
-
-
-def module_rate_rows(scale: float) -> Iterator[Row]:
-    names = "same-ppo", "same-ppo-two-threads"
-    rounds = [
-        [samples_a_second("muon-ppo", 1.5e6 * scale, **MLP), *(measure(n)["rate"] for n in names)]
-        for _ in range(3)
+def default_rows(folder: Path, scale: float, plot: Path) -> Iterator[Row]:
+    ppo, runs, grades = yardstick(folder, scale), [], []
+    yield "`train --algo ppo`", str(ppo), "", True
+    for seed in SEEDS:
+        steps = scale * MuonPPOSettings.steps
+        runs.append(run := trained(folder / f"default-{seed}", steps, f"--seed={seed}"))
+        grades.append(grade := graded(run, scale))
+        yield f"`train --seed {seed}`", f"{grade.points:.1f} points in {run}", "", True
+        simple = grade.tiers["simple"]
+        result = f"{simple.worst:.1%}, against {simple.worst_opponent}"
+        yield "Its worst simple heuristic", result, "90%", simple.worst >= 0.9
+    points = statistics.mean(grade.points for grade in grades)
+    yield "Default `train`: mean points", f"{points:.1f}", "46", points >= 46
+    ratio = statistics.mean(run.seconds for run in runs) / ppo.seconds
+    yield "Its processor time, over `--algo ppo`'s", f"{ratio:.2f}x", "0.35x or less", ratio <= 0.35
+    scores = [
+        [*(t.score for t in g.tiers.values()), g.worst, g.limit_share, g.look_ahead.score]
+        for g in grades
     ]
-    yield from ratio_rows("The same network as a module, over SB3's PPO", rounds, 2)
+    means = ", ".join(f"{statistics.mean(column):.1%}" for column in zip(*scores, strict=True))
+    yield "Its four tiers, worst score, games at limit and look-ahead", means, "", True
+    plot_curves(plot, ppo, runs)
 
 
-def module_score_rows(folder: Path, scale: float) -> Iterator[Row]:
-    words = training("muon-ppo", steps=int(make_settings("muon-ppo", {}).steps * scale), **MLP)
-    scores = tuple(trained(folder / f"mlp-{n}", *words, "--seed", n)[1] for n in range(3))
-    yield "That module: worst score, seeds 0 to 2", listed(scores), "90%", min(scores) >= 0.9
+def preset_rows(folder: Path, scale: float) -> Iterator[Row]:
+    ppo, steps = yardstick(folder, scale), MuonPPOSettings.presets["champion"]["steps"]
+    run = trained(folder / "champion", scale * steps, "--preset=champion")
+    ratio = run.seconds / ppo.seconds
+    result = f"{ratio:.1f}x of {ppo.seconds:.0f} core-seconds"
+    yield "The preset's processor time, over `--algo ppo`'s", result, "12x or less", ratio <= 12
+    grade = graded(run, scale)
+    result = "{:.1f} ({:.1f} to {:.1f})".format(grade.points, *grade.interval)
+    yield "Its points", result, "60", grade.points >= 60
 
 
-def gru_rows(folder: Path, scale: float) -> Iterator[Row]:
-    rounds = [
-        [samples_a_second("muon-ppo", 7e5 * scale, **GRU)]
-        + [samples_a_second("recurrent-ppo", 4e4 * scale, threads=n) for n in (1, 2)]
-        for _ in range(3)
-    ]
-    yield from ratio_rows("A 64-unit GRU, over `recurrent-ppo`", rounds, 3)
-
-    # That has its better number of threads, and the GRU as many steps as fit in its time.
-    ours, one, two = map(statistics.median, zip(*rounds, strict=True))
-    our_words = functools.partial(training, "muon-ppo", score_points=1, **GRU)
-    fixed = min(seconds_of(*our_words(steps=1), "--out", folder / f"idle-{n}") for n in range(2))
-    for share in (0.25, 1):  # of its default steps
-        theirs = int(make_settings("recurrent-ppo", {}).steps * share * scale)
-        words = training("recurrent-ppo", steps=theirs, threads=1 + (two > one), score_points=1)
-        runs = folder / f"gru-{share}", folder / f"lstm-{share}"
-        allowed = seconds_of(*words, "--out", runs[1])
-        steps = max(int(0.9 * ours * (allowed - fixed)), 1)
-        taken = seconds_of(*our_words(steps=steps), "--out", runs[0])
-        gru, lstm = (statistics.mean(simple_scores(run)) for run in runs)
-        label = f"Their mean scores on `table`, after {steps:,} steps and {theirs:,}"
-        result = f"{gru:.1%} in {taken:.0f} s, against {lstm:.1%} in {allowed:.0f} s"
-        yield label, result, "10 points more", gru - lstm >= 0.1 and taken <= allowed
+def samples_a_second(tree: Tree, settings: dict[str, object]) -> float:
+    """Of processor time, in a process of its own."""
+    print("measuring", tree.source or tree.python, settings, file=sys.stderr)
+    environment = os.environ | {"PYTHONPATH": tree.source, "PYTHONSAFEPATH": "1"}
+    command = [tree.python, "-c", RATE, json.dumps(settings)]
+    return float(subprocess.check_output(command, env=environment))
 
 
-def export_rows(folder: Path, scale: float) -> Iterator[Row]:
-    champion = war_env.make_agent("champion")
-    champion.to_onnx(folder / "champion.onnx")
-    pairs = {"`champion`": (champion, folder / "champion.onnx")}
-    for name in ("MLP", "GRU", "Attention"):
-        changes = {"module": f"{NETWORKS}:{name}", "steps": int(5e5 * scale), "score_points": 1}
-        run = train(make_settings("muon-ppo", changes), folder / f"export-{name}")
-        module = runpy.run_path(str(NETWORKS))[name](war_env.Game().observe(0).size, 3)
-        module.load_state_dict(run.state_dict())
-        pairs[f"a trained {name}"] = war_env.policy(module, observation="memory"), run.agent
-    for name, (original, file) in pairs.items():
-        gap = largest_gap(original, war_env.make_agent(file))
-        yield f"Probabilities of {name} as ONNX", f"within {gap:.1e}", "1e-5", gap <= 1e-5
+def rate_rows(release: str, scale: float) -> Iterator[Row]:
+    """In pairs, so that a slow spell of the machine falls on both trees alike."""
+    defaults, trees = MuonPPOSettings(), (HERE, released(release))
+    steps = max(round(4e6 * scale), 4 * defaults.num_envs * defaults.n_steps)
+    mix = {"opponents": defaults.opponents, "self_share": defaults.self_share, "steps": steps}
+    pairs = [[samples_a_second(tree, mix) for tree in trees] for _ in range(ROUNDS)]
+    ratio = statistics.median(ours / theirs for ours, theirs in pairs)
+    result = f"{ratio:.2f}x, at {statistics.median(ours for ours, _ in pairs):,.0f} a core-second"
+    yield "Samples in that mix, over the release's", result, "1.7x", ratio >= 1.7
 
 
-def largest_gap(*agents: war_env.Agent) -> float:
-    """Over 400 turns of 256 games, in which each agent carries its own state."""
-    env = WarVecEnv(256, observation=agents[0].observation)
-    env.seed(0)
-    obs, starts, states, gap = env.reset(), np.ones(256, bool), [None, None], 0.0
-    for _ in range(400):
-        asked = list(zip(agents, states, strict=True))
-        first, second = (agent.probabilities(obs, state, starts) for agent, state in asked)
-        gap = max(gap, np.abs(first - second).max())
-        states = [agent.predict(obs, state, starts)[1] for agent, state in asked]
-        obs, _, starts, _ = env.step(first.argmax(1))
-    return gap
+def env_rows(release: str, scale: float) -> Iterator[Row]:
+    ratio = vector_ratio(release, max(round(5 * scale), 1))
+    yield "The default vector env, over the release's", f"{ratio:.2f}x", "1.25x", ratio >= 1.25
 
 
-def plot_curves(path: Path, slow: Curve, fast: tuple[Curve, ...]) -> None:
+def plot_curves(path: Path, ppo: Trained, defaults: list[Trained]) -> None:
     figure = Figure(figsize=(7.5, 4), layout="constrained")
     axes = figure.add_subplot()
-    lines = [axes.plot(*zip(*curve, strict=True), ".-", color="C0")[0] for curve in fast]
-    (line,) = axes.plot(*zip(*slow, strict=True), ".-", color="C1")
-    axes.legend([lines[0], line], ["muon-ppo, five seeds", "ppo"], frameon=False)
+    lines = [
+        axes.plot(*zip(*run.worst_by_time(), strict=True), ".-", color=f"C{int(run is ppo)}")[0]
+        for run in (*defaults, ppo)
+    ]
+    axes.legend([lines[0], lines[-1]], ["muon-ppo, three seeds", "ppo"], frameon=False)
     axes.set(xlabel="seconds since the command began", ylabel="worst score", xlim=0, ylim=(0, 1))
     axes.yaxis.set_major_formatter(PercentFormatter(1))
     save_figure(path, figure)
@@ -208,28 +165,29 @@ def plot_curves(path: Path, slow: Curve, fast: tuple[Curve, ...]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--plot", type=Path, default=Path("docs/images/learning.png"))
-    parser.add_argument(
-        "--scale", type=float, default=1, help="of the modules' and ranks' budgets, to try"
-    )
-    parser.add_argument("parts", nargs="*", help="by default, all")
+    parser.add_argument("parts", nargs="*", help="by default, all but ranks")
+    parser.add_argument("--release", default="d44fe47", help="a commit, or a checkout")
+    parser.add_argument("--out", type=Path, help="a new folder, to keep the runs in")
+    parser.add_argument("--plot", type=Path, default=CHECKOUT / "docs/images/learning.png")
+    parser.add_argument("--scale", type=float, default=1, help="of every budget, for a trial")
     args = parser.parse_args()
     keep_to_two_cores()
     misses: list[bool] = []
     with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
+        folder = args.out or Path(name)
+        plot = args.plot if args.scale == 1 else folder / args.plot.name
         parts = {
-            "rate": rate_rows(),
-            "commands": command_rows(folder, args.plot),
-            "module-rate": module_rate_rows(args.scale),
-            "module-score": module_score_rows(folder, args.scale),
-            "gru": gru_rows(folder, args.scale),
-            "export": export_rows(folder, args.scale),
+            "default": default_rows(folder, args.scale, plot),
+            "rate": rate_rows(args.release, args.scale),
+            "env": env_rows(args.release, args.scale),
+            "modules": module_hook_rows(args.release, max(round(9 * args.scale), 1)),
+            "preset": preset_rows(folder, args.scale),
             "ranks": rank_rows(folder / "ranks", args.scale),
         }
         if set(args.parts) - set(parts):
             parser.error(f"the parts are {', '.join(parts)}")
-        print_rows(itertools.chain(*(parts[part] for part in args.parts or parts)), misses)
+        chosen = args.parts or [part for part in parts if part != "ranks"]
+        print_rows(itertools.chain(*(parts[part] for part in chosen)), misses)
     sys.exit(int(any(misses)))
 
 

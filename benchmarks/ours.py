@@ -2,7 +2,6 @@
 
 import functools
 import json
-import math
 import resource
 import sys
 import time
@@ -85,52 +84,6 @@ def ppo_share() -> Figures:
     return {"share": env.seconds / elapsed, "rate": model.num_timesteps / elapsed}
 
 
-def muon_rate() -> Figures:
-    """The recipe's defaults, with the arithmetic of its layers' products for one sample."""
-    from war_env.agents.loading import make_agents
-    from war_env.train.learners.base import torch_tuned
-    from war_env.train.muon_ppo import MuonPPOSettings
-
-    settings = MuonPPOSettings()
-    learner: Any = settings.learner(make_agents(settings.opponents, settings.rules), 0)
-    with torch_tuned(settings.torch_threads()):
-        learner.learn(100_000, lambda: None, lambda *_: None)
-        before, start = learner.num_timesteps, time.perf_counter()
-        learner.learn(before + 3_000_000, lambda: None, lambda *_: None)
-        rate = (learner.num_timesteps - before) / (time.perf_counter() - start)
-    actor, critic = ([*map(math.prod, part.shapes)] for part in (learner.actor, learner.critic))
-    # The rollout; then forward, the weights' gradients, and those of all inputs but the first.
-    products = sum(actor) + sum(3 * sum(sizes) - sizes[0] for sizes in (actor, critic))
-    return {"rate": rate, "flops": 2 * products, **settings.arithmetic()}
-
-
-def same_ppo_rate(threads: int) -> Figures:
-    """SB3's PPO with `muon-ppo`'s layers, batch and epochs."""
-    from war_env.envs.sb3 import WarVecEnv
-    from war_env.train.learners.base import torch_tuned
-    from war_env.train.muon_ppo import MuonPPOSettings
-
-    settings = MuonPPOSettings()
-    with torch_tuned(threads):
-        model = settings.build(WarVecEnv(settings.num_envs, num_threads=1)).learn(1)
-        start = time.perf_counter()
-        model.learn(300_000)
-        return {"rate": model.num_timesteps / (time.perf_counter() - start)}
-
-
-def multiply_rate() -> Figures:
-    """Large square products on two cores, in the precision and library that `muon-ppo` takes."""
-    import torch
-
-    from war_env.train.muon.matmul import Products
-    from war_env.train.muon_ppo import MuonPPOSettings
-
-    torch.set_num_threads(2)
-    products = Products(**MuonPPOSettings().arithmetic(), device=torch.device("cpu"))
-    square = torch.rand(1024, 1024, dtype=products.dtype)
-    return {"rate": steps_per_second(lambda _: products.of(square, square), 2 * 1024**3)}
-
-
 def memory_growth() -> Figures:
     """How far the peak resident size rises between 5 million steps and 105 million."""
     env = gymnasium.make_vec(WAR, num_envs=BATCH)
@@ -178,10 +131,6 @@ MEASUREMENTS: dict[str, Callable[[], Figures]] = {
     "war-recall": lambda: vector(WAR, observation="recall"),
     **{f"war-{name}": functools.partial(vector, WAR, opponent=name) for name in CHAMPIONS},
     "ppo": ppo_share,
-    "muon-ppo": muon_rate,
-    "same-ppo": lambda: same_ppo_rate(1),
-    "same-ppo-two-threads": lambda: same_ppo_rate(2),
-    "multiply": multiply_rate,
     "memory": memory_growth,
     "search": search,
     "classic": classic,

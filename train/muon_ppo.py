@@ -4,11 +4,12 @@ import math
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from llvmlite import binding
 
 from war_env.agents.base import Agent
+from war_env.agents.heuristics import SIMPLE
 from war_env.agents.loading import versioned
 from war_env.agents.network.sparse import PANEL
 from war_env.envs.core import SELF
@@ -27,7 +28,21 @@ if TYPE_CHECKING:
 
     from war_env.train.muon.learner import MuonLearner
 
-_WIDEST_SPARSE = 256
+# Those that self-play leaves hardest are listed again, and so are met more often.
+_MIX = (SELF, *SIMPLE, *["steady"] * 2, *["cashier"] * 3, "counter")
+_CHAMPION = {
+    "steps": 600_000_000,
+    "observation": "recall",
+    "layers": (128, 128),
+    "critic_layers": (128, 128),
+    "self_share": 0.8,
+    "batch_size": 32_768,
+    "muon_rate": 0.03,
+    "learning_rate": 0.002,
+    "weight_decay": 0.003,
+    "average_rate": 0.001,
+    "threads": 1,
+}
 _MOST_RATE_FACTOR = 2
 _OF_THE_BUILT_IN = ("layers", "critic_", "keep_critic", "library")
 
@@ -42,33 +57,38 @@ class ModuleName(str):
 class MuonPPOSettings(PPOSettings):
     algo = "muon-ppo"
     plays_itself = True
+    before_it_existed: ClassVar = {"whiten": False}
+    presets: ClassVar = {"champion": _CHAMPION}
 
-    steps: int = 12_000_000
+    steps: int = 32_000_000
+    opponents: tuple[str, ...] = _MIX
     num_envs: int = 4096
-    learning_rate: float = within(3e-3, 0, 1)  # Adam's
+    learning_rate: float = within(6e-3, 0, 1)  # Adam's
+    gamma: float = within(1.0, 0, 1)
     threads: int = within(2, 1, MAX_THREADS)
     n_steps: int = within(16, 2)
-    batch_size: int = within(8192, 2)
+    batch_size: int = within(16_384, 2)
     n_epochs: int = within(1, 1, MAX_EPOCHS)
-    gae_lambda: float = within(0.8, 0, 1)
-    ent_coef: float = 0.01
+    gae_lambda: float = within(0.88, 0, 1)
+    ent_coef: float = 0.02
 
-    muon_rate: float = within(0.05, 0, 1)
+    muon_rate: float = within(0.04, 0, 1)
     weight_decay: float = within(0.0, 0, 1)
     last_rate: float = within(0.03, 0, 1)  # the share of both rates that is left at the end
-    last_entropy: float = 1.0  # the share of `ent_coef` that is left at the end
+    last_entropy: float = 0.2  # the share of `ent_coef` that is left at the end
     average_rate: float = within(0.01, 1e-6, 1)
     average_span: float = within(0.1, 0, 1)  # of the run so far, until `average_rate` is larger
-    learn_share: float = within(1.0, 0.01, 1)  # of each minibatch, by importance sampling
+    learn_share: float = within(0.3, 0.01, 1)  # of each minibatch, by importance sampling
     critic_layers: tuple[int, ...] = (64, 64)
     critic_warmup: int = within(8, 0)  # updates in which the critic learns alone, after `init`
     critic_pace: float = within(1.0, 0.01, 100)  # its rates, over those of the actor
     keep_critic: bool = False  # refuse to start without the critic of `init`
-    self_share: float = within(0.8, 0.001, 0.999)
+    self_share: float = within(0.5, 0.001, 0.999)
     precision: str = "auto"
     library: str = "auto"
     module: str = field(default="", kw_only=True)  # a torch module's class, as "nets.py:Net"
     module_args: Mapping[str, Any] = field(default=Arguments(), kw_only=True)
+    whiten: bool = field(default=True, kw_only=True)  # the observations, in Muon's steps
     vf_coef: float = field(default=10.0, kw_only=True)  # the weight of a module's value loss
 
     def __post_init__(self) -> None:
@@ -78,7 +98,8 @@ class MuonPPOSettings(PPOSettings):
             raise InputError(f"module takes the name of a class, not the class: give {name!r}")
         super().__post_init__()
         one_of("precision", self.precision, ("auto", "float32", "bfloat16"))
-        one_of("library", self.library, ("auto", "torch", "onednn", "sparse"))
+        if self.library != "onednn":  # stored runs may name it, and go on in torch
+            one_of("library", self.library, ("auto", "torch", "sparse"))
         if self.module and not all(self.module.rpartition(":")):
             raise InputError(f"module names a file and a class, as nets.py:Net: {self.module!r}")
         if self.module_args and not self.module:
@@ -95,11 +116,6 @@ class MuonPPOSettings(PPOSettings):
                 "in self-play each game takes two rows, so num_envs must be even: "
                 f"use {self.num_envs + 1}, not {self.num_envs}"
             )
-        if not self._mixes() and self.self_share != MuonPPOSettings.self_share:
-            raise InputError(
-                "self_share divides the games between self-play and other opponents: "
-                "give --opponent self beside another opponent or --league"
-            )
 
     @property
     def fits_critics(self) -> bool:
@@ -114,6 +130,8 @@ class MuonPPOSettings(PPOSettings):
     def idle(self, taken: int) -> Iterator[str]:
         yield from super().idle(taken)
         changed = self.differences()
+        if "self_share" in changed and not (self._mixes() or taken):
+            yield "nothing uses self_share without --opponent self beside another one or --league"
         warmup = self.critic_warmup * self.num_envs * self.n_steps * rank_count()
         if self.module:
             if unused := [name for name in changed if name.startswith(_OF_THE_BUILT_IN)]:
@@ -161,22 +179,14 @@ class MuonPPOSettings(PPOSettings):
 
     def arithmetic(self) -> dict[str, str]:
         """By the processor's features and never by timing, so that a run can be repeated."""
-        if self.module:
-            return {"precision": self.precision.replace("auto", "float32"), "library": "torch"}
-        has = (binding.get_host_cpu_features() if self._on_cpu() else {}).get
-        precision, library = self.precision, self.library
-        if precision == "auto":
-            precision = "bfloat16" if has("avx512bf16") and library != "sparse" else "float32"
-        # The sparse products take one thread, and gain little on wide layers.
-        narrow = max(self.layers + self.critic_layers) <= _WIDEST_SPARSE
-        suits = narrow and self.torch_threads() == 1 and self._can_be_sparse()
-        if library == "auto" and precision == "float32" and has("avx2") and suits:
-            library = "sparse"
-        if library == "auto":
-            # Torch's own float32 leaves AVX-512 unused on AMD processors, which alone have SSE4a.
-            unused = precision == "float32" and has("avx512f") and has("sse4a")
-            library = "onednn" if unused else "torch"
-        return {"precision": precision, "library": library}
+        has = (binding.get_host_cpu_features() if self._on_cpu() and not self.module else {}).get
+        precision = self.precision.replace("auto", "bfloat16" if has("avx512bf16") else "float32")
+        # The sparse products take one thread, and torch's overtake them on wide layers.
+        narrow = max(self.layers + self.critic_layers) <= (128 if precision == "bfloat16" else 256)
+        suits = has("avx2") and narrow and self.torch_threads() == 1 and self._can_be_sparse()
+        if not self.module and (self.library == "sparse" or (self.library == "auto" and suits)):
+            return {"precision": "float32", "library": "sparse"}
+        return {"precision": precision, "library": "torch"}
 
     def config(self) -> Config:
         opponents = dict.fromkeys(map(versioned, self.opponents))

@@ -6,15 +6,14 @@ from tiny_runs import tiny_module
 
 from war_env.agents.loading import make_agents
 from war_env.agents.network.sparse import less_next
-from war_env.train.muon.matmul import Products
-from war_env.train.muon.mlp import MLP
+from war_env.train.muon.mlp import TorchMLP
 
 
-def twins(precision="float32", library="torch"):
+def twins(precision="float32"):
     torch.manual_seed(0)
     layers = [torch.nn.Linear(*sizes) for sizes in ((20, 12), (12, 30), (30, 3))]
     plain = torch.nn.Sequential(layers[0], torch.nn.ReLU(), layers[1], torch.nn.ReLU(), layers[2])
-    return MLP(layers, Products(precision, library, torch.device("cpu")), 3), plain
+    return TorchMLP(layers, 3, precision), plain
 
 
 def as_stored(obs):

@@ -149,6 +149,7 @@ def test_the_manual_gives_each_recipes_settings_and_defaults(algo):
                 listed |= {row[1].strip(" `"): at for row in rows if (at := row[column].strip())}
     defaults = {name: format_value(value).lower() for name, value in vars(RECIPES[algo]()).items()}
     words = {"simple": ",".join(war_env.SIMPLE), "none": ""}
+    words["mix"] = f"self,{words['simple']},steady,steady,cashier,cashier,cashier,counter"
     assert {
         name: words.get(cell, cell.replace("_", "")) for name, cell in listed.items()
     } == defaults

@@ -4,7 +4,7 @@ It departs from CleanRL's `ppo.py` in three ways:
 
 - A minibatch is whole rollouts of some envs, so nothing is gathered and a state can be carried.
 - With a `learn_share` below 1, the gradient comes from an importance sample of each minibatch.
-- Each loss's gradient is written out as far as the network's outputs, and `backward` does the rest.
+- The built-in network's gradients are written out by hand.
 
 The update of the built-in network is here, and that of a user's module in `module/update.py`.
 """

@@ -31,6 +31,7 @@ class Config:
     muon_rate: float
     last_rate: float
     weight_decay: float
+    whiten: bool
     critic_pace: float
     critic_warmup: int  # updates before the actor begins to learn
     average_rate: float

@@ -14,11 +14,10 @@ from war_env.agents.network import Critic, Network
 from war_env.train.learners.base import Log, OnGame, diverged, torch_tuned, tune_thread
 from war_env.train.muon.algorithm import PPO, TwoNetworkPPO
 from war_env.train.muon.config import Config
-from war_env.train.muon.matmul import Products
-from war_env.train.muon.mlp import MLP, flattened
-from war_env.train.muon.optimizer import MuonAdam
+from war_env.train.muon.mlp import MLP, TorchMLP, flattened
+from war_env.train.muon.optimizer import MuonAdam, WhitenedMuonAdam
 from war_env.train.muon.rollout import CompiledCollector, Envs
-from war_env.train.muon.sparse_matmul import SparseProducts
+from war_env.train.muon.sparse_mlp import SparseMLP
 from war_env.train.muon.state import read_states, write_states
 
 if TYPE_CHECKING:
@@ -83,6 +82,8 @@ class PPOLearner(ABC):
         self._ranks, models = ranks, [each.model for each in self.optimizers]
         if ranks.size > 1:
             self.ppo.all_reduce = lambda: ranks.average(*(each.gradient for each in models))
+            for optimizer in self.optimizers:
+                optimizer.all_reduce = ranks.average
 
     def exploiter(self, target: Agent, seed: int) -> Self:
         rival = self._another(self.config.for_exploiter(), [target], seed)
@@ -128,15 +129,13 @@ class MuonLearner(PPOLearner):
     ) -> None:
         """`layers` are the actor's and the critic's in SB3's `model`, which is what gets saved."""
         self.model, self._layers, self._freeze_actor = model, layers, freeze_actor
-        products = (
-            SparseProducts()
-            if config.library == "sparse"
-            else Products(config.precision, config.library, model.device)
-        )
+        slots, is_sparse = config.rules.action_count, config.library == "sparse"
         self.actor, self.critic = actor, critic = [
-            MLP(own, products, config.rules.action_count) for own in layers
+            SparseMLP(own, slots) if is_sparse else TorchMLP(own, slots, config.precision)
+            for own in layers
         ]
-        optimizers = MuonAdam(actor, config), MuonAdam(critic, config)
+        optimizer = WhitenedMuonAdam if config.whiten else MuonAdam[MLP]
+        optimizers = optimizer(actor, config), optimizer(critic, config)
         collector = CompiledCollector(config, lambda: actor.arrays(actor.weights))
         rng = np.random.default_rng(seed)
         ppo = self.algorithm(config, collector, rng, actor, critic, *optimizers)

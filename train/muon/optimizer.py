@@ -1,16 +1,21 @@
 """Muon for the hidden matrices and Adam for the rest, with a running average of the weights."""
 
 import threading
+from collections.abc import Callable, Sequence
 from typing import Generic, Protocol, TypeVar
 
 import torch
 from torch import Tensor
 
 from war_env.train.muon.config import Config
+from war_env.train.muon.mlp import MLP
 from war_env.train.muon.state import State
 
 _MOMENTUM, _ADAM_DECAY, _ADAM_EPSILON = 0.9, 0.999, 1e-8
 _NEWTON_SCHULZ, _NEWTON_SCHULZ_STEPS = (3.4445, -4.7750, 2.0315), 4  # Keller Jordan's quintic
+_WHITENED_SPREAD = 0.36  # about that of an observation's values, so that the rates stay alike
+_LEAST_VARIANCE = 0.002  # added to each input's, so that one that hardly moves takes no huge step
+_REFIT_STEPS, _REFIT_ROWS = 32, 4096
 # Two threads that both make many small calls spend their time handing over the GIL.
 _ONE_AT_A_TIME = threading.Lock()
 
@@ -27,6 +32,8 @@ Model = TypeVar("Model", bound=Flat)
 
 
 class MuonAdam(Generic[Model]):
+    all_reduce: Callable[..., None] | None = None  # averages flat tensors over the ranks
+
     def __init__(self, model: Model, config: Config) -> None:
         self.model, self.config, self.steps = model, config, 0
         self.average = model.weights.clone()
@@ -52,10 +59,13 @@ class MuonAdam(Generic[Model]):
     def _muon(self, lr: float) -> None:
         model, decay = self.model, 1 - lr * self.config.weight_decay
         model.gradient.lerp_(self.momentum, _MOMENTUM)  # Nesterov momentum
-        for weights, direction in model.hidden:
+        for index, (weights, gradient) in enumerate(model.hidden):
             inputs, outputs = weights.shape
             rate = lr * max(outputs / inputs, 1) ** 0.5
-            weights.mul_(decay).sub_(orthogonalized(direction), alpha=rate)
+            self._step_layer(index, weights.mul_(decay), gradient, rate)
+
+    def _step_layer(self, index: int, weights: Tensor, gradient: Tensor, rate: float) -> None:
+        weights.sub_(orthogonalized(gradient), alpha=rate)
 
     def update_average(self, iteration: int) -> None:
         share = max(self.config.average_rate, 1 / (1 + self.config.average_span * iteration))
@@ -74,6 +84,45 @@ class MuonAdam(Generic[Model]):
 
     def _tensors(self) -> tuple[Tensor, ...]:
         return self.model.weights, self.average, self.momentum, self.squares
+
+
+class WhitenedMuonAdam(MuonAdam[MLP]):
+    """Steps as if every hidden layer's inputs were centred, and the observations also whitened.
+
+    An observation's values are far from independent, and plain steps spend themselves on the few
+    directions in which they vary most. The network itself goes on reading them as they are.
+    """
+
+    _means: Sequence[Tensor] = ()
+
+    def _muon(self, lr: float) -> None:
+        if not self._means or self.steps % _REFIT_STEPS == 0:
+            self._refit()
+        super()._muon(lr)
+
+    def _refit(self) -> None:
+        model = self.model
+        stride = len(model.inputs[0]) // _REFIT_ROWS + 1
+        obs, *units = (torch.as_tensor(each[::stride]).float() for each in model.inputs[:-1])
+        obs = obs @ model.summing
+        self._means = [each.mean(0) for each in (obs, *units)]
+        covariance = torch.cov(obs.T, correction=0).contiguous()
+        if self.all_reduce:
+            self.all_reduce(covariance.view(-1), *self._means)
+        identity = torch.eye(len(covariance))
+        factor = torch.linalg.cholesky(covariance.cpu() + _LEAST_VARIANCE * identity)
+        inverse = torch.linalg.solve_triangular(factor, identity, upper=False)
+        self._whitening = _WHITENED_SPREAD * inverse.to(obs.device)
+
+    def _step_layer(self, index: int, weights: Tensor, gradient: Tensor, rate: float) -> None:
+        mean, (_, biases) = self._means[index], self.model.layers[index]
+        centred = torch.addr(gradient, mean, self.model.gradients[index][1], alpha=-1)
+        if index:
+            step = orthogonalized(centred)
+        else:
+            step = self._whitening.T @ orthogonalized(self._whitening @ centred)
+        weights.sub_(step, alpha=rate)
+        biases.addmv_(step.T, mean, alpha=rate)
 
 
 def orthogonalized(matrix: Tensor) -> Tensor:

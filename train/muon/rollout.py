@@ -176,6 +176,8 @@ def _play_turns(
                 game, seat = games[start + (at >> seats - 1)], at & seats - 1
                 observe(game.table, seat, game.seats[seat].hand, values[0, at], kind)
                 prefetch(obs[first + at], turn)
+                if turn == first_turn:
+                    prefetch(games, start + (at >> seats - 1) + 2)
             if turn == turns:
                 for at in range(count):
                     take_differences(model, values[0, at])

@@ -8,7 +8,7 @@ from war_env.train.learners.base import DivergedError
 from war_env.train.settings import Settings
 
 # Numbers that scale no gradient and no step, however large they are.
-_HARMLESS = ("checkpoint_seconds", "sparring_weight", "self_share", "average_", "exploration_")
+_HARMLESS = ("checkpoint_", "sparring_", "self_share", "learn_share", "average_", "exploration_")
 _FAR = 10  # times a default
 
 

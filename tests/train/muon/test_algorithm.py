@@ -17,7 +17,7 @@ from war_env.train.muon.algorithm import (
     policy_gradient,
 )
 from war_env.train.muon.rollout import Rollout
-from war_env.train.muon.sparse_matmul import SparseProducts
+from war_env.train.muon.sparse_mlp import SparseMLP
 from war_env.train.muon_ppo import MuonPPOSettings
 
 
@@ -82,7 +82,7 @@ def test_both_libraries_learn_the_same_from_a_rollout():
     found = []
     for library in ("torch", "sparse"):
         learner = new_learner(tiny("muon-ppo", layers=64, precision="float32", library=library))
-        assert isinstance(learner.actor.products, SparseProducts) == (library == "sparse")
+        assert isinstance(learner.actor, SparseMLP) == (library == "sparse")
         found.append(gradients_of_one_update(learner, collected(learner)))
     assert (found[0] - found[1]).norm() < 0.05 * found[0].norm()
 

@@ -6,18 +6,12 @@ import pytest
 import torch
 from tiny_learners import as_stored, twins
 
-from war_env.train.muon.mlp import MLP
-from war_env.train.muon.sparse_matmul import SparseProducts
+from war_env.train.muon.sparse_mlp import SparseMLP
 
 
-@pytest.mark.parametrize(
-    ("precision", "library", "error"),
-    [("float32", "torch", 1e-5), ("float32", "onednn", 1e-5), ("bfloat16", "torch", 0.1)],
-)
-def test_the_written_out_gradients_are_autograds(precision, library, error):
-    if library == "onednn" and not torch.backends.mkldnn.is_available():
-        pytest.skip("this torch has no oneDNN")
-    ours, plain = twins(precision, library)
+@pytest.mark.parametrize(("precision", "error"), [("float32", 1e-5), ("bfloat16", 0.1)])
+def test_the_written_out_gradients_are_autograds(precision, error):
+    ours, plain = twins(precision)
     obs = torch.rand(2000, 20)
     sums = torch.hstack([plain[:1](obs), plain[:3](obs)])
     obs = obs[sums.abs().amin(1) > 1e-5]  # at a ReLU's corner, rounding decides the slope
@@ -31,20 +25,21 @@ def test_the_written_out_gradients_are_autograds(precision, library, error):
     assert max(((found - true).norm() / true.norm()).item() for found, true in pairs) < error
 
 
-@pytest.mark.parametrize("samples", [1, 64, 333])
+@pytest.mark.parametrize(("samples", "every"), [(1, 1), (64, 1), (333, 1), (333, 3)])
 @pytest.mark.parametrize("sizes", [(135, 64, 192, 3), (50, 128, 1), (97, 64, 64, 64, 2)])
-def test_the_sparse_products_give_autograds_gradients(sizes, samples):
+def test_the_sparse_products_give_autograds_gradients(sizes, samples, every):
     torch.manual_seed(0)
     layers = [torch.nn.Linear(*pair) for pair in itertools.pairwise(sizes)]
     plain = torch.nn.Sequential(*(part for each in layers for part in (each, torch.nn.ReLU())))[:-1]
     obs = torch.randint(-1, 3, (2 * samples + 20, sizes[0])) / 2
     sums = torch.hstack([plain[:stop](obs) for stop in range(1, len(plain), 2)])
     obs = obs[sums.abs().amin(1) > 1e-5][:samples]
-    ours, pull = MLP(layers, SparseProducts(), 3), torch.rand(sizes[-1], samples)
+    ours, pull = SparseMLP(layers, 3), torch.rand(sizes[-1], samples)
 
     torch.testing.assert_close(torch.from_numpy(ours.forward(as_stored(obs))), plain(obs).T)
-    ours.backward(pull.numpy())
-    (plain(obs).T * pull).sum().backward()
+    rows = torch.arange(0, samples, every)
+    ours.backward(pull[:, rows].contiguous().numpy(), rows.numpy() if every > 1 else None)
+    (plain(obs).T * pull)[:, rows].sum().backward()
     for layer, found in zip(layers, ours.gradients, strict=True):
         for part, true in zip(found, (layer.weight.grad.T, layer.bias.grad), strict=True):
             assert (part - true).norm() < 1e-4 * true.norm()

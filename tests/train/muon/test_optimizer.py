@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 import torch
-from tiny_learners import new_learner, twins
+from tiny_learners import as_stored, new_learner, twins
 from tiny_runs import tiny
 
-from war_env.train.muon.optimizer import MuonAdam, orthogonalized
+from war_env.train.muon.optimizer import MuonAdam, WhitenedMuonAdam, orthogonalized
 from war_env.train.muon_ppo import MuonPPOSettings
 
 
@@ -43,6 +43,28 @@ def test_a_step_is_muon_on_the_hidden_matrices_and_adam_on_the_rest():
         torch.testing.assert_close(
             [weights.T, biases], [layer.weight, layer.bias], atol=1e-4, rtol=0
         )
+
+
+def test_a_whitened_step_is_muons_on_whitened_inputs_and_moves_no_mean():
+    ours, plain = twins()
+    obs, pull = torch.rand(500, 20) @ torch.randn(20, 20) / 4 + 1, torch.randn(3, 500)
+    before, weights = ours.arrays(ours.weights), ours.layers[0][0].clone()
+    ours.forward(as_stored(obs))
+    ours.backward(pull.numpy())
+    WhitenedMuonAdam(ours, MuonPPOSettings(muon_rate=0.1, learning_rate=0).config()).step(1)
+
+    variances, axes = torch.linalg.eigh(obs.T.cov(correction=0))
+    whitening = 0.36 * axes / (variances + 0.002).sqrt()
+    sums = plain[0](obs)
+    (grad,) = torch.autograd.grad((plain[1:](sums).T * pull).sum(), sums)
+    step = whitening @ orthogonalized(((obs - obs.mean(0)) @ whitening).T @ grad)
+    torch.testing.assert_close(ours.layers[0][0], weights - 0.1 * step, atol=1e-3, rtol=0)
+    assert step.abs().max() > 0.1
+    for inputs, old, new in zip(
+        (obs, sums.relu()), before, ours.arrays(ours.weights), strict=False
+    ):
+        mean = inputs.detach().mean(0).numpy()
+        np.testing.assert_allclose(mean @ new[0] + new[1], mean @ old[0] + old[1], atol=1e-4)
 
 
 @pytest.mark.parametrize(

@@ -37,9 +37,9 @@ def test_a_run_that_fits_a_critic_alone_says_so_and_finishes(tmp_path):
 @pytest.mark.parametrize(
     ("changes", "advice"),
     [
-        ({"ent_coef": 1e30, "learning_rate": 0.004}, "lower ent_coef=1e+30"),
+        ({"ent_coef": 1e30, "learning_rate": 0.008}, "lower ent_coef=1e+30"),
         ({"muon_rate": 1, "critic_pace": 100}, "lower critic_pace=100 or muon_rate=1"),
-        ({"learning_rate": 0.004, "checkpoint_seconds": 1e6}, "lower learning_rate=0.004"),
+        ({"learning_rate": 0.008, "checkpoint_seconds": 1e6}, "lower learning_rate=0.008"),
         ({"learning_rate": 0.0001}, "no setting is above its default, so try another seed"),
     ],
 )

@@ -27,7 +27,7 @@ def gradient_of(learner, rollout, **changes):
 @pytest.mark.parametrize("name", ["Plain", "Recurrent"])
 def test_the_gradient_reaches_back_through_each_game_and_no_further(name, threads):
     changes = {"rules": RULES, "num_envs": 64, "threads": threads, "vf_coef": 2}
-    learner = new_module_learner(name, **changes)
+    learner = new_module_learner(name, gamma=0.995, gae_lambda=0.8, **changes)
     collected(learner)
     collector = learner.collector
     rollout = collector.collect(learner.ppo.rng, None)  # which begins in the middle of games
