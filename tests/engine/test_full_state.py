@@ -6,7 +6,7 @@ import pytest
 from playing import IDS
 
 from war_env import InputError
-from war_env.engine.cards import parse_card
+from war_env.engine.cards import NAMES
 from war_env.envs.pettingzoo import parallel_env
 from war_env.envs.sb3 import WarVecEnv
 
@@ -15,7 +15,7 @@ def expected(game, seat, observation):
     sides = seat, 1 - seat
     ranks = np.zeros((4, 52), np.float32)
     for row, cards in zip(ranks, [*map(game.pile, sides), *map(game.pot, sides)], strict=True):
-        row[: len(cards)] = [(parse_card(card) // 4 + 1) / 13 for card in cards]
+        row[: len(cards)] = [(NAMES.index(card) // 4 + 1) / 13 for card in cards]
     return np.concatenate([*(game.observe(side, observation) for side in sides), *ranks])
 
 

@@ -12,7 +12,7 @@ from playing import random_turn
 
 from war_env import Game, decode
 from war_env.engine import layout as spec
-from war_env.engine.cards import parse_card
+from war_env.engine.cards import NAMES
 
 pytestmark = pytest.mark.slow
 
@@ -139,7 +139,7 @@ def test_the_card_memory_never_rules_out_the_truth(setup, seed):
         for place in set(range(table["dealt"])) - {*hands[0], *hands[1]}:
             assert int(candidates[place]) >> int(game.records["hidden"]["card"][0, place]) & 1
         for seat in (0, 1):
-            cards = [parse_card(card) for card in game.hand(seat)]
+            cards = [NAMES.index(card) for card in game.hand(seat)]
             assert can_match([int(candidates[place]) for place in hands[seat]], cards)
 
 

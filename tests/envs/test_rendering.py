@@ -7,9 +7,10 @@ import numpy as np
 import pytest
 from playing import IDS
 
-from war_env import Game, InputError
+from war_env import InputError
 from war_env.envs import pettingzoo
-from war_env.envs.rendering import RENDER_MODES, Renderer
+from war_env.envs.rendering import RENDER_MODES
+from war_env.envs.single import WarEnv
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -37,10 +38,10 @@ def started(mode):
 
 
 def test_no_mode_draws_nothing_and_an_unknown_mode_is_refused(capsys):
-    assert Renderer(None).render(Game(seed=0)) is None
+    assert started(None).unwrapped.render() is None
     assert capsys.readouterr().out == ""
     with pytest.raises(InputError, match="render_mode must be one of"):
-        Renderer("svg")
+        WarEnv(render_mode="svg")
 
 
 def test_rgb_frames_are_fresh_arrays_of_one_even_size():
@@ -82,7 +83,9 @@ def test_human_shows_the_rgb_frame_in_a_window(pygame, capsys):
     env = started("human")
     env.step(0)
     shown = pygame.surfarray.array3d(pygame.display.get_surface()).swapaxes(0, 1)
-    assert np.array_equal(shown, Renderer("rgb_array").render(env.unwrapped.game))
+    twin = started("rgb_array")
+    twin.step(0)
+    assert np.array_equal(shown, twin.render())
     assert "Turn" not in capsys.readouterr().out
     env.close()
     assert pygame.display.get_surface() is None

@@ -16,33 +16,25 @@ NAMES = tuple(rank + suit for rank in RANKS for suit in SUITS)
 Deal = Iterable[Iterable[str | int]]  # lists, arrays or tensors
 Piles = tuple[list[int], list[int]]  # a checked deal, as card numbers
 
-_NUMBERS = {name: number for number, name in enumerate(NAMES)}
-_RANK_NUMBERS = {
-    name: rank for rank, letter in enumerate(RANKS) for name in (letter, f"{rank + 2}")
+# The cards that each name can mean: one, or for a rank without a suit all four.
+_MEANINGS = {name: {number} for number, name in enumerate(NAMES)} | {
+    name: set(range(4 * rank, 4 * rank + 4))
+    for rank, letter in enumerate(RANKS)
+    for name in (letter, f"{rank + 2}")
 }
 _SPELLINGS = str.maketrans({"T": "10", "\ufe0e": None, "\ufe0f": None}) | str.maketrans(
     "♣♦♥♠♧♢♡♤", SUITS * 2
 )
 
 
-def parse_card(name: object) -> int:
-    """The number of a card written like 10D, TD, td or 10♦."""
-    number = _NUMBERS.get(_spelling(name))
-    if number is None:
-        raise InputError(
-            f"unknown card {name!r}: write a rank (2 to 10, then J, Q, K, A or 11 to 14), "
-            "or a card with its suit (C, D, H, S), like 10D or KS"
-        )
-    return number
-
-
 def is_card(name: object) -> bool:
-    return is_rank(name) or _spelling(name) in _NUMBERS
+    """Whether this is a rank, or a card written like 10D, TD, td or 10♦."""
+    return bool(_meaning(name))
 
 
 def is_rank(name: object) -> bool:
     """Whether this is a rank without a suit, like K, k, 13 or "13"."""
-    return _spelling(name) in _RANK_NUMBERS
+    return len(_meaning(name)) > 1
 
 
 def deck(rules: Rules) -> list[int]:
@@ -74,26 +66,27 @@ def take_card(name: object, undealt: set[int], rules: Rules) -> int:
 
     A rank alone gets the first suit that is left.
     """
-    if is_rank(name):
-        lowest = 4 * _RANK_NUMBERS[_spelling(name)]
-        cards = set(range(lowest, lowest + 4))
-        repeated = f"is repeated in the deal too often: the deck has {rules.suits} of each rank"
-    else:
-        cards, repeated = {parse_card(name)}, "is repeated in the deal"
+    if not (cards := _meaning(name)):
+        raise InputError(
+            f"unknown card {name!r}: write a rank (2 to 10, then J, Q, K, A or 11 to 14), "
+            "or a card with its suit (C, D, H, S), like 10D or KS"
+        )
     if left := cards & undealt:
         undealt.remove(min(left))
         return min(left)
     if cards.intersection(deck(rules)):
-        raise InputError(f"card {name!r} {repeated}")
+        too_often = f" too often: the deck has {rules.suits} of each rank" if is_rank(name) else ""
+        raise InputError(f"card {name!r} is repeated in the deal{too_often}")
     raise InputError(
         f"card {name!r} is outside the deck of {rules.ranks} ranks and {rules.suits} suits"
     )
 
 
-def _spelling(name: object) -> str:
+def _meaning(name: object) -> set[int]:
     if isinstance(name, numbers.Real):
-        return str(name).removesuffix(".0")
-    return name.upper().translate(_SPELLINGS) if isinstance(name, str) else ""
+        name = str(name).removesuffix(".0")
+    spelling = name.upper().translate(_SPELLINGS) if isinstance(name, str) else ""
+    return _MEANINGS.get(spelling, set())
 
 
 def _plain(value: object) -> object:

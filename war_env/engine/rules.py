@@ -2,20 +2,15 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, fields, replace
-from typing import Any, Literal
+from typing import Any, Literal, get_args, get_origin
 
 from war_env.errors import InputError, is_none, one_of, whole_number
 
-PICKUPS = ("shuffled", "taker_first", "seat_order", "loser_first")
-SHORT_PILES = ("stake_remaining", "lose", "draw")
+Pickup = Literal["shuffled", "taker_first", "seat_order", "loser_first"]
+ShortPile = Literal["stake_remaining", "lose", "draw"]
+PICKUPS, SHORT_PILES = get_args(Pickup), get_args(ShortPile)
 MAX_HAND = 5
 
-_CHOICES = {
-    "tied_pair": ("loser", "winner"),
-    "repeat_tie": ("one_card", "full_war"),
-    "pickup": PICKUPS,
-    "short_pile": SHORT_PILES,
-}
 _RANGES = {"hand_size": (0, MAX_HAND), "face_down": (0, 5), "ranks": (2, 13), "suits": (1, 4)}
 
 
@@ -40,17 +35,18 @@ class Rules:
     face_down: int = 3
     repeat_tie: Literal["one_card", "full_war"] = "one_card"
     wars_to_win: int | None = None
-    pickup: Literal["shuffled", "taker_first", "seat_order", "loser_first"] = "shuffled"
-    short_pile: Literal["stake_remaining", "lose", "draw"] = "stake_remaining"
+    pickup: Pickup = "shuffled"
+    short_pile: ShortPile = "stake_remaining"
     max_turns: int | None = 1000
     ranks: int = 13
     suits: int = 4
 
     def __post_init__(self) -> None:
         # Stored as plain ints and strings, so that rules always hash and serialise alike.
-        for name, value in asdict(self).items():
-            if name in _CHOICES:
-                value = one_of(name, value, _CHOICES[name])
+        for field in fields(self):
+            name, value = field.name, getattr(self, field.name)
+            if get_origin(field.type) is Literal:
+                value = one_of(name, value, get_args(field.type))
             elif name in _RANGES:
                 value = whole_number(name, value, *_RANGES[name])
             else:

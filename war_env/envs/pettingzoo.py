@@ -8,10 +8,9 @@ from gymnasium import spaces
 
 from war_env.engine.actions import check_action
 from war_env.engine.batch import observe_rows
-from war_env.engine.game import Game
 from war_env.engine.rules import RulesLike, resolve_rules
 from war_env.engine.state import Array
-from war_env.envs.common import OPTIONS, WarBase
+from war_env.envs.common import OPTIONS, OneGame
 from war_env.envs.core import Core, ResetNeededError, info_rows
 from war_env.envs.rendering import render_metadata
 from war_env.errors import InputError, require_extra, true_or_false
@@ -28,7 +27,7 @@ _PROBE = {"options": 1}  # what PettingZoo's API tests pass to `reset`, and expe
 ByPlayer = dict[str, Any]
 
 
-class WarParallelEnv(WarBase, pettingzoo.ParallelEnv):  # type: ignore[misc]
+class WarParallelEnv(OneGame, pettingzoo.ParallelEnv):  # type: ignore[misc]
     """Both players choose at once.
 
     Each has `WarEnv`'s spaces: a `Discrete` action that is a slot of its hand, a float32 `Box`
@@ -60,11 +59,6 @@ class WarParallelEnv(WarBase, pettingzoo.ParallelEnv):  # type: ignore[misc]
         self.action_spaces = {player: core.action_space() for player in PLAYERS}
         self.observation_spaces = {player: self._new_observation_space() for player in PLAYERS}
         self.state_space = core.state_space()
-
-    @property
-    def game(self) -> Game:
-        """The game under way, hidden cards included. Copy it before stepping it."""
-        return self._core.game(0)
 
     def observation_space(self, agent: str) -> spaces.Space[Any]:
         return self.observation_spaces[agent]
@@ -102,12 +96,6 @@ class WarParallelEnv(WarBase, pettingzoo.ParallelEnv):  # type: ignore[misc]
         """For centralised critics: both observations, then the ranks in both piles and the pot."""
         state: Array = self._core.state()[0]
         return state
-
-    def render(self) -> Any:
-        return None if self.render_mode is None else self._renderer.render(self.game)
-
-    def close(self) -> None:
-        self._renderer.close()
 
     def _for_both(self, obs: Array, info: dict[str, Any], action: int) -> tuple[ByPlayer, ByPlayer]:
         """Both players' observations and infos, from seat 0's and the action that it took."""

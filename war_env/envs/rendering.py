@@ -5,9 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from war_env.engine.game import Game
 from war_env.engine.scene import Scene
-from war_env.errors import one_of
 
 if TYPE_CHECKING:
     from war_env.drawing.window import Window
@@ -23,24 +21,23 @@ def render_metadata() -> dict[str, Any]:
 class Renderer:
     """Draws from a game's `Scene`, so no frame can show a hidden card."""
 
-    def __init__(self, mode: str | None) -> None:
-        self.mode = mode if mode is None else one_of("render_mode", mode, RENDER_MODES)
-
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> None:
         """A copy looks for a display afresh, since it may be on another machine."""
-        return {"mode": self.mode}
 
-    def render(self, game: Game, seat: int = 0) -> Any:
-        if self.mode == "ansi":
-            from war_env.drawing.text import table_text
+    def render(self, scene: Scene, mode: str) -> Any:
+        from war_env.drawing.picture.table import table_image
+        from war_env.drawing.terminal import Terminal
+        from war_env.drawing.text import table_text
 
-            return table_text(game.scene(seat)).plain + "\n"
-        if self.mode == "rgb_array":
-            from war_env.drawing.picture.table import table_image
-
-            return np.array(table_image(game.scene(seat)))
-        if self.mode == "human":
-            self._show(game.scene(seat))
+        if mode == "ansi":
+            return table_text(scene).plain + "\n"
+        if mode == "rgb_array":
+            return np.array(table_image(scene))
+        if self._window:
+            self._window.show(table_image(scene))
+        else:
+            terminal = Terminal()
+            terminal.show(table_text(scene, symbols=terminal.symbols), end="\n\n")
         return None
 
     def close(self) -> None:
@@ -52,14 +49,3 @@ class Renderer:
         from war_env.drawing.window import Window, can_open_window
 
         return Window(FRAMES_PER_SECOND) if can_open_window() else None
-
-    def _show(self, scene: Scene) -> None:
-        from war_env.drawing.picture.table import table_image
-        from war_env.drawing.terminal import Terminal
-        from war_env.drawing.text import table_text
-
-        if self._window:
-            self._window.show(table_image(scene))
-        else:
-            terminal = Terminal()
-            terminal.show(table_text(scene, symbols=terminal.symbols), end="\n\n")

@@ -14,7 +14,7 @@ from war_env.engine.rules import RulesLike, resolve_rules
 from war_env.engine.state import Array
 from war_env.envs.common import WithOpponent
 from war_env.envs.core import Core, info_rows, is_self
-from war_env.envs.rendering import Renderer, render_metadata
+from war_env.envs.rendering import render_metadata
 from war_env.errors import InputError, require_extra
 
 require_extra("train", "stable_baselines3")
@@ -33,6 +33,8 @@ class WarVecEnv(WithOpponent, VecEnv):
     An info is empty until its game ends, because SB3 reads every info on every step.
     The "human" render mode shows the first game.
     """
+
+    metadata = render_metadata()
 
     def __init__(
         self,
@@ -54,7 +56,7 @@ class WarVecEnv(WithOpponent, VecEnv):
         self._start_time = time.time()
         self.render_mode = render_mode
         super().__init__(core.size, core.observation_space(), core.action_space())
-        self.metadata = render_metadata()
+        self.metadata = render_metadata()  # SB3 has replaced it with the current mode alone
 
     def action_masks(self) -> Array:
         return self._masks.astype(np.bool_)
@@ -124,7 +126,8 @@ class WarVecEnv(WithOpponent, VecEnv):
             return list(getattr(self, method_name)()[rows])
         if method_name == "render":
             shown = rows[:1] if self.render_mode == "human" else rows
-            return self._frames(self._renderer, shown) + [None] * (len(rows) - len(shown))
+            frames = [self._frame(row, self.render_mode) for row in shown]
+            return frames + [None] * (len(rows) - len(shown))
         # Gymnasium's accessors, which each env of SB3's own vector envs has.
         if method_name == "get_wrapper_attr":
             (name,) = *args, *kwargs.values()
@@ -145,17 +148,14 @@ class WarVecEnv(WithOpponent, VecEnv):
         return [wrapper_class is Monitor for _ in self._rows(indices)]
 
     def get_images(self) -> Sequence[Array | None]:
-        return self._frames(Renderer(self.render_mode and "rgb_array"), self._rows(None))
+        return [self._frame(row, self.render_mode and "rgb_array") for row in self._rows(None)]
 
     def close(self) -> None:
         self._renderer.close()
 
-    def _frames(self, renderer: Renderer, rows: list[int]) -> list[Any]:
-        return [renderer.render(self._core.game(row), row % self._core.seats) for row in rows]
-
     def _show(self) -> None:
         if self.render_mode == "human":
-            self._frames(self._renderer, [0])
+            self._frame(0, "human")
 
     def _rows(self, indices: VecEnvIndices) -> list[int]:
         """Indices as a list of envs would take them: from the end if negative, or IndexError."""

@@ -8,9 +8,8 @@ from numpy.typing import NDArray
 
 from war_env.agents.heuristics import SIMPLE
 from war_env.agents.specs import Opponents
-from war_env.engine.game import Game
 from war_env.engine.rules import RulesLike, resolve_rules
-from war_env.envs.common import WithOpponent
+from war_env.envs.common import OneGame, WithOpponent
 from war_env.envs.core import Core, info_rows
 from war_env.envs.rendering import render_metadata
 from war_env.errors import whole_number
@@ -18,17 +17,17 @@ from war_env.errors import whole_number
 Observation = NDArray[np.float32]
 
 
-class WarEnv(WithOpponent, gymnasium.Env[Observation, Any]):
+class WarEnv(OneGame, WithOpponent, gymnasium.Env[Observation, Any]):
     """One game at a time from seat 0, against an opponent drawn for each game.
 
     Action: `Discrete(hand_size)`, a slot of the sorted hand. An empty slot plays the highest card.
-    Observation: a float32 `Box`. With a hand of three, "table" has 50 values and "memory" 135.
+    Observation: a float32 `Box`. With a hand of three it has 50, 135 or 216 values, by its kind.
     Reward: adds up to the result, which is +1, 0 or -1. docs/envs.md has the fields and the info.
 
     Args:
         opponent: anything that `make_agent` takes, or a list from which each game draws one.
         rules: a `Rules`, or a mapping of the fields to change in the rules of `game`.
-        observation: "table" is what lies in view; "memory" adds what the cards seen so far imply.
+        observation: "table" is what lies in view, and "memory" and "recall" add what can be known.
         reward: "lead" pays each change in the lead, and "outcome" pays only at the end.
         render_mode: "ansi", "human", "rgb_array" or None.
         game: "arneson", "three-wars", "classic" or "tiny".
@@ -51,11 +50,6 @@ class WarEnv(WithOpponent, gymnasium.Env[Observation, Any]):
         self.render_mode = render_mode
         self.observation_space: gymnasium.Space[Any] = self._core.observation_space()
         self.action_space = self._core.action_space()
-
-    @property
-    def game(self) -> Game:
-        """The game under way, hidden cards included. Copy it before stepping it."""
-        return self._core.game(0)
 
     def action_masks(self) -> NDArray[np.bool_]:
         """The slots that hold a card, under the name that MaskablePPO looks for."""
@@ -86,9 +80,3 @@ class WarEnv(WithOpponent, gymnasium.Env[Observation, Any]):
         if self.render_mode == "human":
             self.render()
         return obs, reward, over, False, info
-
-    def render(self) -> Any:
-        return self._renderer.render(self.game)
-
-    def close(self) -> None:
-        self._renderer.close()

@@ -145,15 +145,8 @@ class WarVectorEnv(WithOpponent, VectorEnv[Array, Any, Array]):
         return self._core.state()
 
     def render(self) -> Any:
-        if self.render_mode is None:
-            return None
-        seats = range(self._core.seats)
-        return tuple(self._renderer.render(game, seat) for game in self.games for seat in seats)
-
-    def _set_render_mode(self, mode: str | None) -> None:
-        if mode is not None:
-            one_of("render_mode", mode, self.metadata["render_modes"])
-        super()._set_render_mode(mode)
+        mode = self.render_mode
+        return mode and tuple(self._frame(row, mode) for row in range(self.num_envs))
 
     def _step_named(self, actions: Any, env_id: ArrayLike) -> _Stepped:
         if self.autoreset_mode is not AutoresetMode.NEXT_STEP:

@@ -56,7 +56,7 @@ def solve(
     regrets = np.zeros((2, *legal.shape))
     strategies = [legal / legal.sum(1, keepdims=True) for _ in regrets]
     payoffs = tree.payoffs(tree.plan(strategies[1]))
-    mean_plan, mean_payoffs = np.zeros((2, *legal.shape))
+    plan_sum, payoff_sum = np.zeros((2, *legal.shape))
     total, scores = 0.0, []
     for iteration in range(1, iterations + 1):
         kept = iteration**1.5 / (iteration**1.5 + 1)
@@ -66,16 +66,16 @@ def solve(
             payoffs = tree.payoffs(plan)
             total += iteration**2
             # Payoffs are linear in plans, so the mean plan's come without a pass of their own.
-            _move_towards(mean_plan, plan, iteration**2 / total)
-            _move_towards(mean_payoffs, payoffs, iteration**2 / total)
-        scores.append(tree.best_against(mean_payoffs)[0])
+            plan_sum += iteration**2 * plan
+            payoff_sum += iteration**2 * payoffs
+        scores.append(tree.best_against(payoff_sum / total)[0])
         if progress:
             progress(iteration, scores[-1])
         if scores[-1] < target:
             break
-    unreached = mean_plan.sum(1) == 0
-    mean_plan[unreached] = legal[unreached]
-    table = tree.table(mean_plan / mean_plan.sum(1, keepdims=True))
+    unreached = plan_sum.sum(1) == 0
+    plan_sum[unreached] = legal[unreached]
+    table = tree.table(plan_sum / plan_sum.sum(1, keepdims=True))
     agent = cast(TableAgent, make_agent(table, name="solution"))
     return Solution(agent, scores[-1], tuple(scores), tree.histories)
 
@@ -98,10 +98,3 @@ def _match_regrets(
         for slot in range(values.shape[1]):
             share = max(regrets[row, slot], 0.0) / positive if positive else 1 / actions
             strategy[row, slot] = share * legal[row, slot]
-
-
-@kernel
-def _move_towards(mean: Array, latest: Array, share: float) -> None:
-    for row in range(len(mean)):
-        for slot in range(mean.shape[1]):
-            mean[row, slot] += share * (latest[row, slot] - mean[row, slot])

@@ -13,7 +13,7 @@ from war_env.agents.history_keys import HAND, Detail, extended, without_suits
 from war_env.agents.table import HistoryTable
 from war_env.engine.rules import MAX_HAND, Rules
 from war_env.engine.state import Array
-from war_env.exact.branches import kind_of
+from war_env.exact.branches import find_actions
 from war_env.exact.size import MAX_TURNS
 from war_env.jit import bits
 from war_env.jit.compiled import kernel
@@ -100,7 +100,8 @@ class Tree:
     def best_against(self, payoffs: Array, picks_suits: bool = False) -> tuple[float, Array]:
         """A best response's score, and its slot in each set. Of a pair it plays the first."""
         values, slots = payoffs.copy(), np.zeros(len(payoffs), np.int8)
-        _add_up_best(self.sets, picks_suits and self.detail.suits, values, slots)
+        actions = np.zeros(self.rules.action_count, np.int8)
+        _add_up_best(self.sets, picks_suits and self.detail.suits, values, slots, actions)
         return score_of(values[:ROOTS].sum()), slots
 
 
@@ -158,16 +159,12 @@ def _add_up(sets: Array, strategy: Array, values: Array) -> None:
 
 
 @kernel
-def _add_up_best(sets: Array, suits: bool, values: Array, slots: Array) -> None:
+def _add_up_best(sets: Array, suits: bool, values: Array, slots: Array, actions: Array) -> None:
     for index in range(len(sets) - 1, ROOTS - 1, -1):
-        best, hand = 0, sets[index].sight & HAND
-        for slot in range(1, bits.count(hand)):
-            before = kind_of(bits.lowest(hand), suits)
-            hand &= hand - 1
-            if (
-                kind_of(bits.lowest(hand), suits) != before
-                and values[index, slot] > values[index, best]
-            ):
+        find_actions(sets[index].sight & HAND, suits, actions)
+        best = 0
+        for slot in range(1, len(actions)):
+            if actions[slot] == slot and values[index, slot] > values[index, best]:
                 best = slot
         slots[index] = best
         values[sets[index].parent, sets[index].action] += values[index, best]

@@ -4,8 +4,7 @@ from war_env.errors import require_extra
 
 require_extra("open-spiel", "pyspiel")
 
-from war_env.envs.open_spiel.game import MAX_TURNS, WarGame  # noqa: E402
+from war_env.envs.open_spiel.game import WarGame  # noqa: E402
 from war_env.envs.open_spiel.policy import AgentPolicy  # noqa: E402
-from war_env.envs.open_spiel.state import WarState  # noqa: E402
 
-__all__ = ["MAX_TURNS", "AgentPolicy", "WarGame", "WarState"]
+__all__ = ["AgentPolicy", "WarGame"]

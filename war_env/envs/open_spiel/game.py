@@ -9,6 +9,7 @@ from typing import Any
 
 import pyspiel
 
+from war_env.engine.cards import deck
 from war_env.engine.layout import kind_named
 from war_env.engine.rules import Rules, resolve_rules
 from war_env.envs.open_spiel.observer import Observer, PerfectRecallObserver
@@ -58,7 +59,7 @@ class WarGame(pyspiel.Game):  # type: ignore[misc]
         if changes.get("wars_to_win") == 0:
             changes["wars_to_win"] = None
         self.rules = rules = resolve_rules(changes, preset or game)
-        self.start = Position.before_deal(rules, suits=kind.needs_memory)
+        self.start = Position(rules, suits=kind.needs_memory, waiting=(tuple(deck(rules)),))
         # A war goes on past the limit, for as long as both seats have cards to tie with.
         self.most_turns = whole_number("max_turns", rules.max_turns, 1, MAX_TURNS)
         self.most_turns += rules.deck_size // 2

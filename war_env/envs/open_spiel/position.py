@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from war_env.agents.history_keys import HAND, Detail, extended, sight_of, without_suits
+from war_env.agents.history_keys import Detail, extended, sight_of, without_suits
 from war_env.engine import batch
-from war_env.engine.cards import NAMES, RANKS, deck
+from war_env.engine.cards import NAMES, RANKS
 from war_env.engine.game import Game
 from war_env.engine.rules import Rules
 from war_env.engine.state import FACE_DOWN, GAME, PLACES, PLAYING, Array, new_games
@@ -24,7 +24,7 @@ class Recall(NamedTuple):
 
     story: str
     counts: bytes  # the seat, then for each turn its hand, its slot, its card and the other's
-    sights: tuple[int, ...] = ()
+    sights: tuple[tuple[int, int, int], ...] = ()  # its hand, its last card and the other's
 
     def plus(self, words: str, width: int, *marked: int) -> "Recall":
         counts = bytearray(width)
@@ -41,18 +41,13 @@ class Position(NamedTuple):
 
     rules: Rules
     suits: bool
-    waiting: tuple[Cards, ...]  # the packets that chance has still to put in order
+    waiting: tuple[Cards, ...] = ()  # the packets that chance has still to put in order
     laid: Cards = ()  # the cards that it has put in order
     record: bytes = b""  # the engine's, as of the start of this turn
     chosen: tuple[int, ...] = ()  # the slots of this turn so far
     taken: int = 0  # how many of this turn's cards go to seat 0
     seen: tuple[Recall, ...] = _UNSEEN
     result: int | None = None  # for seat 0, once the game is over
-    shown: tuple[Cards, ...] = ()  # at the start of each turn, the cards that the seats last played
-
-    @classmethod
-    def before_deal(cls, rules: Rules, suits: bool) -> "Position":
-        return cls(rules, suits, (tuple(deck(rules)),))
 
     def __deepcopy__(self, memo: object) -> "Position":
         return self
@@ -79,19 +74,18 @@ class Position(NamedTuple):
 
     def slots(self, seat: int) -> int:
         """How many slots hold a card. Without a hand there is one."""
-        return max((self.seen[seat].sights[-1] & HAND).bit_count(), 1)
+        return max(self.seen[seat].sights[-1][0].bit_count(), 1)
 
     def key(self, seat: int, detail: Detail) -> Array:
         """A seat's history, as a batch of one for a `TableAgent`."""
         key = np.array([seat * detail.seats], np.int64)
-        for sight in np.array(self.seen[seat].sights, np.int64)[:, None]:
+        for sight in sight_of(*np.array(self.seen[seat].sights, np.int64).T)[:, None]:
             key = extended(key, sight if detail.suits else without_suits(sight))
         return key
 
     def in_sight(self, seat: int) -> str:
         """The end of a seat's story at the start of this turn: the cards played, and its hand."""
-        hand = self.seen[seat].sights[-1] & HAND
-        return self._seeing(Recall("", b""), seat, self.shown[-1], hand).story
+        return self._seeing(Recall("", b""), *self.seen[seat].sights[-1]).story
 
     def resampled(self, seat: int, uniform: Callable[[], float]) -> "Position":
         """With all that `seat` cannot know drawn afresh, but the other's past choices left out."""
@@ -100,11 +94,10 @@ class Position(NamedTuple):
         games = self.game().resample(seat, int(uniform() * 2**53)).records
         other, seen = 1 - seat, list(self.seen)
         recall = _UNSEEN[other]
-        for last in self.shown[:-1]:
-            recall = self._seeing(recall, other, last, 0).plus(" slot ?", self.rules.action_count)
-        seen[other] = self._seeing(
-            recall, other, self.shown[-1], int(games["seats"]["hand"][0, other])
-        )
+        *earlier, latest = [(theirs, mine) for _, mine, theirs in seen[seat].sights]
+        for played in earlier:
+            recall = self._seeing(recall, 0, *played).plus(" slot ?", self.rules.action_count)
+        seen[other] = self._seeing(recall, int(games["seats"]["hand"][0, other]), *latest)
         position = self._replace(record=games.tobytes(), seen=tuple(seen))
         if self.chosen and seat == 1:
             return position._replace(chosen=()).after(int(uniform() * position.slots(0)))
@@ -174,21 +167,19 @@ class Position(NamedTuple):
     def _at(self, games: Array) -> "Position":
         """The start of the turn that the engine has reached."""
         table, hands = games["table"], games["seats"]["hand"][0].tolist()
-        last = tuple(table["last"][0].tolist())
-        seen = tuple(self._seeing(self.seen[seat], seat, last, hands[seat]) for seat in (0, 1))
+        last = table["last"][0].tolist()
+        seen = tuple(map(self._seeing, self.seen, hands, last, reversed(last)))
         over = table["ending"][0] != PLAYING
         result = int(result_for(table.view(np.recarray)[0], 0)) if over else None
-        record, shown = games.tobytes(), (*self.shown, last)
-        return Position(self.rules, self.suits, (), (), record, (), 0, seen, result, shown)
+        return Position(self.rules, self.suits, record=games.tobytes(), seen=seen, result=result)
 
-    def _seeing(self, recall: Recall, seat: int, last: Cards, hand: int) -> Recall:
+    def _seeing(self, recall: Recall, hand: int, mine: int, theirs: int) -> Recall:
         """`recall`, and then the cards last played and a seat's hand."""
-        played = last[seat], last[1 - seat]
-        for kind in map(self.kind_of, () if FACE_DOWN in played else played):
+        for kind in map(self.kind_of, () if mine == FACE_DOWN else (mine, theirs)):
             recall = recall.plus(f" {self.name_of(kind)}", self.kinds, kind)
         kinds = [self.kind_of(card) for card in range(hand.bit_length()) if hand >> card & 1]
         recall = recall.plus(f", [{' '.join(map(self.name_of, kinds))}]", self.kinds, *kinds)
-        return recall._replace(sights=(*recall.sights, int(sight_of(*np.array([hand, *played])))))
+        return recall._replace(sights=(*recall.sights, (hand, mine, theirs)))
 
 
 def _hands_that_start(start: list[int], size: int, pool: Counter[int]) -> int:
