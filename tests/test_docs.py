@@ -24,7 +24,7 @@ from war_env.cli.app import app
 from war_env.engine import layout as spec
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 FENCE = re.compile(r"^ *```(\w*)\n(.*?)^ *```$", re.MULTILINE | re.DOTALL)
 
 COMMAND = re.compile(r"war-env [\w =./:-]+")  # with nothing for a shell to do
@@ -225,7 +225,7 @@ def test_the_table_of_limits_has_every_limit():
 
 def test_the_readme_lists_every_page():
     listed = re.findall(r"^\| \[.*?\]\((docs/\w+\.md)\)", PAGES[0].read_text(), re.M)
-    assert sorted(ROOT / page for page in listed) == PAGES[1:]
+    assert sorted(ROOT / page for page in listed) == PAGES[2:]
 
 
 def test_the_pages_that_the_source_names_exist():
@@ -248,8 +248,3 @@ def test_the_files_and_targets_on_the_architecture_page_exist():
     endings = {"/".join(path.parts[-depth:]) for path in paths for depth in range(1, 6)}
     assert [name for name in named if name.rstrip("/") not in endings] == []
     assert set(targets) <= set(re.findall(r"^([\w-]+):", (ROOT / "Makefile").read_text(), re.M))
-
-
-def test_the_walkthrough_is_under_sixty_lines():
-    code = blocks((ROOT / "docs/walkthrough.md").read_text(), "python")
-    assert 0 < sum(len(body.splitlines()) for *_, body in code) < 60

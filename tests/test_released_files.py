@@ -206,6 +206,7 @@ def assert_has(now, then):
 def test_an_exploiter_goes_on_as_it_began(enter):
     enter("56e6bf5")
     words = ["exploit", "dense.npz", "--out", "exploit-run", "--resume", "--rule", "max_turns=12"]
+    words += ["--method", "learn"]
     assert "It started fresh." in " ".join(
         war_env_prints(*words, "--games", 20, "--json", "now.json").split()
     )
