@@ -34,6 +34,8 @@ def test_it_gives_every_figure_with_the_best_agent_first(grades):
             f"{each.mean:.1%} {each.limit_share:.1%} {each.look_ahead.score:.1%} "
             f"{each.look_ahead.interval[0]:.1%} to {each.look_ahead.interval[1]:.1%} 2 games"
         ) in text
+        weakest = min(each.tiers, key=lambda name: each.tiers[name].score)
+        assert f"{weakest.title()} {each.tiers[weakest].score:.1%} weakest tier" in text
     for tier in ranked[0].tiers:
         assert " ".join([tier.title(), *(f"{it.tiers[tier].score:.1%}" for it in ranked)]) in text
     for opponent, match in ranked[0].matchups.items():

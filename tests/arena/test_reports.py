@@ -168,6 +168,17 @@ def test_the_page_draws_ratings_to_scale(plain):
     assert {f"{match.score:.1%}*", f"{match.mean_turns:,.0f}"} <= set(Page(html).texts)
 
 
+def test_no_report_cuts_a_number_and_a_worst_matchup_gives_its_row():
+    result = named([f"runs/long-experiments/steps-{10**power}" for power in (5, 6, 7)])
+    page = "".join(Page(benchmark_page(result)).texts)
+    for text in (benchmark_text(result), page):
+        counts = re.findall(r"(?:steps-|…-)(\d+)(.?)", text)
+        assert {count for count, _ in counts} == {"100000", "1000000", "10000000"}
+        assert "…" not in {after for _, after in counts}
+    rows = [list(result.ratings).index(each.worst_opponent) + 1 for each in result.standings]
+    assert list(map(int, re.findall(r"against \S+ \(#(\d)\)", page))) == rows
+
+
 def test_a_matrix_keeps_what_tells_long_names_apart():
     names = [f"runs/long-experiment-name/seed-{seed}/agent.npz" for seed in (1, 2)]
     result = war_env.benchmark(dict.fromkeys(names, "saver"), 2, rules="tiny")

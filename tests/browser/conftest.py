@@ -35,9 +35,15 @@ def browser():
 
 
 @pytest.fixture
-def opened(browser, tmp_path):
+def touch():
+    """A test that needs a touch screen overrides this."""
+    return False
+
+
+@pytest.fixture
+def opened(browser, tmp_path, touch):
     """Opens a page, and fails the test if it raises, complains or asks for anything."""
-    page, faults, file = browser.new_page(), [], tmp_path / "page.html"
+    page, faults, file = browser.new_page(has_touch=touch), [], tmp_path / "page.html"
     page.on("pageerror", faults.append)
     page.on("console", faults.append)
     page.on("dialog", lambda dialog: (faults.append(dialog), dialog.dismiss()))

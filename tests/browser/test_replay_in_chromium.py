@@ -261,11 +261,63 @@ def test_a_phone_shows_the_table_and_the_marks_together(opened, reviewed):
     assert marks["y"] + marks["height"] - table["y"] < page.viewport_size["height"]
 
 
+def swipe(page, across, down):
+    """A finger that starts on the chart, through the browser's own touch input."""
+    box, screen = page.locator("#chart").bounding_box(), page.context.new_cdp_session(page)
+    x, y = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+    for step in range(11):
+        point = {"x": x + across * step / 10, "y": y + down * step / 10}
+        kind = "touchMove" if step else "touchStart"
+        screen.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": [point]})
+    screen.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
+    return 0.5 + across / box["width"]
+
+
+@pytest.mark.parametrize("touch", [True])
+@pytest.mark.parametrize("across", [0, 30])
+def test_a_swipe_up_from_the_chart_only_scrolls(opened, game, across):
+    page = opened(game.to_html(), "phone")
+    page.keyboard.press("PageDown")
+    swipe(page, across, -200)
+    page.wait_for_function("() => scrollY > 100")
+    assert (turn_of(page), page.evaluate("location.hash")) == (10, "#turn=11")
+    assert page.input_value("#scrubber") == "10"
+
+
+@pytest.mark.parametrize("touch", [True])
+@pytest.mark.parametrize("across", [0, 100])
+def test_a_tap_or_a_sideways_drag_on_the_chart_seeks(opened, game, across):
+    page = opened(game.to_html(), "phone")
+    share = swipe(page, across, 0)
+    page.wait_for_function("() => location.hash")
+    assert turn_of(page) == pytest.approx(share * game.turns, abs=2)
+    assert page.evaluate("[scrollY, location.hash]") == [0, f"#turn={turn_of(page) + 1}"]
+
+
+@pytest.mark.parametrize("touch", [True])
+@pytest.mark.parametrize("size", ["phone", "small"])
+def test_tapping_a_mark_shows_the_table_and_the_probabilities(opened, reviewed, size):
+    page = opened(reviewed.to_html(), size)
+    for button in ("#marks button", "#pins button", "#mark"):
+        page.evaluate("scrollTo(0, 1e5)")
+        page.locator(button).first.tap()
+        for part in ("#table", "#choices"):
+            expect(page.locator(part)).to_be_in_viewport(ratio=0.99)
+
+
+def test_bars_that_were_not_played_by_are_explained(opened, game):
+    shown = replay("champion-v0", "search", rules="three-wars", deterministic=True, reveal=True)
+    notes = opened(shown.to_html()).inner_text("#choice")
+    assert "The agent always plays its likeliest card" in notes
+    assert "The opponent gives no probabilities" in notes
+    assert opened(game.to_html()).inner_text("#bar-notes") == ""
+
+
 def test_the_coachs_value_is_charted(opened, reviewed, game):
     page = opened(reviewed.to_html())
     points = page.get_attribute("#value-line", "d").split()
     drawn = [-float(point.split(",")[1]) for point in points]
-    assert drawn == pytest.approx(reviewed.coach_values.clip(-1, 1), abs=0.001)
+    assert drawn == pytest.approx(reviewed.coach_values, abs=0.001)
     seek(page, 40)
     shown = float(page.inner_text("#value").replace("\N{MINUS SIGN}", "-"))
     assert shown == pytest.approx(reviewed.coach_values[40], abs=0.006)

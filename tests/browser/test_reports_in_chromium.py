@@ -1,8 +1,11 @@
 """The benchmark's page and the grade's, at each width and with long names."""
 
+import io
 from dataclasses import replace
 
 import pytest
+from PIL import Image
+from playwright.sync_api import expect
 
 from war_env import SIMPLE, benchmark, grade
 from war_env.arena.report_page import benchmark_page, grade_page
@@ -58,6 +61,29 @@ def test_the_benchmark_fits_and_keeps_its_names_in_view(opened, assert_fits, res
         for edge in ("thead", "tbody"):
             assert len(set(page.locator(f"{table} {edge} bdi").all_inner_texts())) == len(NAMES)
         assert_names_stay_in_view(page, table)
+
+
+@pytest.mark.parametrize("size", SIZES)
+def test_the_tiers_stand_under_the_points_on_the_first_screen(opened, grades, size):
+    page, tiers = opened(grade_page(grades[-1:]), size), grades[-1].tiers
+    cells = page.locator("#points .by-tier span")
+    for cell, (name, tier) in zip(cells.all(), tiers.items(), strict=True):
+        expect(cell).to_be_in_viewport(ratio=1)
+        words = cell.inner_text().replace("*", "").split()
+        assert words[:2] == [name.title(), f"{tier.score:.1%}"]
+        assert ("weakest" in words) == (tier.score == min(it.score for it in tiers.values()))
+
+
+def test_a_table_says_so_while_it_has_more_to_the_right(opened, result):
+    def shows_the_sign(box):
+        picture = Image.open(io.BytesIO(box.screenshot())).convert("RGB")
+        return picture.getpixel((picture.width - 3, picture.height - 10)) == (0x4A, 0x52, 0x5C)
+
+    box = opened(benchmark_page(result), "phone").locator(".scroll").first
+    assert shows_the_sign(box)
+    box.evaluate("(box) => box.scrollTo(1e5, 0)")
+    assert not shows_the_sign(box)
+    assert not shows_the_sign(opened(benchmark_page(result)).locator(".scroll").first)
 
 
 @pytest.mark.parametrize("size", SIZES)

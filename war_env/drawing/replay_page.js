@@ -7,7 +7,7 @@ const last = frames.length - 1;
 const marks = game.marks.map((mark) => mark.row).sort((a, b) => a - b);
 const wars = [...frames.keys()].filter((at) => frames[at].pot && !frames[at - 1].pot);
 const SUITS = { C: ["♣", "clubs"], D: ["♦", "diamonds"], H: ["♥", "hearts"], S: ["♠", "spades"] };
-const TURN_MS = 1000, WAR_MS = 2200, MOST_DOTS = 5, PIN_PX = 26;
+const TURN_MS = 1000, WAR_MS = 2200, MOST_DOTS = 5, PIN_PX = 26, TAP_PX = 10;
 let turn = 0;
 let timer = null;
 
@@ -85,7 +85,7 @@ function choiceTable(frame, side) {
   const heads = columns.map(([name, classes]) => make("th", "", make("bdi", classes, name)));
   const rows = cardsIn(frame.hands[side]).map((card, slot) => make("tr", "",
     make("th", "", chip(card), make("small", "", slot === frame.plays[side] ? "plays" : "")),
-    ...columns.map(([, classes, shares]) => make("td", "", shares ? bar(shares[slot], classes) : "")),
+    ...columns.map(([, classes, shares]) => make("td", "", shares ? bar(shares[slot], classes) : "–")),
   ));
   return make("table", "", make("tr", "", make("td"), ...heads), ...rows);
 }
@@ -167,9 +167,10 @@ function go(wanted) {
   show(wanted);
 }
 
+// On a narrow screen the probabilities lie under the table, and must show with it.
 function showTable() {
-  const table = byId("table"), { top, bottom } = table.getBoundingClientRect();
-  if (top < 0 || bottom > innerHeight) table.scrollIntoView();
+  const table = byId("table"), boxes = [table, byId("choice")].map((node) => node.getBoundingClientRect());
+  if (boxes.some(({ top, bottom }) => top < 0 || bottom > innerHeight)) table.scrollIntoView();
 }
 
 // Each side's cards grow from its own edge, and the pot is what shows between them.
@@ -184,7 +185,7 @@ function drawChart() {
   draw("half", `M0,${deck / 2} H${last}`);
   if (game.aces) draw("aces", `M${line((_, at) => deck * (0.94 - (0.88 * game.aces[at]) / game.suits))}`);
   if (!game.values) return;
-  const values = line((_, at) => -Math.max(-1, Math.min(1, game.values[at])));
+  const values = line((_, at) => -game.values[at]);
   byId("even").parentNode.setAttribute("viewBox", `0 -1.06 ${last} 2.12`);
   draw("value-area", `M0,0 ${values} ${last},0`);
   draw("value-line", `M${values}`);
@@ -246,7 +247,30 @@ for (const [id, target] of Object.entries(MOVES)) {
   });
 }
 byId("play").onclick = playOrPause;
-byId("scrubber").oninput = (event) => go(Number(event.target.value));
+
+// The slider follows a finger at once, even one that only means to scroll. So a touch moves the
+// game only once it has proved to be a tap or a sideways drag.
+const scrubber = byId("scrubber");
+let touch = null;
+function followTouch({ clientX }) {
+  const { left, width } = scrubber.getBoundingClientRect();
+  go(Math.round((last * (clientX - left)) / width));
+}
+scrubber.oninput = () => (touch ? (scrubber.value = turn) : go(Number(scrubber.value)));
+scrubber.onpointerdown = (event) => { touch = event.pointerType === "touch" ? { start: event } : null; };
+scrubber.onpointermove = (event) => {
+  if (!touch) return;
+  const [across, down] = ["clientX", "clientY"].map((axis) => Math.abs(event[axis] - touch.start[axis]));
+  touch.drags ||= across > Math.max(down, TAP_PX);
+  touch.strays ||= down > TAP_PX;
+  if (touch.drags) followTouch(event);
+};
+scrubber.onpointerup = (event) => {
+  if (!touch || (touch.strays && !touch.drags)) return;
+  followTouch(event);
+  writeAddress();
+};
+for (const ending of ["touchend", "touchcancel"]) scrubber.addEventListener(ending, () => setTimeout(() => (touch = null)));
 
 function onKey(event) {
   const letter = `${event.shiftKey ? "Shift+" : ""}${event.key.toUpperCase()}`;
@@ -265,7 +289,8 @@ addEventListener("hashchange", readAddress);
 
 const verdict = ["won", "lost"][frames[last].winner] ?? "drew";
 put("outcome", "The ", make("b", "side-0", "agent"), ` ${verdict} in ${counted(last, "turn")}.`);
-byId("choices")?.style.setProperty("--rows", (game.handSize + 1) * frames[0].plays.length);
+byId("choices")?.style.setProperty("--rows", game.handSize + 1);
+byId("choices")?.style.setProperty("--tables", frames[0].plays.length);
 drawChart();
 reserveCaptions();
 game.marks.forEach(addMark);

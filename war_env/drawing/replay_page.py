@@ -51,6 +51,7 @@ class Source(NamedTuple):
     command: str
     objects: Sequence[str] = ()  # the names in `command` that stand for Python objects
     versions: Sequence[str] = ()  # sentences such as "champion is champion-v2."
+    notes: Sequence[str] = ()  # on the probabilities
 
 
 def replay_page(

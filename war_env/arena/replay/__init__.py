@@ -174,6 +174,7 @@ def replay(
     command = watch_command(names, rules, seed, index, 2 * deals, reveal, options)
     given = zip(names, specs, strict=True)
     objects = [name for name, spec in given if name and not isinstance(spec, str | os.PathLike)]
+    notes = _bar_notes(players[: 1 + reveal])
     versions = version_notes(versions_of(players))
 
     with threadpool_limits(1, "blas"):  # as in a match, so that sums are rounded alike
@@ -189,7 +190,7 @@ def replay(
             coach and coach.name,
             coach and history.probabilities_of(coach, seat),
             (MEMORY if MEMORY.begins_with(kind) else kind).name,
-            Source(describe_rules(rules), seed, index, command, objects, versions),
+            Source(describe_rules(rules), seed, index, command, objects, versions, notes),
             coach and Critique.by(coach, history),
         )
 
@@ -207,6 +208,17 @@ def watch_command(
     agent, opponent, coach = specs
     options = {"seed": seed, "index": index, "games": games, "reveal": reveal, "coach": coach}
     return command_line("watch", [agent, opponent], rules, {**options, **loading, "html": _PAGE})
+
+
+def _bar_notes(shown: Sequence[Agent]) -> list[str]:
+    """Why the bars of the agent, and of its opponent, are not the odds that it played by."""
+    notes = []
+    for role, agent in zip(("agent", "opponent"), shown, strict=False):
+        if not agent.gives_probabilities:
+            notes.append(f"The {role} gives no probabilities, only its choice.")
+        elif agent.deterministic:
+            notes.append(f"The {role} always plays its likeliest card: the bars are its policy.")
+    return notes
 
 
 def _shown_probabilities(history: History, agent: Agent, seat: int) -> Array | None:

@@ -48,7 +48,8 @@ class Critique(NamedTuple):
             before, moves = Worlds(self.network.rules, games, seat, 1), history.moves[_turns(games)]
             paid.append(self._rewards(before.step(moves[:, seat], moves[:, 1 - seat])))
             to_come.append(answer.values)
-        return np.asarray(np.concatenate(paid).cumsum() + np.concatenate([*to_come, [0]]))
+        total = np.concatenate(paid).cumsum() + np.concatenate([*to_come, [0]])
+        return np.asarray(total.clip(-1, 1))  # no result lies beyond, whatever the critic says
 
     def costs(self, advised: dict[int, int], deals: int) -> dict[int, float]:
         """For each of these turns, the value of the advised slot less that of the one played.

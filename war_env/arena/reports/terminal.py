@@ -7,6 +7,7 @@ from itertools import zip_longest
 
 from rich.cells import cell_len, chop_cells, set_cell_size
 
+from war_env.drawing.names import PART
 from war_env.text import printable
 
 _WIDTH = 80
@@ -60,10 +61,13 @@ def _panel(labels: list[list[str]], numbers: list[list[str]]) -> str:
 
 
 def _fold(text: str, width: int) -> list[str]:
+    """Break at spaces, and a longer word between its parts, so that a number stays whole."""
     lines = [""]
     for word in re.findall(r" *[^ ]+", text):
-        if cell_len(lines[-1] + word) <= width:
-            lines[-1] += word
-        else:
-            lines += chop_cells(word.lstrip(), width)
+        parts = re.findall(f"{PART.pattern}|.", word) if cell_len(word.strip()) > width else [word]
+        for part in parts:
+            if cell_len(lines[-1] + part) <= width:
+                lines[-1] += part
+            else:
+                lines += chop_cells(part.lstrip(), width)
     return lines if lines[0] else lines[1:] or lines
