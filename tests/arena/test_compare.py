@@ -4,6 +4,7 @@ import csv
 import json
 import shlex
 import shutil
+import sys
 from dataclasses import asdict, replace
 from pathlib import Path
 
@@ -12,11 +13,12 @@ import pytest
 from commands import war_env_prints
 from own_agents import batch_saver
 
-from war_env import InputError, Rules, compare, evaluate, policy
+from war_env import InputError, Rules, best_response, compare, evaluate, policy
 from war_env.agents.network import Network
 from war_env.arena.compare import Sample, estimate
 from war_env.arena.report_text import comparison_text
 from war_env.engine.layout import observation_size
+from war_env.errors import MissingExtraError
 
 RULES = Rules.three_wars(max_turns=40)
 METHODS = {"good": ["saver", "steady", "cashier"], "poor": ["random", "lowest"], "lone": "highest"}
@@ -141,6 +143,64 @@ def test_rules_pick_from_a_sweep_over_rules(sweep):
     assert "ppo lr=1" not in text
 
 
+def test_an_attack_gives_exploitability_with_an_interval_across_runs():
+    def attack(run):
+        attacked.append(run.name)
+        return evaluate("cashier", run, 400, rules=run.rules)
+
+    attacked, methods = [], {"many": ["saver", "lowest", "random", "saver"], "lone": "highest"}
+    found = compare(methods, "saver", 100, rules=RULES, attack=attack)
+    assert attacked == ["saver", "lowest", "random", "highest"]
+    many, lone = found.methods.values()
+    scores = [evaluate("cashier", run, 400, rules=RULES).score for run in attacked[:3]]
+    assert many.run_exploitability == tuple(scores)
+    assert many.exploitability == pytest.approx(np.mean(scores))
+    student = 4.3027 * np.std(scores, ddof=1) / 3**0.5
+    assert student < many.exploitability - many.exploitability_interval[0] < student + 0.05
+    assert (lone.exploitability_interval, found.attack_games) == (None, 400)
+    assert found.rows()[0]["exploitability_low"] == many.exploitability_interval[0]
+    assert "an attack's score in 400 games" in comparison_text(found)
+
+
+@pytest.mark.slow
+def test_on_a_small_deck_the_commands_attack_is_exact_and_needs_no_torch(sweep, monkeypatch):
+    monkeypatch.setitem(sys.modules, "torch", None)
+    files = "--json", "out.json", "--csv", "out.csv", "--latex", "out.tex"
+    words = "a=random,lowest,highest", "--game", "tiny", "--games", 100, "--attack"
+    text = war_env_prints("compare", *words, *files)
+    exact = [best_response(run, "tiny").score for run in ("random", "lowest", "highest")]
+    data = json.loads(Path("out.json").read_text())
+    assert (data["methods"][0]["run_exploitability"], data["attack_games"]) == (exact, None)
+    assert "--attack" in data["options"]["command"]
+    low, high = data["methods"][0]["exploitability_interval"]
+    cell = f"{100 * np.mean(exact):.1f} ({100 * low:.1f} to {100 * high:.1f})"
+    assert cell in text
+    assert cell in Path("out.tex").read_text()
+    for row in csv.DictReader(Path("out.csv").read_text().splitlines()):
+        assert float(row["run_exploitability"]) == exact[int(row["run"])]
+        assert float(row["exploitability_low"]) == low
+
+
+def test_an_attack_that_needs_the_train_extra_says_so_before_any_game(monkeypatch):
+    monkeypatch.setitem(sys.modules, "torch", None)
+    with pytest.raises(MissingExtraError, match=r"war-env\[train\]"):
+        war_env_prints("compare", "saver", "--against", "operator:neg", "--attack")
+
+
+@pytest.mark.slow
+def test_on_a_large_deck_every_run_of_a_sweep_meets_the_same_attack(sweep, monkeypatch):
+    exploit, budgets = pytest.importorskip("war_env.train.exploit"), []
+
+    def standard_attack(agent, games, seed, *, steps, progress):
+        budgets.append((games, seed, steps))
+        return evaluate("saver", agent, games, seed, progress=progress)
+
+    monkeypatch.setattr(exploit, "standard_attack", standard_attack)
+    text = war_env_prints("compare", sweep, "--games", 20, "--attack", "--attack-steps", 7)
+    assert budgets == [(20, 0, 7)] * 5
+    assert "Exploitability is an attack's score in 20 games" in text
+
+
 def test_progress_rises_to_the_total():
     seen = []
     compare(METHODS, OPPONENTS, 2, rules=RULES, progress=lambda *at: seen.append(at))
@@ -194,6 +254,13 @@ def test_a_damaged_sweep_is_named(tmp_path, text, cause):
         ({"methods": dict.fromkeys(range(201), "saver")}, "limit of 200"),
         ({"methods": {"a": ["saver"] * 5000}}, "30,000 matchups"),
         ({"opponents": []}, "opponents must be one agent or more"),
+        ({"attack": "exploit"}, "attack must be a function"),
+        ({"attack": lambda run: 0.6, "games": 2}, "must return an Evaluation"),
+        (
+            {"attack": lambda run: evaluate(run, "lowest", 2), "games": 2},
+            "evaluate.attacker, agent",
+        ),
+        ({"attack": lambda run: evaluate("saver", run, 2, 0, RULES), "games": 2}, "agent.rules"),
         ({"games": 10**23}, "games must be"),
         ({"games": 10**8}, "games in all"),
     ],
@@ -224,6 +291,7 @@ def test_the_command_gives_what_python_gives_and_can_be_repeated(sweep):
     ("words", "message"),
     [
         ("a=saver a=random", "two methods are named 'a'"),
+        ("saver --attack-steps 5", "add --attack"),
         ("a=saver,", "NAME=AGENT,AGENT"),
         ("=saver", "NAME=AGENT,AGENT"),
         ("lr=1,2 --game arneson", "other rules"),

@@ -35,6 +35,7 @@ _ROOM_FOR_HEADS = 56  # if the names need more, their ranks head the columns
 _CYCLES_SHOWN = 5
 
 Matchups = dict[tuple[str, str], Evaluation]  # by agent and opponent, so each from both sides
+Cache = dict[tuple[str, str, Rules], tuple[Evaluation, Array]]  # what `play_blocks` gave
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,7 @@ class Benchmark(Tabular):
     standings: tuple[Standing, ...]  # best first
     cycles: tuple[tuple[str, ...], ...]  # each agent beats the next, and the last beats the first
     matchups: Matchups = field(repr=False)
+    left_out: dict[str, str] = field(default_factory=dict)  # by --keep-going, with their errors
 
     @property
     def scores(self) -> Array:
@@ -117,6 +119,7 @@ class Benchmark(Tabular):
         headers = "#", "Agent", "Elo (95% interval)", "Mean", "Worst", "Turns", "At limit"
         shares = [match.limit_share for match in self.matchups.values()]
         notes = [*wording.limit_notes(shares), *wording.version_notes(self.versions)]
+        notes += wording.left_out_notes(self.left_out)
         caption = wording.describe_run(self.rules, self.games, self.seed)
         scores = self._matrix("Score of the row, in %, with a 95% margin", _score, _margin)
         tables = [Table(caption, headers, rows, 2, notes), scores._replace(notes=self._cycles())]
@@ -180,14 +183,22 @@ def benchmark(
     if len(specs) < 2:
         raise InputError(f"a benchmark needs two agents or more, not {len(specs)}")
     loaded = load_players(specs, [], rules, deterministic, allow_other_rules, given_names)
-    players = with_distinct_names(loaded)
+    return round_robin(with_distinct_names(loaded), schedule, {})
 
-    pairs = list(itertools.combinations(range(len(players)), 2))
-    schedule.plan(len(pairs))
+
+def round_robin(players: list[Agent], schedule: Schedule, cache: Cache) -> Benchmark:
+    """Matches that are in `cache` are not played again, and the others are added to it."""
+    keys = {
+        (row, column): (one.name, other.name, one.rules)
+        for (row, one), (column, other) in itertools.combinations(enumerate(players), 2)
+    }
+    schedule.plan(len(set(keys.values()) - cache.keys()))
     points = np.zeros((min(schedule.deals, _BLOCKS), len(players), len(players)))
     matchups = {}
-    for row, column in pairs:
-        match, by_side = schedule.play_blocks(players[row], players[column], _BLOCKS)
+    for (row, column), key in keys.items():
+        if key not in cache:
+            cache[key] = schedule.play_blocks(players[row], players[column], _BLOCKS)
+        match, by_side = cache[key]
         points[:, row, column], points[:, column, row] = by_side
         matchups[match.agent, match.opponent] = match
         matchups[match.opponent, match.agent] = match.swapped()
@@ -211,15 +222,18 @@ def specs_and_names(specs: Any) -> tuple[list[Any], list[str | None]]:
 
 
 def with_distinct_names(agents: list[Agent]) -> list[Agent]:
+    named = zip(agents, distinct_names([agent.name for agent in agents]), strict=True)
+    return [agent if agent.name == name else make_agent(agent, name=name) for agent, name in named]
+
+
+def distinct_names(names: list[str]) -> list[str]:
     """A second "saver" becomes "saver (2)"."""
-    taken = {agent.name for agent in agents}
-    for index, agent in enumerate(agents):
-        if any(agent.name == earlier.name for earlier in agents[:index]):
-            numbered = (f"{agent.name} ({number})" for number in itertools.count(2))
-            name = next(name for name in numbered if name not in taken)
-            taken.add(name)
-            agents[index] = make_agent(agent, name=name)
-    return agents
+    found: list[str] = []
+    for name in names:
+        numbered = (f"{name} ({number})" for number in itertools.count(2))
+        free = (each for each in numbered if each not in {*names, *found})
+        found.append(next(free) if name in found else name)
+    return found
 
 
 def _standings(

@@ -74,6 +74,10 @@ class Method:
     run_points: tuple[float, ...] = ()
     strangers_met: tuple[str, ...] = ()  # by any of its runs
     copies: int = 0  # the runs that were left out as copies of earlier ones
+    # With an attack: its score against the runs, where 0.5 is no exploit.
+    exploitability: float | None = None
+    exploitability_interval: Interval = None
+    run_exploitability: tuple[float, ...] = ()
 
 
 @dataclass(frozen=True, repr=False)
@@ -88,6 +92,7 @@ class Comparison(Tabular):
     differences: dict[tuple[str, str], Estimate]  # the first's score less the second's
     suite: str | None = None
     points_differences: dict[tuple[str, str], Estimate] = field(default_factory=dict)
+    attack_games: int | None = None  # the fewest in any attack, unless all were exact
 
     @property
     def versions(self) -> dict[str, str]:
@@ -115,6 +120,11 @@ class Comparison(Tabular):
             points = columns("points", method.points, method.points_interval)
             return {"suite": self.suite, **points, "strangers_met": " ".join(method.strangers_met)}
 
+        def attacked(method: Method) -> Row:
+            if method.exploitability is None:
+                return {}
+            return columns("exploitability", method.exploitability, method.exploitability_interval)
+
         return [
             {
                 "method": each.name,
@@ -124,6 +134,7 @@ class Comparison(Tabular):
                 "worst_opponent": each.worst_opponent,
                 "limit_share": each.limit_share,
                 **graded(each),
+                **attacked(each),
             }
             for each in self.methods.values()
         ]
@@ -151,9 +162,15 @@ class Comparison(Tabular):
 
     def _overall(self) -> Table:
         def cells(each: Method) -> dict[str, str]:
+            attack = {}
+            if each.exploitability is not None:
+                attack["Exploitability"] = percent(
+                    each.exploitability, each.exploitability_interval
+                )
             if self.suite:
                 figures = {
                     f"Points ({self.suite})": _points(each),
+                    **attack,
                     "Mean": percent(each.score),
                     "Worst": percent(each.worst_score),
                     "Against": each.worst_opponent,
@@ -161,6 +178,7 @@ class Comparison(Tabular):
             else:
                 figures = {
                     "Mean score": percent(each.score, each.interval),
+                    **attack,
                     "Worst matchup": percent(each.worst_score, each.worst_interval),
                 }
             head = {"Method": each.name, "Runs": str(len(each.run_scores))}
@@ -169,6 +187,11 @@ class Comparison(Tabular):
         methods = self.methods.values()
         opponents = counted(len(self.opponents), "opponent")
         notes = [f"Scores are in %, against {opponents}, with 95% intervals across runs."]
+        if self.attack_games:
+            games = counted(self.attack_games, "game")
+            notes.append(f"Exploitability is an attack's score in {games}, so it is a lower bound.")
+        elif any(each.run_exploitability for each in methods):
+            notes.append("Exploitability is a best response's exact score, and 50 is perfect.")
         notes += [ONE_RUN] if any(each.note for each in methods) else []
         for each in methods:
             notes += wording.stranger_notes(each.name, each.strangers_met)
@@ -196,13 +219,17 @@ def compare(
     num_threads: int | None = None,
     progress: Progress | None = None,
     suite: str | None = None,
+    attack: Callable[[Agent], Any] | None = None,
 ) -> Comparison:
     """Score each run of each method against each opponent, as `evaluate` would.
 
     `methods` maps names to lists of anything that `make_agent` takes. A sweep's folder may stand
     for the mapping, or for a list.
     A `suite` takes the place of `opponents`, and gives each run the points that `grade` would.
+    `attack(run)` gives an attacker's `Evaluation` against a run, or an exact `best_response`.
     """
+    if attack is not None and not callable(attack):
+        raise InputError(f"attack must be a function of an agent, not {attack!r:.80}")
     if isinstance(methods, str | os.PathLike):
         if not is_sweep(methods):
             refuse_other_kinds(methods, SWEEP_FOLDER)
@@ -234,6 +261,7 @@ def compare(
     def play_more(run: Agent) -> Matches:
         return play(run, Schedule(_GAMES_TO_TELL, seed, num_threads, None))
 
+    attacks: list[Any] = []
     found, samples, points, loaded, games = {}, {}, {}, iter(players), schedule.games
     for name, own in specs.items():
         kept: list[_Run] = []
@@ -245,10 +273,14 @@ def compare(
         if suite is not None:
             points[name] = Sample(*((a + b) / 2 for a, b in zip(samples[name], worst, strict=True)))
             method = _with_points(method, points[name], games, [run.agent for run in kept])
+        if attack:
+            attacks += [_checked(attack(run.agent), run.agent) for run in kept]
+            method = _with_exploitability(method, attacks[-len(kept) :])
         found[name] = replace(method, copies=len(own) - len(kept))
     against, gaps = tuple(rival.name for rival in rivals), differences(samples, games)
     in_points = {pair: gap.in_points() for pair, gap in differences(points, games).items()}
-    return Comparison(rules, schedule.seed, games, against, found, gaps, suite, in_points)
+    fewest = min((each.games for each in attacks if isinstance(each, Evaluation)), default=None)
+    return Comparison(rules, schedule.seed, games, against, found, gaps, suite, in_points, fewest)
 
 
 def method_runs(
@@ -332,6 +364,32 @@ def _with_points(method: Method, sample: Sample, games: int, runs: Sequence[Agen
         points_interval=points.interval,
         run_points=tuple((100 * sample.scores).tolist()),
         strangers_met=strangers_met(runs),
+    )
+
+
+def _checked(found: Any, run: Agent) -> Any:
+    """What an attack on `run` gave. A `best_response` is known by its tree's `histories`."""
+    if not isinstance(found, Evaluation) and not hasattr(found, "histories"):
+        raise InputError(f"attack must return an Evaluation or a best response, not {found!r:.80}")
+    if isinstance(found, Evaluation) and (found.opponent, found.rules) != (run.name, run.rules):
+        raise InputError(
+            f"attack must return evaluate(attacker, agent, rules=agent.rules) for the agent that "
+            f"it is given, {run.name!r}, and it returned {found}"
+        )
+    return found
+
+
+def _with_exploitability(method: Method, attacks: Sequence[Any]) -> Method:
+    """The attacks may share their deals, so all of their sampling noise is taken to be shared."""
+    scores = np.array([each.score for each in attacks])
+    widths = [[np.ptp(getattr(each, "interval", 0))] for each in attacks]
+    noise = np.array(widths) / (2 * statistics.NormalDist().inv_cdf(0.975))
+    mean = estimate(Sample(scores, noise), games=getattr(attacks[0], "games", math.inf))
+    return replace(
+        method,
+        exploitability=mean.score,
+        exploitability_interval=mean.interval,
+        run_exploitability=tuple(scores.tolist()),
     )
 
 

@@ -167,8 +167,9 @@ def _choose(
     driver: Driver, games: Array, assigned: Array, name_game: Callable[[int], str] | None
 ) -> Array:
     try:
-        return driver.choose(games, assigned)
+        return _actions(driver, games, assigned)
     except AgentError as error:
+        error.agent = driver.agents[0].name
         if name_game:
             row, *others = _failing_rows(driver, games, np.flatnonzero(assigned >= 0))
             where = f"on turn {games['table']['turns'][row] + 1} of {name_game(row)}"
@@ -177,13 +178,23 @@ def _choose(
         raise
 
 
+def _actions(driver: Driver, games: Array, assigned: Array) -> Array:
+    try:
+        return driver.choose(games, assigned)
+    except SystemExit as error:
+        if type(error) is not SystemExit:  # the command was stopped by a signal
+            raise
+        name = driver.agents[0].name
+        raise AgentError(f"agent {name!r} called sys.exit({error.code!r})") from error
+
+
 def _failing_rows(driver: Driver, games: Array, rows: Array) -> list[int]:
     """A batch fails as a whole, so ask again about ever smaller halves of it."""
     for half in np.array_split(rows, 2) if len(rows) > 1 else ():
         assigned = np.full(len(games), -1)
         assigned[half] = 0
         try:
-            copy.copy(driver).choose(games, assigned)
+            _actions(copy.copy(driver), games, assigned)
         except AgentError:
             return _failing_rows(driver, games, half)
     return list(map(int, rows))

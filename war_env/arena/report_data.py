@@ -49,6 +49,7 @@ def benchmark_data(result: Benchmark, options: Options = None) -> Data:
     return {
         **_about("benchmark", result, options, result.versions),
         "agents": list(result.names),
+        "left_out": result.left_out,
         "standings": [asdict(standing) for standing in result.standings],
         "cycles": [list(cycle) for cycle in result.cycles],
         "matchups": [matchup_data(result.matchups[pair]) for pair in pairs],
@@ -90,6 +91,7 @@ def comparison_data(result: Comparison, options: Options = None) -> Data:
         **_about("comparison", result, options, result.versions),
         "suite": result.suite,
         "opponents": list(result.opponents),
+        "attack_games": result.attack_games,
         "methods": [
             {name: value for name, value in asdict(method).items() if name != "matches"}
             for method in methods
@@ -141,7 +143,7 @@ def to_csv(data: Data) -> str:
         # Last, so that every earlier column keeps its place.
         applied = {name: row.pop(name) for name in _APPLIED if name in row}
         row |= applied | (_graded(data, matchup) if data.get("suite") else {})
-        rows.append(row | {"versions": json.dumps(data.get("versions", {}))})
+        rows.append(row | {"versions": json.dumps(data.get("versions", {}))} | _attacked(data, row))
     page = io.StringIO()
     csv.writer(page).writerows([rows[0].keys(), *(escape_formulas(row.values()) for row in rows)])
     return page.getvalue()
@@ -172,6 +174,20 @@ def _graded(data: Data, matchup: Data) -> Data:
         low, high = own["points_interval"] or (None, None)
     points = {"points": own["points"], "points_low": low, "points_high": high}
     return {"suite": data["suite"], **points, "strangers_met": " ".join(own["strangers_met"])}
+
+
+def _attacked(data: Data, row: Data) -> Data:
+    """The columns of the method's exploitability, if it was measured."""
+    own = next((each for each in data.get("methods", ()) if each["name"] == row["method"]), {})
+    if not own.get("run_exploitability"):
+        return {}
+    low, high = own["exploitability_interval"] or (None, None)
+    return {
+        "exploitability": own["exploitability"],
+        "exploitability_low": low,
+        "exploitability_high": high,
+        "run_exploitability": own["run_exploitability"][row["run"]],
+    }
 
 
 def escape_formulas(cells: Iterable[Any]) -> list[Any]:

@@ -1,5 +1,6 @@
 """Loading a command's agents as its options say."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any
@@ -31,26 +32,44 @@ class Loading:
         self, agents: Sequence[str], opponents: Sequence[str], rules: Rules | None
     ) -> list["Agent"]:
         """Both lists, under `rules` or else their own. An option must name an opponent."""
-        from war_env.agents.loading import BUILT_IN, make_agents
+        from war_env.agents.loading import make_agents
+
+        return make_agents([*agents, *opponents], rules, self.keywords(agents, opponents))
+
+    def keywords(
+        self, agents: Sequence[str], opponents: Sequence[str], names: Sequence[str] = ()
+    ) -> list[Any]:
+        """Those of `make_agent`, for each. An option may pick an agent by its name in `names`."""
+        from war_env.agents.loading import BUILT_IN
 
         specs = [*agents, *opponents]
         own = [spec for spec in agents if spec not in BUILT_IN]
         declared = {
-            option: _by_agent(f"--{option}", getattr(self, option), specs, own)
+            option: _by_agent(f"--{option}", getattr(self, option), [*specs, *names], own)
             for option in ("observation", "normalize", "output")
         }
-        options: list[Any] = [
-            {option: values.get(spec) for option, values in declared.items()}
+        return [
+            {option: values.get(name, values.get(spec)) for option, values in declared.items()}
             | {"deterministic": (self.deterministic and index < len(agents)) or None}
-            | {"allow_other_rules": self.allow_other_rules}
-            for index, spec in enumerate(specs)
+            | {"allow_other_rules": self.allow_other_rules, "name": name}
+            for index, (spec, name) in enumerate(zip(specs, names or specs, strict=True))
         ]
-        return make_agents(specs, rules, options)
 
     def applied_to(self, *agents: "Agent") -> dict[str, Any]:
         """The options for a report, in which `deterministic` is whether it took effect."""
         applied = any(agent.deterministic for agent in agents)
         return asdict(self) | {"deterministic": self.deterministic and applied}
+
+
+def split_name(argument: str) -> tuple[str, str]:
+    """NAME=AGENT in two, or else the argument twice. A path may itself hold an equals sign."""
+    name, equals, spec = argument.partition("=")
+    paths = argument, f"{argument}.zip", argument.rpartition(":")[0]
+    if not equals or any(os.path.exists(os.path.expanduser(path)) for path in paths):  # noqa: PTH110, PTH111
+        return argument, argument
+    if not name or not spec:
+        raise InputError(f"write NAME=AGENT, or in compare NAME=AGENT,AGENT..., not {argument!r}")
+    return name, spec
 
 
 def given_rules(game: str | None, rule: Repeated, specs: Sequence[str]) -> Rules | None:

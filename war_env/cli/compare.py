@@ -1,15 +1,22 @@
 """`war-env compare`."""
 
+import functools
+import itertools
 import os
-from typing import Annotated
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 from war_env.cli import options
-from war_env.cli.agent_options import Loading, given_rules
-from war_env.cli.reporting import check_outputs, deliver_report, progress_bar, run_record
+from war_env.cli.agent_options import Loading, given_rules, split_name
+from war_env.cli.reporting import check_outputs, deliver_report, live_bar, run_record
 from war_env.engine.rules import Rules
-from war_env.errors import InputError
+from war_env.errors import InputError, require_extra
+from war_env.text import printable
+
+if TYPE_CHECKING:
+    from war_env.agents.base import Agent
 
 
 def compare(
@@ -38,6 +45,12 @@ def compare(
         str | None,
         Option(metavar="VERSION", help="Give points on this suite, such as v1, as grade does."),
     ] = None,
+    attack: Annotated[
+        bool, Option("--attack", help="Also measure how exploitable each method is.")
+    ] = False,
+    attack_steps: Annotated[
+        int | None, options.count("The attack's budget for a run. Default: about a minute's.")
+    ] = None,
 ) -> None:
     """Compare methods, with intervals across their training runs."""
     from war_env.agents.heuristics import SIMPLE
@@ -48,6 +61,8 @@ def compare(
     from war_env.arena.report_text import comparison_text
     from war_env.arena.suites import suite_for
 
+    if attack_steps and not attack:
+        raise InputError("--attack-steps is the budget of an attack: add --attack")
     named = [_method(argument) for argument in methods]
     everyone = [spec for own in method_runs(named, None, True).values() for spec in own]
     rules = given_rules(game, rule, [*everyone, *(against or ())])
@@ -67,7 +82,7 @@ def compare(
     loaded = loading.load(specs, against, rules)
     players, opponents = dict(zip(specs, loaded, strict=False)), loaded[len(specs) :]
     made = {name: [players[spec] for spec in own] for name, own in runs.items()}
-    with progress_bar() as progress:
+    with live_bar() as update:
         result = play(
             made,
             opponents or SIMPLE,
@@ -75,26 +90,59 @@ def compare(
             seed,
             loaded[0].rules,
             num_threads=threads,
-            progress=progress,
+            progress=lambda done, total: update(description="Playing", completed=done, total=total),
             suite=suite,
+            attack=_attack(loaded[: len(specs)], games, seed, attack_steps, update)
+            if attack
+            else None,
         )
     applied = loading.applied_to(*players.values())
     asked = {"against": against, "suite": suite, "games": games, "seed": seed, **applied}
+    asked |= {"attack": attack, "attack_steps": attack_steps}
     data = comparison_data(result, run_record("compare", methods, result.rules, asked))
     deliver_report(comparison_text(result), data, json, csv, (latex, result.to_latex))
 
 
+def _attack(
+    runs: Sequence["Agent"], games: int, seed: int, steps: int | None, update: Callable[..., None]
+) -> Callable[["Agent"], Any]:
+    """An exact best response if every run has one, and otherwise the same attack for all."""
+    from rich.markup import escape
+
+    from war_env.agents.base.contract import require_probabilities
+    from war_env.exact.best_response import best_response
+    from war_env.exact.size import check_size
+
+    measure: Callable[..., Any] = functools.partial(best_response, rules=runs[0].rules)
+    try:
+        for run in runs:
+            require_probabilities(run)
+        check_size(runs[0].rules, any(run.sees_suits for run in runs))
+    except InputError:
+        require_extra("train", "torch", "stable_baselines3")
+        from war_env.train.exploit import STANDARD_STEPS, standard_attack
+
+        steps = steps or STANDARD_STEPS
+        measure = functools.partial(standard_attack, games=games, seed=seed, steps=steps)
+    numbers = itertools.count(1)
+
+    def attack(run: "Agent") -> Any:
+        words = f"Attacking {escape(printable(run.name))} ({next(numbers)} of {len(runs)})"
+        update(description=words, completed=0)
+        return measure(run, progress=lambda done, total: update(completed=done, total=total))
+
+    return attack
+
+
 def _method(argument: str) -> tuple[str, str | list[str]]:
-    """A name and its runs. A path may itself hold an equals sign or a comma."""
+    """A name and its runs. A path may itself hold a comma."""
     from war_env.arena.sweep_summary import is_sweep
 
-    if is_sweep(argument):
-        return "", argument
-    name, equals, runs = argument.partition("=")
-    if not equals or os.path.exists(argument):  # noqa: PTH110 (Path's raises on a long name)
-        return argument, [argument]
-    if name and (is_sweep(runs) or os.path.exists(runs)):  # noqa: PTH110
-        return name, runs
-    if not name or not all(runs.split(",")):
+    name, runs = split_name(argument)
+    if is_sweep(runs):
+        return "" if runs == argument else name, runs
+    if runs == argument or os.path.exists(runs):  # noqa: PTH110 (Path's raises on a long name)
+        return name, [runs]
+    if not all(runs.split(",")):
         raise InputError(f"a method is written NAME=AGENT,AGENT..., not {argument!r}")
     return name, runs.split(",")

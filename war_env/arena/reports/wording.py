@@ -41,6 +41,10 @@ def stranger_notes(name: str, met: Sequence[str]) -> list[str]:
     return [note] if met else []
 
 
+def left_out_notes(causes: Mapping[str, str]) -> list[str]:
+    return [f"{name} was left out: {cause}" for name, cause in causes.items()]
+
+
 def version_notes(versions: Mapping[str, str]) -> list[str]:
     return [f"{name} is {version}." for name, version in versions.items()]
 

@@ -41,7 +41,7 @@ class Sample(NamedTuple):
         return float(products / (len(self.noise) * (len(self.noise) - 1)))
 
 
-def estimate(sample: Sample, less: Sample | None = None, *, games: int) -> Estimate:
+def estimate(sample: Sample, less: Sample | None = None, *, games: float) -> Estimate:
     """A sample's mean, or its lead over another's."""
     samples = [sample] if less is None else [sample, less]
     score = float(sample.scores.mean() - (0 if less is None else less.scores.mean()))
