@@ -148,9 +148,9 @@ def test_an_attack_gives_exploitability_with_an_interval_across_runs():
         attacked.append(run.name)
         return evaluate("cashier", run, 400, rules=run.rules)
 
-    attacked, methods = [], {"many": ["saver", "lowest", "random", "saver"], "lone": "highest"}
+    attacked, methods = [], {"many": ["highest", "lowest", "random", "lowest"], "lone": "saver"}
     found = compare(methods, "saver", 100, rules=RULES, attack=attack)
-    assert attacked == ["saver", "lowest", "random", "highest"]
+    assert attacked == ["highest", "lowest", "random", "saver"]
     many, lone = found.methods.values()
     scores = [evaluate("cashier", run, 400, rules=RULES).score for run in attacked[:3]]
     assert many.run_exploitability == tuple(scores)

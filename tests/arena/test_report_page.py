@@ -32,10 +32,10 @@ def test_it_gives_every_figure_with_the_best_agent_first(grades):
             f"{rank}. {each.agent} {each.points:.1f} {each.interval[0]:.1f} to "
             f"{each.interval[1]:.1f} {each.worst:.1%} against {each.worst_opponent} "
             f"{each.mean:.1%} {each.limit_share:.1%} {each.look_ahead.score:.1%} "
-            f"{each.look_ahead.interval[0]:.1%} to {each.look_ahead.interval[1]:.1%} 2 games"
+            f"({each.look_ahead.interval[0]:.1%} to {each.look_ahead.interval[1]:.1%}) in 2 games"
         ) in text
         weakest = min(each.tiers, key=lambda name: each.tiers[name].score)
-        assert f"{weakest.title()} {each.tiers[weakest].score:.1%} weakest tier" in text
+        assert f"{weakest.title()} {each.tiers[weakest].score:.1%} weakest" in text
     for tier in ranked[0].tiers:
         assert " ".join([tier.title(), *(f"{it.tiers[tier].score:.1%}" for it in ranked)]) in text
     for opponent, match in ranked[0].matchups.items():

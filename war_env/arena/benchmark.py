@@ -21,9 +21,8 @@ from war_env.arena.evaluate import (
     versions_in,
 )
 from war_env.arena.reports import wording
-from war_env.arena.stats.cycles import find_cycles
-from war_env.arena.stats.ratings import rate
-from war_env.arena.tabular import Row, Table, Tabular
+from war_env.arena.stats.ratings import find_cycles, rate
+from war_env.arena.tabular import Row, Table, Tabular, columns, fields_of
 from war_env.drawing.names import short_names
 from war_env.engine.rules import Rules, RulesLike
 from war_env.engine.state import Array
@@ -92,13 +91,9 @@ class Benchmark(Tabular):
     def rows(self) -> list[Row]:
         names = ("mean_score", "worst_score", "worst_opponent", "mean_turns", "limit_share")
         return [
-            {
-                "agent": each.name,
-                "rating": each.rating,
-                "rating_low": each.rating_interval[0],
-                "rating_high": each.rating_interval[1],
-                **{name: getattr(each, name) for name in names},
-            }
+            {"agent": each.name}
+            | columns("rating", each.rating, each.rating_interval)
+            | fields_of(each, *names)
             for each in self.standings
         ]
 

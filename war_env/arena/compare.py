@@ -31,7 +31,7 @@ from war_env.arena.stats.estimates import ONE_RUN, Interval, Sample, differences
 from war_env.arena.stats.estimates import Estimate as Estimate
 from war_env.arena.suites import suite_for
 from war_env.arena.sweep_summary import SUMMARY, is_sweep, read_sweep
-from war_env.arena.tabular import Row, Table, Tabular
+from war_env.arena.tabular import Row, Table, Tabular, columns, fields_of
 from war_env.engine.rules import Rules, RulesLike, resolve_rules
 from war_env.engine.state import Array
 from war_env.errors import InputError
@@ -110,34 +110,19 @@ class Comparison(Tabular):
         return f"<Comparison in {run}. {wording.summary(figures, self.versions)}>"
 
     def rows(self) -> list[Row]:
-        def columns(name: str, score: float, interval: Interval) -> Row:
-            low, high = interval or (math.nan, math.nan)
-            return {name: score, f"{name}_low": low, f"{name}_high": high}
-
-        def graded(method: Method) -> Row:
-            if self.suite is None or method.points is None:
-                return {}
-            points = columns("points", method.points, method.points_interval)
-            return {"suite": self.suite, **points, "strangers_met": " ".join(method.strangers_met)}
-
-        def attacked(method: Method) -> Row:
-            if method.exploitability is None:
-                return {}
-            return columns("exploitability", method.exploitability, method.exploitability_interval)
-
-        return [
-            {
-                "method": each.name,
-                "runs": len(each.run_scores),
-                **columns("score", each.score, each.interval),
-                **columns("worst_score", each.worst_score, each.worst_interval),
-                "worst_opponent": each.worst_opponent,
-                "limit_share": each.limit_share,
-                **graded(each),
-                **attacked(each),
-            }
-            for each in self.methods.values()
-        ]
+        rows = []
+        for each in self.methods.values():
+            row: Row = {"method": each.name, "runs": len(each.run_scores)}
+            row |= columns("score", each.score, each.interval)
+            row |= columns("worst_score", each.worst_score, each.worst_interval)
+            row |= fields_of(each, "worst_opponent", "limit_share")
+            if self.suite:
+                row |= {"suite": self.suite} | columns("points", each.points, each.points_interval)
+                row["strangers_met"] = " ".join(each.strangers_met)
+            if each.run_exploitability:
+                row |= columns("exploitability", each.exploitability, each.exploitability_interval)
+            rows.append(row)
+        return rows
 
     def tables(self) -> list[Table]:
         game = wording.describe_rules(self.rules)
@@ -162,27 +147,16 @@ class Comparison(Tabular):
 
     def _overall(self) -> Table:
         def cells(each: Method) -> dict[str, str]:
-            attack = {}
-            if each.exploitability is not None:
-                attack["Exploitability"] = percent(
-                    each.exploitability, each.exploitability_interval
-                )
+            row = {"Method": each.name, "Runs": str(len(each.run_scores))}
             if self.suite:
-                figures = {
-                    f"Points ({self.suite})": _points(each),
-                    **attack,
-                    "Mean": percent(each.score),
-                    "Worst": percent(each.worst_score),
-                    "Against": each.worst_opponent,
-                }
-            else:
-                figures = {
-                    "Mean score": percent(each.score, each.interval),
-                    **attack,
-                    "Worst matchup": percent(each.worst_score, each.worst_interval),
-                }
-            head = {"Method": each.name, "Runs": str(len(each.run_scores))}
-            return head | figures | {"At limit": percent(each.limit_share)}
+                row[f"Points ({self.suite})"] = _points(each)
+            row["Mean score"] = percent(each.score, None if self.suite else each.interval)
+            if each.exploitability is not None:
+                row["Exploitability"] = percent(each.exploitability, each.exploitability_interval)
+            row["Worst"] = percent(each.worst_score, None if self.suite else each.worst_interval)
+            if self.suite:
+                row["Against"] = each.worst_opponent
+            return row | {"At limit": percent(each.limit_share)}
 
         methods = self.methods.values()
         opponents = counted(len(self.opponents), "opponent")
@@ -199,12 +173,9 @@ class Comparison(Tabular):
                 given = len(each.run_scores) + each.copies
                 notes.append(f"{each.name} was given {given} runs: copies of one agent count once.")
         rows = list(map(cells, methods))
-        return Table(
-            wording.describe_run(self.rules, self.games, self.seed, self.suite),
-            list(rows[0]),
-            [list(row.values()) for row in rows],
-            notes=[*notes, *wording.version_notes(self.versions)],
-        )
+        notes += wording.version_notes(self.versions)
+        caption = wording.describe_run(self.rules, self.games, self.seed, self.suite)
+        return Table(caption, list(rows[0]), [list(row.values()) for row in rows], notes=notes)
 
 
 def compare(
@@ -371,7 +342,9 @@ def _checked(found: Any, run: Agent) -> Any:
     """What an attack on `run` gave. A `best_response` is known by its tree's `histories`."""
     if not isinstance(found, Evaluation) and not hasattr(found, "histories"):
         raise InputError(f"attack must return an Evaluation or a best response, not {found!r:.80}")
-    if isinstance(found, Evaluation) and (found.opponent, found.rules) != (run.name, run.rules):
+    if isinstance(found, Evaluation) and (
+        found.rules != run.rules or found.agent == run.name != found.opponent
+    ):
         raise InputError(
             f"attack must return evaluate(attacker, agent, rules=agent.rules) for the agent that "
             f"it is given, {run.name!r}, and it returned {found}"

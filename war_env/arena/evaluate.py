@@ -12,7 +12,7 @@ from war_env.agents.loading import make_agents
 from war_env.arena.match import Logs, Played, play_match, require_limit
 from war_env.arena.reports import wording
 from war_env.arena.stats.intervals import PAIR_SCORES, score_interval
-from war_env.arena.tabular import Row, Table, Tabular
+from war_env.arena.tabular import Row, Table, Tabular, columns, fields_of
 from war_env.engine.rules import Rules, RulesLike
 from war_env.engine.state import Array
 from war_env.errors import InputError, true_or_false, whole_number
@@ -96,11 +96,9 @@ class Evaluation(Tabular):
         return f"<Evaluation of {self}>"
 
     def rows(self) -> list[Row]:
-        low, high = self.interval
-        head = {"agent": self.agent, "opponent": self.opponent, "score": self.score}
-        names = ("games", "wins", "draws", "losses", "mean_turns", "limit_share")
-        metrics = {name: getattr(self, name) for name in names}
-        return [{**head, "score_low": low, "score_high": high, **metrics}]
+        head = fields_of(self, "agent", "opponent") | columns("score", self.score, self.interval)
+        counts = fields_of(self, "games", "wins", "draws", "losses", "mean_turns", "limit_share")
+        return [head | counts]
 
     def tables(self) -> list[Table]:
         return [evaluation_table([self])]

@@ -14,18 +14,11 @@ from war_env.agents.generators import kept_generators
 from war_env.agents.heuristics import STRANGERS
 from war_env.agents.planning.look_ahead import why_not_asked
 from war_env.agents.planning.solver import Solver
-from war_env.arena.evaluate import (
-    Evaluation,
-    Progress,
-    Schedule,
-    evaluation_table,
-    load_players,
-    versions_in,
-)
+from war_env.arena.evaluate import Evaluation, Progress, Schedule, evaluation_table, load_players
 from war_env.arena.reports import wording
 from war_env.arena.stats.intervals import points_interval
 from war_env.arena.suites import Suite, suite_for
-from war_env.arena.tabular import Row, Table, Tabular
+from war_env.arena.tabular import Row, Table, Tabular, columns, fields_of
 from war_env.engine.rules import Rules, RulesLike, resolve_rules
 from war_env.errors import AgentError
 
@@ -83,7 +76,7 @@ class Grade(Tabular):
 
     @property
     def versions(self) -> dict[str, str]:
-        return versions_in(self.matchups.values())
+        return self.matchups[self.worst_opponent].versions  # the suite's names are all versions
 
     def __str__(self) -> str:
         low, high = self.interval
@@ -98,24 +91,15 @@ class Grade(Tabular):
         return f"<Grade of {self}>"
 
     def rows(self) -> list[Row]:
-        (low, high), attack = self.interval, self.look_ahead
-        attack_low, attack_high = attack.interval if attack else (math.nan, math.nan)
-        names = ("mean", "worst", "worst_opponent", "limit_share")
+        attack = self.look_ahead
         return [
-            {
-                "agent": self.agent,
-                "suite": self.suite,
-                "points": self.points,
-                "points_low": low,
-                "points_high": high,
-                **{name: getattr(self, name) for name in names},
-                **{name: tier.score for name, tier in self.tiers.items()},
-                "look_ahead": attack.score if attack else math.nan,
-                "look_ahead_low": attack_low,
-                "look_ahead_high": attack_high,
-                "look_ahead_games": attack.games if attack else 0,
-                "strangers_met": " ".join(self.strangers_met),
-            }
+            fields_of(self, "agent", "suite")
+            | columns("points", self.points, self.interval)
+            | fields_of(self, "mean", "worst", "worst_opponent", "limit_share")
+            | {name: tier.score for name, tier in self.tiers.items()}
+            | columns("look_ahead", *((attack.score, attack.interval) if attack else (None, None)))
+            | {"look_ahead_games": attack.games if attack else 0}
+            | {"strangers_met": " ".join(self.strangers_met)}
         ]
 
     def tables(self) -> list[Table]:

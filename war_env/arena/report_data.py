@@ -15,6 +15,7 @@ from war_env.arena.evaluate import Evaluation, versions_in
 from war_env.arena.grade import Grade
 from war_env.arena.reports.wording import MANY_AT_LIMIT
 from war_env.arena.simulate import Simulation
+from war_env.arena.tabular import columns
 from war_env.engine.rules import Rules
 from war_env.formats import REPORT
 from war_env.text import printable
@@ -140,10 +141,8 @@ def to_csv(data: Data) -> str:
             row["rating_low"], row["rating_high"] = standing["rating_interval"]
         row |= {name: data[name] for name in ("format", "version", "seed")}
         row |= {name: json.dumps(data[name]) for name in ("rules", "options")}
-        # Last, so that every earlier column keeps its place.
-        applied = {name: row.pop(name) for name in _APPLIED if name in row}
-        row |= applied | (_graded(data, matchup) if data.get("suite") else {})
-        rows.append(row | {"versions": json.dumps(data.get("versions", {}))} | _attacked(data, row))
+        applied = {name: row.pop(name) for name in _APPLIED if name in row}  # later columns go last
+        rows.append(row | applied | _of_its_agent(data, row))
     page = io.StringIO()
     csv.writer(page).writerows([rows[0].keys(), *(escape_formulas(row.values()) for row in rows)])
     return page.getvalue()
@@ -164,30 +163,21 @@ def matchup_data(match: Evaluation) -> Data:
     return metrics | {"limit_marked": match.limit_share > MANY_AT_LIMIT}
 
 
-def _graded(data: Data, matchup: Data) -> Data:
-    """The columns of the agent's grade, or of its method's."""
-    if data["kind"] == "grade":
-        own = next(each for each in data["grades"] if each["agent"] == matchup["agent"])
-        low, high = own["interval"]
-    else:
-        own = next(each for each in data["methods"] if each["name"] == matchup["method"])
-        low, high = own["points_interval"] or (None, None)
-    points = {"points": own["points"], "points_low": low, "points_high": high}
-    return {"suite": data["suite"], **points, "strangers_met": " ".join(own["strangers_met"])}
-
-
-def _attacked(data: Data, row: Data) -> Data:
-    """The columns of the method's exploitability, if it was measured."""
-    own = next((each for each in data.get("methods", ()) if each["name"] == row["method"]), {})
-    if not own.get("run_exploitability"):
-        return {}
-    low, high = own["exploitability_interval"] or (None, None)
-    return {
-        "exploitability": own["exploitability"],
-        "exploitability_low": low,
-        "exploitability_high": high,
-        "run_exploitability": own["run_exploitability"][row["run"]],
-    }
+def _of_its_agent(data: Data, row: Data) -> Data:
+    """The columns from the agent's grade, or from its method."""
+    graded = (each for each in data.get("grades", ()) if each["agent"] == row["agent"])
+    methods = (each for each in data.get("methods", ()) if each["name"] == row["method"])
+    own: Data = next(itertools.chain(graded, methods), {})
+    found: Data = {}
+    if data.get("suite"):
+        interval = own.get("points_interval", own["interval"])
+        found = {"suite": data["suite"], **columns("points", own["points"], interval, "")}
+        found["strangers_met"] = " ".join(own["strangers_met"])
+    if scores := own.get("run_exploitability"):
+        interval = own["exploitability_interval"]
+        found |= columns("exploitability", own["exploitability"], interval, "")
+        found["run_exploitability"] = scores[row["run"]]
+    return found | {"versions": json.dumps(data.get("versions", {}))}
 
 
 def escape_formulas(cells: Iterable[Any]) -> list[Any]:

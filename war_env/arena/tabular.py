@@ -1,6 +1,7 @@
 """Results as tables: in the terminal, in a notebook, in LaTeX and in pandas."""
 
 import html
+import math
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -8,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from war_env.arena.reports import terminal
 from war_env.arena.reports.wording import describe_rules
+from war_env.arena.stats.estimates import Interval
 from war_env.engine.rules import Rules
 from war_env.errors import require_extra
 from war_env.text import printable
@@ -15,7 +17,8 @@ from war_env.text import printable
 if TYPE_CHECKING:
     import pandas
 
-Row = dict[str, str | float]  # its first value names it
+Cell = str | float
+Row = dict[str, Cell]  # its first value names it
 
 _LATEX = str.maketrans(
     {char: "\\" + char for char in "{}$&#_%"}
@@ -121,6 +124,15 @@ class Tabular(ABC):
 
     def _repr_html_(self) -> str:
         return "".join(table.to_html() for table in self.tables())
+
+
+def columns(name: str, value: float | None, interval: Interval, missing: Cell = math.nan) -> Row:
+    low, high = interval or (missing, missing)
+    return {name: missing if value is None else value, f"{name}_low": low, f"{name}_high": high}
+
+
+def fields_of(result: object, *names: str) -> Row:
+    return {name: getattr(result, name) for name in names}
 
 
 def _latex(text: str) -> str:

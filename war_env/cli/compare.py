@@ -56,7 +56,6 @@ def compare(
     from war_env.agents.heuristics import SIMPLE
     from war_env.arena.compare import compare as play
     from war_env.arena.compare import method_runs
-    from war_env.arena.evaluate import deal_count
     from war_env.arena.report_data import comparison_data
     from war_env.arena.report_text import comparison_text
     from war_env.arena.suites import suite_for
@@ -78,11 +77,12 @@ def compare(
     sweeps = [own for _, own in named if isinstance(own, str)]
     loading = Loading(deterministic, observation, normalize, allow_other_rules, output)
     check_outputs(json, csv, latex, inputs=[*sweeps, *everyone, *against, *loading.files])
-    deal_count(games, len(specs) * len(against))
     loaded = loading.load(specs, against, rules)
     players, opponents = dict(zip(specs, loaded, strict=False)), loaded[len(specs) :]
     made = {name: [players[spec] for spec in own] for name, own in runs.items()}
     with live_bar() as update:
+        own_runs = loaded[: len(specs)]
+        measure = _attack(own_runs, games, seed, attack_steps, update) if attack else None
         result = play(
             made,
             opponents or SIMPLE,
@@ -92,9 +92,7 @@ def compare(
             num_threads=threads,
             progress=lambda done, total: update(description="Playing", completed=done, total=total),
             suite=suite,
-            attack=_attack(loaded[: len(specs)], games, seed, attack_steps, update)
-            if attack
-            else None,
+            attack=measure,
         )
     applied = loading.applied_to(*players.values())
     asked = {"against": against, "suite": suite, "games": games, "seed": seed, **applied}
@@ -110,14 +108,16 @@ def _attack(
     from rich.markup import escape
 
     from war_env.agents.base.contract import require_probabilities
-    from war_env.exact.best_response import best_response
+    from war_env.agents.mixture import members_of
+    from war_env.exact.best_response import best_response, needed_detail
     from war_env.exact.size import check_size
 
     measure: Callable[..., Any] = functools.partial(best_response, rules=runs[0].rules)
     try:
-        for run in runs:
-            require_probabilities(run)
-        check_size(runs[0].rules, any(run.sees_suits for run in runs))
+        agents = [agent for run in runs for agent, _ in members_of(run)]
+        for agent in agents:
+            require_probabilities(agent)
+        check_size(runs[0].rules, needed_detail(runs[0].rules, *agents).suits)
     except InputError:
         require_extra("train", "torch", "stable_baselines3")
         from war_env.train.exploit import STANDARD_STEPS, standard_attack

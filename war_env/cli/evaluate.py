@@ -29,11 +29,10 @@ def evaluate(
     check_outputs(json, csv, latex, inputs=[agent, *(against or ()), *loading.files])
 
     from war_env.agents.heuristics import SIMPLE
-    from war_env.arena.evaluate import Schedule, deal_count, evaluation_table
+    from war_env.arena.evaluate import Schedule, evaluation_table
     from war_env.arena.report_data import evaluation_data
 
     against = against or list(SIMPLE)
-    deal_count(games, len(against))
     rules = given_rules(game, rule, [agent, *against])
     player, *opponents = loading.load([agent], against, rules)
     with progress_bar() as progress:

@@ -97,6 +97,6 @@ def run_record(
     command: str, agents: Sequence[str], rules: Rules, options: Mapping[str, Any]
 ) -> dict[str, Any]:
     """The options that decide a result, and the command line that gives it again."""
-    from war_env.arena.reports.command import command_line
+    from war_env.arena.reports.wording import command_line
 
     return {**options, "command": command_line(command, agents, rules, options)}

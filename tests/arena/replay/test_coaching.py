@@ -41,7 +41,9 @@ def test_the_value_is_the_critics_of_the_agents_own_observations():
     game = replay("lowest", "saver", rules=RULES, index=1, coach=champion())
     seen = np.array([at.observe(1, "memory") for at in game.scenes.positions()])[:-1]
     leads = [(at.wars_won[1] - at.wars_won[0]) / 3 for at in game.scenes[:-1]]
-    assert game.coach_values[:-1] == pytest.approx(leads + champion().value(seen), abs=1e-5)
+    unbounded = leads + champion().value(seen)
+    assert unbounded.min() < -1
+    assert game.coach_values[:-1] == pytest.approx(unbounded.clip(-1, 1), abs=1e-5)
 
 
 @pytest.mark.parametrize("seat", [0, 1])

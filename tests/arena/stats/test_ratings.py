@@ -3,8 +3,7 @@
 import numpy as np
 import pytest
 
-from war_env.arena.stats.cycles import find_cycles
-from war_env.arena.stats.ratings import fit, rate
+from war_env.arena.stats.ratings import find_cycles, fit, rate
 
 
 def expected_scores(ratings):

@@ -16,8 +16,7 @@ from war_env.arena.evaluate import deal_count, load_players, versions_of
 from war_env.arena.match import CHUNK, MoveLog, deal_chunk, match_stream, play_chunk, require_limit
 from war_env.arena.replay.coaching import Critique, find_marks
 from war_env.arena.replay.positions import History
-from war_env.arena.reports.command import command_line
-from war_env.arena.reports.wording import describe_rules, version_notes
+from war_env.arena.reports.wording import command_line, describe_rules, version_notes
 from war_env.drawing.account import MAX_DRAWN_TURNS, require_drawable
 from war_env.drawing.replay_page import Commentary, Mark, Source, replay_page
 from war_env.engine.cards import RANKS

@@ -1,6 +1,8 @@
 """The phrases that the reports share."""
 
+import shlex
 from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 from war_env.engine.rules import GAMES, Rules
 from war_env.text import counted, printable
@@ -75,3 +77,19 @@ def percent(share: float, interval: tuple[float, float] | None = None, sign: str
     """For a table whose caption gives the unit."""
     ends = interval and (100 * interval[0], 100 * interval[1])
     return with_interval(100 * share, ends, f"{sign}z.1f")
+
+
+def command_line(
+    command: str, agents: Sequence[str], rules: Rules, options: Mapping[str, Any]
+) -> str:
+    """The line that repeats a result. An option that is None or False is left out."""
+    game, changes = nearest_game(rules)
+    words = ["war-env", command]
+    for name, value in {"game": game, "rule": changes, **options}.items():
+        flag = "--" + name.replace("_", "-")
+        for each in value if isinstance(value, list) else [value]:
+            if each is not None and each is not False:
+                words += [flag] if each is True else [flag, str(each)]
+    if any(agent.startswith("-") for agent in agents):
+        words.append("--")
+    return shlex.join([*words, *agents])
