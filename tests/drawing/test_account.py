@@ -93,6 +93,6 @@ def test_names_are_safe_short_and_distinct():
     assert shown_names(("saver", "saver"), 20) == ("saver (0)", "saver (1)")
     assert shown_names(("runs/first/agent.npz", "b"), 12) == ("...agent.npz", "b")
     assert shown_names(("one/run/agent.npz", "two/run/agent.npz"), 10) == (
-        "one/run...",
-        "two/run...",
+        "one...npz",
+        "two...npz",
     )
