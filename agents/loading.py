@@ -23,6 +23,7 @@ from war_env.agents.heuristics import strangers
 from war_env.agents.heuristics.counter import Counter
 from war_env.agents.heuristics.simple import DESCRIPTIONS, SIMPLE, SimpleHeuristic
 from war_env.agents.network import Critic, Network, NetworkAgent
+from war_env.agents.planning.adaptive import Adaptive
 from war_env.agents.planning.planner import Planner
 from war_env.agents.planning.search import Search
 from war_env.agents.planning.solver import WHAT_TO_TRAIN, Solver, solver_on
@@ -38,6 +39,7 @@ CHAMPIONS = ("champion-v0", "champion-v1", "champion-v2")
 NEWEST_CHAMPION = CHAMPIONS[-1]
 MEMORY_CHAMPION = "champion-v1"  # the newest that takes 'memory' observations
 SOLVER = "solver"
+_SOLVERS = {SOLVER: Solver, "adaptive": Adaptive}
 BUILT_IN = {
     **DESCRIPTIONS,
     "counter": "weighs each card against what it remembers of the other hand",
@@ -47,6 +49,7 @@ BUILT_IN = {
     "champion-v1": "a network trained mostly by self-play; these weights never change",
     "champion-v2": "a network that sees 'recall'; these weights never change",
     SOLVER: "solves each turn as a small game, near champion-v2; slow",
+    "adaptive": "plays as solver does, until its opponent shows a weakness; slow",
     **strangers.DESCRIPTIONS,
 }
 FIELD = (*SIMPLE, "counter", "search")  # the heuristics that join in where no agents are named
@@ -80,7 +83,7 @@ def make_agent(
     normalize: NormalizeSpec | None = None,
     allow_other_rules: bool = False,
     name: str | None = None,
-    solve: bool = False,
+    solve: bool | str = False,
 ) -> Agent:
     """Make an agent from any of the kinds in docs/agents.md, or remake one with other options.
 
@@ -98,7 +101,7 @@ def make_agent(
         normalize: a `VecNormalize`, its file or a function, to apply to the observations.
         allow_other_rules: let an agent play rules that it was not made for.
         name: what reports and errors call it.
-        solve: put the solver on top of an agent that has a critic.
+        solve: put the solver, or with "adaptive" that agent, on top of one that has a critic.
     """
     rules = None if rules is None else resolve_rules(rules)
     declared = Facts(rules, observation, output, declared_value(reward, gamma))
@@ -108,10 +111,12 @@ def make_agent(
     allowed = true_or_false("allow_other_rules", allow_other_rules or False)
     source, own_name, recorded = _find(spec)
     origin = Origin(source, recorded, declared, allowed, deterministic, normalize)
-    if true_or_false("solve", solve or False):
-        base = _agent(own_name, replace(origin, deterministic=None))
-        source = base if isinstance(base, Solver) else _Solving(base)
-        own_name = own_name if source is base else f"solver on {own_name}"
+    if solve == "adaptive" or true_or_false("solve", solve or False):
+        kind = "adaptive" if solve == "adaptive" else SOLVER
+        source = base = _agent(own_name, replace(origin, deterministic=None))
+        if type(base) is not _SOLVERS[kind]:
+            source = _Solving(kind, base.method.critic if isinstance(base, Solver) else base)
+            own_name = f"{kind} on {own_name}"
         origin = Origin(source, Facts(), Facts(rules), allowed, deterministic)
     agent = _agent(name or own_name, origin)
     if deterministic and not agent.can_be_deterministic:
@@ -211,7 +216,7 @@ def _find(spec: Any) -> _Found:
         return _Found(spec, name, Facts(wrapping_of(spec).rules))
     if spec in BUILT_IN:
         version = versioned(name) if name.startswith("champion") else None
-        return _Found(_Solving(None) if spec == SOLVER else spec, name, Facts(version=version))
+        return _Found(_Solving(name) if name in _SOLVERS else spec, name, Facts(version=version))
     if saved := saved_at(spec):
         return _Found(saved[0], name, saved[1])
     if Path(spec).suffix in (".npz", ".onnx", ".zip") or not isinstance(spec, str):
@@ -226,7 +231,8 @@ def _find(spec: Any) -> _Found:
 
 @dataclass(frozen=True)
 class _Solving(Blueprint):
-    base: Agent | None  # None for the shipped networks
+    kind: str
+    base: Agent | None = None  # None for the shipped networks
 
     def build(self, name: str, rules: Rules | None, allow_other_rules: bool) -> Agent:
         base = self.base or _champion(SOLVER, rules is None or rules.wars_to_win is None)
@@ -236,7 +242,7 @@ class _Solving(Blueprint):
             )
         except InputError as error:
             raise InputError(f"{error}. Or {WHAT_TO_TRAIN}") from None
-        return solver_on(agent, name)
+        return solver_on(agent, name, _SOLVERS[self.kind])
 
 
 @functools.cache

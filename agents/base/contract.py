@@ -163,7 +163,7 @@ def require_probabilities(agent: Agent) -> None:
     if agent.carries_state:
         raise InputError(
             f"agent {agent.name!r} carries a state from turn to turn, which exact results cannot "
-            "follow: estimate with evaluate"
+            "follow: estimate with evaluate, or take an agent without one, such as 'solver'"
         )
     if not agent.gives_probabilities:
         raise InputError(

@@ -13,7 +13,7 @@ from war_env.agents.base import ActorCriticAgent, Agent, Answer, ObservingAgent,
 from war_env.agents.planning import outcomes
 from war_env.agents.planning.asking import in_blocks, policy_of, values_of
 from war_env.agents.planning.outcomes import Beliefs
-from war_env.agents.planning.solver import Solver
+from war_env.agents.planning.solver import Adapt, Solver
 from war_env.agents.table import TableAgent
 from war_env.engine.batch import observe_rows
 from war_env.engine.layout import TABLE
@@ -62,6 +62,7 @@ class LookAhead(Agent):
         parts = method.target, method.critic, method.prior
         self.runs_user_code = any(part and part.runs_user_code for part in parts)
         self.bytes_per_game = 2 * method.deals * (8 + 4 * self.rules.action_count)
+        self.bytes_per_game += method.target.bytes_per_game
 
     def choose(self, games: Array, rows: Array, seat: int, carry: Any) -> tuple[Array, Any]:
         return self.choose_on(1, games, rows, seat, carry)
@@ -76,13 +77,16 @@ class LookAhead(Agent):
         return self.respond(1, games, rows, seat, carry)[0]
 
     def respond(
-        self, threads: int, games: Array, rows: Array, seat: int, carry: Beliefs | None
+        self, threads: int, games: Array, rows: Array, seat: int, carry: Any
     ) -> tuple[Answer, Array]:
         """Its answer, with the value that it expects of its play, and the draws to sample by."""
         method, slots = self.method, self.rules.action_count
         beliefs = Beliefs.blank(len(games), method.deals, slots)
-        earlier = carry or Beliefs.blank(len(games), method.deals, slots)
-        value = functools.partial(self._slot_values, games, seat, earlier, beliefs)
+        earlier, theirs = carry or (Beliefs.blank(len(games), method.deals, slots), None)
+        adapt: Adapt = None
+        if isinstance(method.target, Solver):  # whose state is public, so it can be followed
+            adapt, theirs = method.target.adapting(games, 1 - seat, theirs)
+        value = functools.partial(self._slot_values, games, seat, earlier, beliefs, adapt)
         sizes = _DEALS_AT_ONCE / method.deals, _DEALS_PER_THREAD / method.deals
         threads = 1 if self.runs_user_code else threads
         q_values = np.concatenate(in_blocks(value, *sizes, threads, rows))
@@ -92,10 +96,10 @@ class LookAhead(Agent):
         probs = policy_of(method.prior, obs, masks) if method.prior else np.zeros_like(q_values)
         values = np.empty(len(rows))
         _improve(probs, masks, q_values, method.temperature, bool(self.deterministic), values)
-        return Answer(probs, beliefs, values), draws
+        return Answer(probs, (beliefs, theirs), values), draws
 
     def _slot_values(
-        self, games: Array, seat: int, earlier: Beliefs, beliefs: Beliefs, rows: Array
+        self, games: Array, seat: int, earlier: Beliefs, beliefs: Beliefs, adapt: Adapt, rows: Array
     ) -> Array:
         """Each slot's reward and discounted value, as a mean over the deals and the replies."""
         method, rules = self.method, self.rules
@@ -111,7 +115,7 @@ class LookAhead(Agent):
         if isinstance(target, Solver):  # its solution depends on the table alone
             asked = np.zeros((len(rows), 2, method.deals), np.int64)
             asked[:, 1 - seat] = beliefs.hands[rows]
-            probs = target.solve(1, games, rows, asked)[0][asked != 0]
+            probs = target.solve(1, games, rows, asked, adapt)[0][asked != 0]
         else:
             probs = policy_of(target, obs[:count], masks[:count])
 

@@ -6,6 +6,7 @@ values as payoffs. The seat's own hand only picks its row of that solution.
 
 import functools
 import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,9 +27,15 @@ from war_env.errors import InputError, whole_number
 from war_env.jit.lanes import WIDTH
 
 WHAT_TO_TRAIN = (
-    "train a network with a critic under these rules, by war-env train --algo muon-ppo "
-    "--opponent self --observation recall --out RUN, and use war_env.make_agent(RUN, solve=True)"
+    "train a network with a critic under these rules, by war-env train "
+    "--opponent self --observation recall --out RUN, and use war_env.make_agent(RUN, solve=True) "
+    "or solve='adaptive'"
 )
+
+HANDS = 16  # the most that are listed for a seat
+
+# Given some rows with their ranges, priors and payoffs, it changes their solution in place.
+Adapt = Callable[..., None] | None
 
 # In units of reward. Where wars decide, a critic's errors are larger beside what a card can gain.
 _TEMPERATURE, _TEMPERATURE_FOR_WARS = 0.001, 0.004
@@ -45,11 +52,11 @@ class Method(NamedTuple):
     reward: str
     gamma: float
     temperature: float
-    hands: int = 16  # the most that are listed for a seat
+    hands: int = HANDS
     rounds: int = 200
 
 
-def solver_on(agent: Agent, name: str = "solver") -> "Solver":
+def solver_on(agent: Agent, name: str = "solver", kind: "type[Solver] | None" = None) -> "Solver":
     """The agent's policy is the prior, and its critic gives the payoffs."""
     if not (isinstance(agent, ActorCriticAgent) and agent.gives_value):
         raise InputError(f"agent {agent.name!r} has no critic to solve turns by: {WHAT_TO_TRAIN}")
@@ -62,7 +69,7 @@ def solver_on(agent: Agent, name: str = "solver") -> "Solver":
     if agent.rules.hand_size == 0:
         raise InputError("the solver needs a game with a hand to choose from")
     temperature = _temperature(agent.rules)
-    return Solver(name, Method(agent, meaning.reward, meaning.gamma, temperature))
+    return (kind or Solver)(name, Method(agent, meaning.reward, meaning.gamma, temperature))
 
 
 def _temperature(rules: Rules) -> float:
@@ -93,10 +100,15 @@ class Solver(Agent):
         self, threads: int, games: Array, rows: Array, seat: int, carry: Any
     ) -> tuple[Array, Any]:
         draws = observe_rows(games, rows, seat, TABLE, self.rules)[2]
-        return pick_actions(self._answer(threads, games, rows, seat).probs, draws), None
+        answer = self._answer(threads, games, rows, seat, carry)
+        return pick_actions(answer.probs, draws), answer.carry
 
     def ask(self, games: Array, rows: Array, seat: int, carry: Any = None) -> Answer:
-        return self._answer(1, games, rows, seat)
+        return self._answer(1, games, rows, seat, carry)
+
+    def adapting(self, games: Array, seat: int, carry: Any) -> tuple[Adapt, Any]:
+        """What `solve` is to do after the equilibrium in this seat, and the next turn's carry."""
+        return None, None
 
     def probabilities(self, game: Game, seat: int = 0) -> Array:  # type: ignore[override]
         """Of each slot, from what `seat` knows of the game. An observation holds too little."""
@@ -112,15 +124,18 @@ class Solver(Agent):
             raise InputError("the game is over, so there is no card to choose")
         return np.asarray(self.ask(game.records, ONLY_ROW, seat).probs[0])
 
-    def _answer(self, threads: int, games: Array, rows: Array, seat: int) -> Answer:
+    def _answer(self, threads: int, games: Array, rows: Array, seat: int, carry: Any) -> Answer:
         asked = np.zeros((len(rows), 2, 1), np.int64)
         asked[:, seat, 0] = games["seats"]["hand"][rows, seat]
-        probs, values = self.solve(threads, games, rows, asked)
-        return Answer(probs[:, seat, 0], None, values[:, seat, 0])
+        adapt, carry = self.adapting(games, seat, carry)
+        probs, values = self.solve(threads, games, rows, asked, adapt)
+        return Answer(probs[:, seat, 0], carry, values[:, seat, 0])
 
-    def solve(self, threads: int, games: Array, rows: Array, asked: Array) -> tuple[Array, Array]:
+    def solve(
+        self, threads: int, games: Array, rows: Array, asked: Array, adapt: Adapt = None
+    ) -> tuple[Array, Array]:
         """Its probabilities and value with each hand in `asked[row, seat]`. A hand of 0 is none."""
-        solve = functools.partial(self._solve, games)
+        solve = functools.partial(self._solve, games, adapt)
         threads = 1 if self.runs_user_code else threads
         blocks = in_blocks(solve, _GAMES_AT_ONCE, _GAMES_PER_THREAD, threads, rows, asked)
         probs, values = (np.concatenate(each, dtype=float) for each in zip(*blocks, strict=True))
@@ -128,7 +143,7 @@ class Solver(Agent):
             probs = np.eye(probs.shape[-1])[probs.argmax(-1)]
         return probs, values
 
-    def _solve(self, games: Array, rows: Array, asked: Array) -> tuple[Array, Array]:
+    def _solve(self, games: Array, adapt: Adapt, rows: Array, asked: Array) -> tuple[Array, Array]:
         method, slots = self.method, self.rules.action_count
         room = method.hands + asked.shape[2]
         room += -room % WIDTH
@@ -140,8 +155,10 @@ class Solver(Agent):
         probs[np.arange(room) < ranges.counts[..., None]] = self._priors(games, rows, ranges)
         values = np.empty(probs.shape[:3], np.float32)
         scratch = Scratch.blank(room, method.hands, slots)
-        table = self._payoffs(games, rows, ranges)
+        table, priors = self._payoffs(games, rows, ranges), probs.copy()
         solve_turns(ranges, table, method.temperature, method.rounds, scratch, probs, values)
+        if adapt:
+            adapt(rows, ranges, priors, table, probs)
         return np.take_along_axis(probs, found[..., None], 2), np.take_along_axis(values, found, 2)
 
     def _priors(self, games: Array, rows: Array, ranges: Ranges) -> Array:
