@@ -1,6 +1,8 @@
 """Uses each part of war-env that needs no extra. check_package.py runs this on a clean install."""
 
 import importlib.util
+import subprocess
+import sys
 from pathlib import Path
 
 import gymnasium
@@ -29,3 +31,10 @@ assert "<script" in war_env.replay("steady", "saver", rules=short, coach="counte
 assert war_env.simulate(war_env.Rules.classic(), games=2).rounds.size == 2
 war_env.solve(tiny, iterations=2).agent.save("solution.npz")
 assert war_env.best_response(Path("solution.npz"), tiny).score >= 0.5
+assert war_env.evaluate(war_env.mixture(["saver", "random"]), "saver", 2, rules=short).games == 2
+
+recipes = "muon_ppo", "ppo", "maskable_ppo", "dqn", "recurrent_ppo"
+programs = "arena.coverage", *(f"train.{name}" for name in (*recipes, "champion", "tune"))
+for program in programs:
+    help_ = [sys.executable, "-m", f"war_env.{program}", "--help"]
+    assert "usage:" in subprocess.check_output(help_, text=True).lower(), program

@@ -168,10 +168,8 @@ def test_every_built_in_agent_is_listed():
 
 
 def listed_api():
-    rows = re.findall(
-        r"^\| `(\w+)` \| `(war_env[\w.]*)` \|", (ROOT / "docs/api.md").read_text(), re.M
-    )
-    return {(module, name) for name, module in rows}
+    rows = table_after("api.md", "Names")
+    return {(module, name) for module, names, _ in rows for name in names.split("`, `")}
 
 
 @pytest.mark.slow

@@ -1,5 +1,6 @@
 """How often the 95% intervals hold the true score: `python -m war_env.arena.coverage`."""
 
+import argparse
 import math
 from collections.abc import Sequence
 
@@ -119,6 +120,7 @@ def _print_row(name: str, cells: Sequence[str]) -> None:
 
 
 def main() -> None:
+    argparse.ArgumentParser(description=__doc__).parse_args()
     _print_row("Model, by games a trial", [f"{games:,}" for games in GAME_COUNTS])
     for name, probs in MODELS.items():
         _print_row(name, [f"{model_coverage(probs, games):.1%}" for games in GAME_COUNTS])
