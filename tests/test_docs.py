@@ -222,7 +222,7 @@ def test_the_table_of_limits_has_every_limit():
 
 
 def test_the_readme_lists_every_page():
-    listed = re.findall(r"^\| \[.*?\]\((docs/\w+\.md)\)", PAGES[0].read_text(), re.M)
+    listed = re.findall(r"^\| \[.*?\]\((docs/[\w-]+\.md)\)", PAGES[0].read_text(), re.M)
     assert sorted(ROOT / page for page in listed) == PAGES[2:]
 
 
