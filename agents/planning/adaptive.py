@@ -48,8 +48,8 @@ class Tuning(NamedTuple):
     most_weight: float = 28.0
     gain_scale: float = 0.15  # in units of reward, like the temperature
     temperature: float = 0.003
-    slot_rate: float = 0.5
-    rank_rate: float = 1.0
+    slot_rate: float = 1.5
+    rank_rate: float = 3.0
 
 
 class Adaptive(Solver):

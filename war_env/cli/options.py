@@ -93,11 +93,7 @@ Ascii = Annotated[bool, Option("--ascii", help="Write suits as letters.")]
 # Training.
 Algo = Annotated[
     str | None,
-    Option(
-        metavar="NAME",
-        help="muon-ppo, ppo, maskable-ppo, dqn or recurrent-ppo. "
-        "Default: ppo for train, muon-ppo for exploit.",
-    ),
+    Option(metavar="NAME", help="muon-ppo (default), ppo, maskable-ppo, dqn or recurrent-ppo."),
 ]
 Steps = Annotated[int | None, count("Turns to learn from.")]
 Device = Annotated[str | None, Option(metavar="NAME", help="cpu (default), cuda, mps or auto.")]
@@ -109,7 +105,7 @@ Opponents = Annotated[
     Repeated,
     Option(
         metavar="NAME",
-        help="Repeatable. With muon-ppo, self is self-play. Default: the six simple heuristics.",
+        help="Repeatable. Default: the six simple heuristics, and for muon-ppo counter and self.",
     ),
 ]
 League = Annotated[bool, Option("--league", help="Also meet past versions and exploiters.")]
