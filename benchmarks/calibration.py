@@ -41,7 +41,7 @@ EXPLOIT_STEPS = 6_000_000
 # Written out, so that the published figures do not move with the recipe's defaults.
 SELF_PLAY = {"batch_size": 8192, "learn_share": 1, "whiten": False, "muon_rate": 0.05}
 SELF_PLAY |= {"gamma": 0.995, "gae_lambda": 0.8, "ent_coef": 0.01, "last_entropy": 1}
-SELF_PLAY |= {"learning_rate": 3e-3}
+SELF_PLAY |= {"learning_rate": 3e-3, "num_envs": 4096, "average_span": 0.1, "critic_pace": 1}
 SELF_PLAY_STEPS = 2**22
 GAMES_SCORED = 100_000
 SEED, LARGEST_GAP = 1, 0.02

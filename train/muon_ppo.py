@@ -31,20 +31,21 @@ if TYPE_CHECKING:
 # Those that self-play leaves hardest are listed again, and so are met more often.
 _MIX = (SELF, *SIMPLE, *["steady"] * 2, *["cashier"] * 3, "counter")
 _CHAMPION = {
-    "steps": 600_000_000,
+    "steps": 450_000_000,
     "observation": "recall",
     "layers": (128, 128),
-    "critic_layers": (128, 128),
+    "critic_layers": (128, 64),
     "self_share": 0.8,
     "batch_size": 32_768,
-    "muon_rate": 0.03,
-    "learning_rate": 0.002,
+    "muon_rate": 0.02,
+    "learning_rate": 0.003,
     "weight_decay": 0.003,
-    "average_rate": 0.001,
+    "average_rate": 0.0005,
     "threads": 1,
+    "score_points": 20,
 }
 _MOST_RATE_FACTOR = 2
-_OF_THE_BUILT_IN = ("layers", "critic_", "keep_critic", "library")
+_OF_THE_BUILT_IN = ("layers", "critic_", "keep_critic", "library", "whiten")
 
 
 class ModuleName(str):
@@ -60,30 +61,31 @@ class MuonPPOSettings(PPOSettings):
     before_it_existed: ClassVar = {"whiten": False}
     presets: ClassVar = {"champion": _CHAMPION}
 
-    steps: int = 32_000_000
+    steps: int = 26_000_000
     opponents: tuple[str, ...] = _MIX
-    num_envs: int = 4096
-    learning_rate: float = within(6e-3, 0, 1)  # Adam's
-    gamma: float = within(1.0, 0, 1)
+    num_envs: int = 2048
+    learning_rate: float = within(5e-3, 0, 1)  # Adam's
+    gamma: float = within(0.998, 0, 1)
     threads: int = within(2, 1, MAX_THREADS)
+    score_points: int = 5
     n_steps: int = within(16, 2)
     batch_size: int = within(16_384, 2)
     n_epochs: int = within(1, 1, MAX_EPOCHS)
-    gae_lambda: float = within(0.88, 0, 1)
-    ent_coef: float = 0.02
+    gae_lambda: float = within(0.8, 0, 1)
+    ent_coef: float = 0.025
 
-    muon_rate: float = within(0.04, 0, 1)
+    muon_rate: float = within(0.035, 0, 1)
     weight_decay: float = within(0.0, 0, 1)
     last_rate: float = within(0.03, 0, 1)  # the share of both rates that is left at the end
-    last_entropy: float = 0.2  # the share of `ent_coef` that is left at the end
+    last_entropy: float = 0.1  # the share of `ent_coef` that is left at the end
     average_rate: float = within(0.01, 1e-6, 1)
-    average_span: float = within(0.1, 0, 1)  # of the run so far, until `average_rate` is larger
-    learn_share: float = within(0.3, 0.01, 1)  # of each minibatch, by importance sampling
+    average_span: float = within(0.2, 0, 1)  # of the run so far, until `average_rate` is larger
+    learn_share: float = within(0.25, 0.01, 1)  # of each minibatch, by importance sampling
     critic_layers: tuple[int, ...] = (64, 64)
     critic_warmup: int = within(8, 0)  # updates in which the critic learns alone, after `init`
-    critic_pace: float = within(1.0, 0.01, 100)  # its rates, over those of the actor
+    critic_pace: float = within(1.5, 0.01, 100)  # its rates, over those of the actor
     keep_critic: bool = False  # refuse to start without the critic of `init`
-    self_share: float = within(0.5, 0.001, 0.999)
+    self_share: float = within(0.55, 0.001, 0.999)
     precision: str = "auto"
     library: str = "auto"
     module: str = field(default="", kw_only=True)  # a torch module's class, as "nets.py:Net"
@@ -129,8 +131,9 @@ class MuonPPOSettings(PPOSettings):
 
     def idle(self, taken: int) -> Iterator[str]:
         yield from super().idle(taken)
-        changed = self.differences()
-        if "self_share" in changed and not (self._mixes() or taken):
+        # A resumed run may hold an earlier release's defaults, which nobody chose.
+        changed = {} if taken else self.differences()
+        if "self_share" in changed and not self._mixes():
             yield "nothing uses self_share without --opponent self beside another one or --league"
         warmup = self.critic_warmup * self.num_envs * self.n_steps * rank_count()
         if self.module:

@@ -17,12 +17,15 @@ _EARLIER_MUON = {
     "learning_rate": 3e-3,
     "gamma": 0.995,
     "batch_size": 8192,
-    "gae_lambda": 0.8,
     "ent_coef": 0.01,
     "muon_rate": 0.05,
     "last_entropy": 1.0,
     "learn_share": 1.0,
     "self_share": 0.8,
+    "num_envs": 4096,
+    "score_points": 10,
+    "average_span": 0.1,
+    "critic_pace": 1.0,
 }
 
 

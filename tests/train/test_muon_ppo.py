@@ -59,7 +59,7 @@ def test_the_mix_is_self_play_and_heuristics_with_no_stranger_or_champion(preset
     assert not [*settings.idle(0)]
 
 
-@pytest.mark.parametrize(("opponents", "rows"), [("saver", 0), ("self", 4096)])
+@pytest.mark.parametrize(("opponents", "rows"), [("saver", 0), ("self", 2048)])
 def test_a_share_of_self_play_is_idle_without_a_mix(opponents, rows):
     settings = MuonPPOSettings(opponents=opponents)
     assert settings.self_rows() == rows

@@ -116,7 +116,7 @@ def test_the_rates_fall_to_their_last_share_and_the_critics_keep_pace():
     learner = new_learner(tiny("muon-ppo", n_epochs=1, muon_rate=0.5, last_rate=0.2, critic_pace=3))
     rates, critics = [], []
     for optimizer, found in zip(learner.optimizers, (rates, critics), strict=True):
-        optimizer._adam = lambda lr, found=found: found.append([lr / 0.003])
+        optimizer._adam = lambda lr, found=found: found.append([lr / learner.config.learning_rate])
         optimizer._muon = lambda lr, found=found: found[-1].append(lr / 0.5)
     taught(learner, 64 * 4)
     np.testing.assert_allclose(rates, [[share] * 2 for share in (1, 0.8, 0.6, 0.4)])

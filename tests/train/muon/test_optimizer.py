@@ -70,7 +70,7 @@ def test_a_whitened_step_is_muons_on_whitened_inputs_and_moves_no_mean():
 @pytest.mark.parametrize(
     ("changes", "shares"),
     [
-        ({"average_rate": 0.8}, [10 / 11, 10 / 12, 0.8, 0.8, 0.8]),
+        ({"average_rate": 0.8, "average_span": 0.1}, [10 / 11, 10 / 12, 0.8, 0.8, 0.8]),
         ({"average_span": 1}, [1 / 2, 1 / 3, 1 / 4, 1 / 5, 1 / 6]),
     ],
 )
