@@ -137,7 +137,7 @@ def samples_a_second(tree: Tree, settings: dict[str, object]) -> float:
 def rate_rows(release: str, scale: float) -> Iterator[Row]:
     """In pairs, so that a slow spell of the machine falls on both trees alike."""
     defaults, trees = MuonPPOSettings(), (HERE, released(release))
-    steps = max(round(4e6 * scale), 4 * defaults.num_envs * defaults.n_steps)
+    steps = max(round(4e6 * scale), 2**19)
     mix = {"opponents": defaults.opponents, "self_share": defaults.self_share, "steps": steps}
     pairs = [[samples_a_second(tree, mix) for tree in trees] for _ in range(ROUNDS)]
     ratio = statistics.median(ours / theirs for ours, theirs in pairs)
