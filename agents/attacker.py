@@ -10,7 +10,7 @@ from war_env.agents.adapters.torch import UserNetwork, ValueFunction
 from war_env.agents.base import ActorCriticAgent, Agent, Facts, ObservingAgent
 from war_env.agents.base.contract import Blueprint
 from war_env.agents.base.facts import declared_value
-from war_env.agents.loading import make_agent
+from war_env.agents.loading import make_agent, own_rules
 from war_env.agents.network import Network
 from war_env.agents.planning.look_ahead import (
     MAX_DEALS,
@@ -48,7 +48,7 @@ def look_ahead(
 
     Args:
         target: a solver, or any agent that plays from one observation, without a state.
-        rules: the rules to play under. By default the target's own.
+        rules: the rules to play under. By default its agents' own.
         critic: an agent that has one, or a module or function from `obs[n, size]` to `n` values.
         deals: how many times the hidden cards are drawn again for each move.
         prior: the agent whose policy it stays near. By default the critic's agent, if any.
@@ -75,8 +75,9 @@ class _Arguments(Blueprint):
     declared: Facts  # of the critic
 
     def build(self, name: str, rules: Rules | None, allow_other_rules: bool) -> Agent:
-        target = _asked(self.target, rules, allow_other_rules)
-        if (rules := target.rules).hand_size == 0:
+        own = own_rules([self.target, self.critic, self.prior])
+        target = _asked(self.target, rules := rules or own or Rules(), allow_other_rules)
+        if rules.hand_size == 0:
             raise InputError("look_ahead needs a game with a hand to choose from")
         prior = None if self.prior is None else _asked(self.prior, rules, allow_other_rules)
         if isinstance(prior, Solver):
@@ -89,7 +90,8 @@ class _Arguments(Blueprint):
         agent = LookAhead(
             name, Method(target, critic, meaning.reward, meaning.gamma, prior, *search)
         )
-        agent.facts = Facts(target.facts.rules and rules)
+        met = (*critic.facts.trained_against, *(prior.facts.trained_against if prior else ()))
+        agent.facts = Facts(own and rules, trained_against=tuple(dict.fromkeys(met)))
         return agent
 
     def _critic(self, name: str, rules: Rules, allow_other_rules: bool) -> ActorCriticAgent:
@@ -116,9 +118,7 @@ class _Arguments(Blueprint):
         return agent
 
 
-def _asked(
-    spec: AgentSpec, rules: Rules | None, allow_other_rules: bool
-) -> ObservingAgent | Solver:
+def _asked(spec: AgentSpec, rules: Rules, allow_other_rules: bool) -> ObservingAgent | Solver:
     agent = make_agent(spec, rules, allow_other_rules=allow_other_rules)
     if reason := why_not_asked(agent):
         raise InputError(

@@ -9,7 +9,7 @@ import numpy as np
 
 from war_env.agents.base.observing import Method, ObservingAgent, PolicyInput
 from war_env.engine.encode import RANK_COUNT
-from war_env.engine.layout import KINDS, kind_named, lower_bounds, observation_size
+from war_env.engine.layout import KINDS, could_come_from, kind_named, lower_bounds, observation_size
 from war_env.engine.rules import Rules
 from war_env.engine.state import Array
 from war_env.errors import InputError, one_of, whole_number
@@ -88,6 +88,23 @@ class ModelAgent(ObservingAgent):
             raise InputError(
                 f"agent {self.name!r} cannot play as it was trained: {self.input_fault}"
             )
+
+    def require_fit(self) -> None:
+        """Refuse a model that would play games under its present rules wrongly."""
+        self.require_raw_input()
+        seen = self.inputs.last_seen
+        if seen is None or self.allows_other_rules or (self.origin and self.origin.recorded.rules):
+            return
+        if self.saw_raw and not could_come_from(seen, self.rules):
+            raise InputError(
+                f"agent {self.name!r} was trained under other rules than it is to play. "
+                "Pass its own rules (--game, --rule), or allow_other_rules (--allow-other-rules)"
+            )
+
+    @property
+    def saw_raw(self) -> bool:
+        """A zip records neither its wrappers nor its rules, but its last observations show both."""
+        return self.inputs.last_seen is None or looks_raw(self.inputs.last_seen, self.rules)
 
     def _check_observations(self, obs: Array) -> None:
         is_raw = looks_raw(obs, self.rules)

@@ -124,7 +124,7 @@ def make_agent(
     agent = agent if seed is None else agent.seeded(seed)
     # Given no rules, it may be meant for `predict` on the observations that it was trained on.
     if rules and models.is_model(agent):
-        models.require_fit(agent)
+        agent.require_fit()
     return agent
 
 

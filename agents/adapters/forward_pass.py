@@ -102,8 +102,10 @@ def proved_output(rows: Any) -> str | None:
     rows = np.asarray(detached(rows))
     if rows.dtype.kind in "iu" and rows.size == len(rows):
         return "actions"
-    is_policy = rows.dtype.kind in "fiub" and rows.ndim == 2
-    return "probabilities" if is_policy and are_probabilities(rows * 1.0, _ROUNDING) else None
+    if rows.dtype.kind not in "fiub" or rows.ndim != 2 or rows.min() < 0:
+        return None
+    # A clamp or a mask may have spoilt some sums. Such rows are refused in play, not made logits.
+    return "probabilities" if np.median(abs(rows.sum(1) - 1)) <= 3 * _ROUNDING else None
 
 
 @functools.cache
@@ -121,7 +123,8 @@ def sample_observations(rules: Rules, observation: str, count: int) -> Array:
 def _logarithms(probs: Array, floor: float) -> Array:
     if not are_probabilities(probs, _ROUNDING):
         wrong = next(row for row in probs if not are_probabilities(row[None], _ROUNDING))
-        raise ValueError(f"probabilities need rows that add up to 1, not {wrong}")
+        cure = "divide each by its sum, or pass output='logits' if they are logits"
+        raise ValueError(f"probabilities need rows that add up to 1, not {wrong}: {cure}")
     with np.errstate(divide="ignore"):
         return np.log(probs + floor)
 

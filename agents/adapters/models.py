@@ -8,15 +8,7 @@ from war_env.agents.adapters.functions import BatchFunction, Predictor, ViewFunc
 from war_env.agents.adapters.torch import ModuleAgent, UserNetwork, is_module
 from war_env.agents.base import Agent, Facts
 from war_env.agents.base.contract import Origin
-from war_env.agents.inputs import (
-    Inputs,
-    ModelAgent,
-    describe_space,
-    inputs_of,
-    looks_raw,
-    space_mismatch,
-)
-from war_env.engine.layout import could_come_from
+from war_env.agents.inputs import Inputs, ModelAgent, describe_space, inputs_of, space_mismatch
 from war_env.engine.rules import Rules
 from war_env.errors import InputError
 
@@ -61,7 +53,7 @@ def fit_inputs(agent: ModelAgent, origin: Origin) -> None:
             f"its env has {wrapping.altering[0]}, which changes what it sees or does. "
             f"Pass {_AS_NORMALIZE}, or write its predict"
         )
-    elif not (_saw_raw(agent) or agent.normalize or agent.normalize_stack):
+    elif not (agent.saw_raw or agent.normalize or agent.normalize_stack):
         agent.input_fault = (
             "it was trained on normalised or otherwise changed observations. Pass its "
             "VecNormalize as normalize= (--normalize), or normalize=False to play it anyway"
@@ -72,24 +64,6 @@ def fit_inputs(agent: ModelAgent, origin: Origin) -> None:
             f"which may change what it sees or does. If so, pass {_AS_NORMALIZE}. "
             "If not, pass normalize=False or allow_other_rules=True"
         )
-
-
-def require_fit(agent: ModelAgent) -> None:
-    """Refuse a model that would play games under its present rules wrongly."""
-    agent.require_raw_input()
-    seen = agent.inputs.last_seen
-    if seen is None or agent.allows_other_rules or (agent.origin and agent.origin.recorded.rules):
-        return
-    if _saw_raw(agent) and not could_come_from(seen, agent.rules):
-        raise InputError(
-            f"agent {agent.name!r} was trained under other rules than it is to play. "
-            "Pass its own rules (--game, --rule), or allow_other_rules (--allow-other-rules)"
-        )
-
-
-def _saw_raw(agent: ModelAgent) -> bool:
-    """A zip records neither its wrappers nor its rules, but its last observations show both."""
-    return agent.inputs.last_seen is None or looks_raw(agent.inputs.last_seen, agent.rules)
 
 
 def _adapter(model: Any, name: str, rules: Rules, observation: str) -> ModelAgent:

@@ -100,6 +100,8 @@ class ModuleAgent(ForwardPassAgent):
             with kept_generators():
                 answer = super()._run(lambda *given: (self._outputs(*given), None), batch, None)
         except AgentError as error:
+            if self._takes_tensors is not None:  # it took the observations
+                raise
             raise AgentError(
                 f"{error}. It was given {self.observation!r} observations of {obs.shape[1]} "
                 "values: observation= (--observation) and the rules decide that"

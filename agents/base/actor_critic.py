@@ -20,7 +20,7 @@ class ActorCriticAgent(PolicyAgent):
     @property
     def critic(self) -> ValueMeaning | None:
         """What its values stand for. None if it gives none, or if nobody has said."""
-        return self.facts.value
+        return self.facts.value if self.facts.value and self.gives_value else None
 
     def require_critic(self) -> ValueMeaning:
         if self.critic is None:

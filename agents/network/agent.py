@@ -49,6 +49,7 @@ class NetworkAgent(ActorCriticAgent, ModelAgent):
         return module
 
     def to_onnx(self, path: PathLike) -> None:
+        self.require_fit()  # the file records these rules
         module = self.to_torch()
         from war_env.agents.adapters.onnx.export import export_module
         from war_env.agents.network.torch_module import WithValue

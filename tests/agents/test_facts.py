@@ -72,6 +72,12 @@ def test_logits_that_add_up_to_one_for_a_single_observation_stay_logits():
     assert agent.probabilities(OBS[1]) == pytest.approx(np.array([1, 1, np.e]) / (2 + np.e))
 
 
+@pytest.mark.parametrize("spoil", [lambda p: p.clip(0.01), lambda p: np.vstack([p[:1] / 2, p[1:]])])
+def test_rows_that_are_nearly_probabilities_are_refused_and_not_taken_for_logits(spoil):
+    with pytest.raises(AgentError, match=r"add up to 1.*divide each by its sum"):
+        policy(lambda obs: spoil(CHAMPION.probabilities(obs))).predict(OBS)
+
+
 def test_a_declaration_decides():
     def rows(obs):
         return np.tile([0.1, 0.2, 0.7], (len(obs), 1))
@@ -89,7 +95,7 @@ def test_a_declaration_decides():
 
 
 def test_a_method_that_samples_an_action_is_refused_with_the_cure():
-    with pytest.raises(AgentError, match="give the part that computes the logits"):
+    with pytest.raises(AgentError, match=r"give the part that computes the logits$"):
         policy(Actor().get_action_and_value).predict(OBS)
     with pytest.raises(InputError, match=r"pass war_env\.policy"):
         make_agent(Actor().get_action_and_value)
@@ -135,6 +141,7 @@ def test_a_zip_of_another_library_is_not_called_damaged(tmp_path):
 def test_a_value_is_used_only_once_its_meaning_is_known():
     net = Actor()
     assert policy(net).critic is None
+    assert policy(net.actor, reward="lead", gamma=1).critic is None
     assert policy(net).value(OBS).shape == (len(OBS),)
     for use in (
         lambda: look_ahead("saver", critic=net.critic),
@@ -177,6 +184,7 @@ OWN_GAME = {
     "saved": lambda: new_network(THREE_WARS),
     "champion": lambda: make_agent("champion", THREE_WARS),
     "to_torch": lambda: policy(nn.Sequential(make_agent("champion-v1", THREE_WARS).to_torch())),
+    "critic": lambda: look_ahead("saver", critic=make_agent("champion-v1", THREE_WARS)),
     "solver": lambda: make_agent(make_agent("champion-v1", THREE_WARS), solve=True),
 }
 
@@ -189,6 +197,21 @@ def test_an_agent_brings_its_own_rules_and_is_refused_others(make):
         with pytest.raises(InputError, match="made for other rules"):
             make_agents(specs, rules)
     assert make_agent(agent, Rules(), allow_other_rules=True).rules == Rules()
+
+
+@pytest.mark.slow
+def test_a_zip_that_shows_other_rules_is_neither_exported_nor_attacked_without_them(tmp_path):
+    model, path = new_model("PPO", WarVecEnv(8, rules=THREE_WARS)), tmp_path / "model.zip"
+    model.learn(16).save(path)
+    for use in (lambda: make_agent(path).to_onnx(tmp_path / "a.onnx"), lambda: look_ahead(path)):
+        with pytest.raises(InputError, match="was trained under other rules"):
+            use()
+    assert look_ahead(path, THREE_WARS).rules == THREE_WARS
+
+
+def test_a_look_ahead_has_met_whom_its_critic_met():
+    critic = replace(CHAMPION.network, trained_against=("cashes-aces",))
+    assert "cashes-aces" in look_ahead("saver", critic=critic).facts.trained_against
 
 
 def test_an_agent_that_was_given_no_rules_follows_the_game():

@@ -217,6 +217,16 @@ def test_a_sweep_gives_its_methods_and_its_rules(sweep):
     assert list(mixed.methods) == ["old ppo lr=1", "old ppo lr=2", "base"]
 
 
+def test_code_that_only_a_sweeps_summary_names_is_never_imported(sweep):
+    (sweep / "theirs.py").write_text("raise SystemExit")
+    summary = json.loads((sweep / "sweep.json").read_text())
+    summary["settings"][0]["runs"][0]["folder"] = "theirs.py:act"
+    (sweep / "sweep.json").write_text(json.dumps(summary))
+    for use in (lambda: compare(sweep, "saver", 2), lambda: war_env_prints("compare", sweep)):
+        with pytest.raises(InputError, match="never imported"):
+            use()
+
+
 def test_settings_whose_runs_all_failed_are_left_out(sweep):
     summary = json.loads((sweep / "sweep.json").read_text())
     summary["settings"][0]["runs"] = []

@@ -112,6 +112,21 @@ def test_the_same_line_starts_a_run_goes_on_with_it_and_leaves_it_finished(monke
     assert (len(run.read_record()["starts"]), run.agent.exists()) == (3, True)
 
 
+@pytest.mark.slow
+def test_a_start_or_an_opponent_brings_its_own_game(monkeypatch):
+    war_env_prints("train", "--out", "first", "--game", "three-wars", *TINY)
+    words, own = [*TINY, "--set", "critic_warmup=0"], Run("first").settings().rules
+    for flag in ("--init", "--opponent"):
+        war_env_prints("train", "--out", flag[2:], flag, "first", *words)
+        assert Run(flag[2:]).settings().rules == own
+    war_env_prints("train", "--out", "other", "--init", "first", "--game", "arneson", *words)
+    assert Run("other").settings().rules == RULES
+    swept = []
+    monkeypatch.setattr("war_env.train.sweep.sweep", lambda *a, **_: sys.exit(swept.extend(a[0])))
+    war_env_prints("sweep", "--out", "sweep", "--opponent", "first")
+    assert [settings.rules for settings in swept] == [own]
+
+
 def test_the_default_is_muon_ppo_and_a_preset_lies_under_the_users_options(monkeypatch, refusal):
     monkeypatch.setattr(MuonPPOSettings, "presets", {"champion": {"steps": 999, "gamma": 0.5}})
     for _ in range(2):

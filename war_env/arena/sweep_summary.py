@@ -5,6 +5,7 @@ import os
 import warnings
 from pathlib import Path
 
+from war_env.agents.adapters.importing import StoredName
 from war_env.arena.reports.wording import describe_rules
 from war_env.engine.rules import Rules
 from war_env.errors import InputError
@@ -20,7 +21,7 @@ def is_sweep(spec: object) -> bool:
 
 def read_sweep(
     folder: str | os.PathLike[str], rules: Rules | None, allow_other_rules: bool
-) -> dict[str, list[str]]:
+) -> dict[str, list[StoredName]]:
     """Each finished run's folder by its settings' label. If some have `rules`, only those."""
     file = _summary(folder)
     refuse_other_kinds(file, SWEEP_SUMMARY)
@@ -31,8 +32,8 @@ def read_sweep(
         games = dict.fromkeys(own for _, own in settings)
         keep_all = allow_other_rules or rules not in games
         runs = {
-            str(setting["label"]): [str(file.parent / run["folder"]) for run in setting["runs"]]
-            for setting, own in settings
+            str(each["label"]): [StoredName(file.parent / run["folder"]) for run in each["runs"]]
+            for each, own in settings
             if keep_all or own == rules
         }
         if not any(runs.values()):

@@ -2,14 +2,14 @@
 
 import itertools
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Exit, Option
 
 from war_env.cli import options
 from war_env.cli.options import Repeated
 from war_env.cli.reporting import show
-from war_env.cli.train_options import setting_axes, training_bar
+from war_env.cli.train_options import setting_axes, training_bar, training_game
 from war_env.text import printable
 
 _ALGOS = "muon-ppo (default), ppo, maskable-ppo, dqn or recurrent-ppo."
@@ -24,7 +24,7 @@ def sweep(
     opponent: options.Opponents = None,
     league: options.League = False,
     games: Annotated[int, options.count("New games to score a run on, for each opponent.")] = 2000,
-    game: Annotated[Repeated, Option(metavar="NAME", help="Default: arneson.")] = None,
+    game: Annotated[Repeated, Option(metavar="NAME", help="Default: as in train.")] = None,
     rule: options.Rule = None,
     seed: Annotated[list[int] | None, options.from_zero("The first seed. Default: 0.")] = None,
     device: Annotated[Repeated, Option(metavar="NAME", help="Default: cpu.")] = None,
@@ -43,10 +43,11 @@ def sweep(
     for change in rule or ():
         by_field.setdefault(options.split_assignment("--rule", change)[0], []).append(change)
     too_many = MAX_RUNS + 1  # which is refused further on
-    chosen = itertools.product(game or ["arneson"], *by_field.values())
-    rules = [options.rules_from(name, rest) for name, *rest in itertools.islice(chosen, too_many)]
     repeated = {name: values for name, values in (("steps", steps), ("device", device)) if values}
     axes = setting_axes(set_, opponents=opponent or None, league=league or None, **repeated)
+    agents = [*axes.get("init", ()), *(opponent or ())]
+    chosen: Any = itertools.product(game or [training_game(agents)], *by_field.values())
+    rules = [options.rules_from(name, rest) for name, *rest in itertools.islice(chosen, too_many)]
     axes |= repeated | {"rules": rules}
     # A sweep that an earlier release began goes on with its defaults. Its records lack this key.
     earlier = any("champion" not in Run(run).read_record() for run in out.glob("*/seed-*"))

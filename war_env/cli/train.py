@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Option
 
 from war_env.cli import options
-from war_env.cli.train_options import resumed_settings, setting_changes, training_bar
+from war_env.cli.train_options import resumed_settings, setting_changes, training_bar, training_game
 from war_env.errors import InputError
 from war_env.machine import rank_count
 from war_env.text import printable
@@ -25,9 +25,7 @@ def train(
     observation: Annotated[
         str | None, Option(metavar="KIND", help="memory, table or recall.")
     ] = None,
-    game: Annotated[
-        str | None, Option("--game", metavar="GAME", help="arneson (default), three-wars or tiny.")
-    ] = None,
+    game: options.OwnGame = None,
     rule: options.Rule = None,
     seed: Annotated[int | None, options.from_zero("The same seed repeats a run.")] = None,
     device: options.Device = None,
@@ -70,10 +68,12 @@ def train(
     start = stored or defaults
     if preset is not None and preset not in start.presets:
         raise InputError(f"{start.algo} has no preset {preset!r}: muon-ppo has champion")
-    own_game, own_rule = nearest_game(start.rules)
-    rules = options.rules_from(game or own_game, [*own_rule, *(rule or ())])
     first = changes.pop("init", None) if stored is None else None
-    settings = start.changed(start.presets.get(preset or "", {}) | changes | {"rules": rules})
+    settings = start.changed(start.presets.get(preset or "", {}) | changes)
+    own = start.rules if stored or game else training_game([first, *settings.opponents])
+    own_game, own_rule = nearest_game(own)
+    rules = options.rules_from(game or own_game, [*own_rule, *(rule or ())])
+    settings = settings.changed({"rules": rules})
     if first is not None:
         settings = fitted(settings, load_start(str(first), settings), fixed=changes)
     try:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from war_env.cli.options import split_assignment
 from war_env.cli.reporting import live_bar
+from war_env.engine.rules import Rules
 from war_env.errors import InputError
 from war_env.text import printable
 
@@ -33,6 +34,13 @@ def setting_axes(assignments: list[str] | None, **flags: Any) -> dict[str, list[
             raise InputError(f"{field} is given both by --set and by its own option: keep one")
         axes.setdefault(field, []).append(text)
     return axes | given
+
+
+def training_game(agents: list[Any]) -> Rules:
+    """With no `--game`: that of the first `init` or opponent to have its own."""
+    from war_env.agents.loading import own_rules
+
+    return own_rules([each for each in agents if each and each != "self"]) or Rules()
 
 
 def resumed_settings(out: Path | None, resume: bool, algo: str | None) -> "Settings | None":

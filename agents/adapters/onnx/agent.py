@@ -74,7 +74,7 @@ class OnnxAgent(ForwardPassAgent):
         if not (output := facts.output or _kind(head, found[head]) or self.model.stated.output):
             raise InputError(
                 f"nothing says what its output {head!r} holds. Declare it with output= (--output), "
-                f"as one of {', '.join(OUTPUTS)}"
+                f"as one of {', '.join(OUTPUTS)}. war-env export writes a copy that records it"
             )
         is_steady = np.allclose(found[head], again[head], 1e-3, 1e-3, equal_nan=True)
         if self.model.draws and (output == "actions" or not is_steady):  # two draws can agree

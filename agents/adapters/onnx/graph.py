@@ -21,9 +21,9 @@ _STATE_BYTES = 4 * 2**20  # of one game
 _DTYPES = {"float": "float32", "double": "float64"}  # ONNX's names where NumPy's differ
 _ROWS_AT_ONCE = 1024  # more would leave the cache, and onnxruntime keeps the memory
 _HOW_TO_NAME = (
-    "Declare an input by its name in the graph (input_names= in torch.onnx.export): 'action_mask' "
-    "for the slots that hold a card, 'episode_start' for a new game, or, for a state, any NAME "
-    "whose next value is the output next_NAME"
+    "The first input is the observation. Declare any other by its name in the graph (input_names= "
+    "in torch.onnx.export): 'action_mask' for the slots that hold a card, 'episode_start' for a "
+    "new game, or, for a state, any NAME whose next value is the output next_NAME"
 )
 
 
@@ -167,7 +167,7 @@ def _next_values(state: list[str], outputs: list[str], any_name: bool) -> list[s
         fitting = [each for each in names if each in outputs and each != name]
         if len(outputs) > len(state) and (any_name or _STATE_NAME.fullmatch(name)):
             fitting.append(outputs[index - len(state)])
-        if not fitting or fitting[0] in found:
+        if not fitting or fitting[0] in (*found, "logits", "value", "values"):
             raise InputError(f"its input {name!r} is not one that we know. {_HOW_TO_NAME}")
         found.append(fitting[0])
     return found

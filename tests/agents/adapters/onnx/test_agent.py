@@ -231,6 +231,13 @@ def test_any_other_input_is_refused_by_name_even_where_an_output_has_its_shape(n
         loaded(recurrent(ports))
 
 
+def test_a_value_is_not_fed_back_as_a_state(loaded):
+    ports = "(float[n, 50] x, float[n, 1] use_memory) => (float[n, 3] logits, float[n, 1] value)"
+    steps = "logits = MatMul(x, w) value = Neg(use_memory)"
+    with pytest.raises(InputError, match="input 'use_memory' is not one"):
+        loaded(graph(f"{ports} {{ {steps} }}"))
+
+
 def with_an_earlier_record(model, **entries):
     about = {"format": 1, "rules": {}, "observation": "table", "critic": None} | entries
     onnx.helper.set_model_props(model, {"war_env": json.dumps(about)})
