@@ -1,5 +1,7 @@
 """A saved network as a torch module. Only `to_torch` and `to_onnx` import this."""
 
+from typing import Any
+
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -9,6 +11,7 @@ from war_env.engine.encode import RANK_COUNT
 from war_env.engine.state import Array
 
 State = tuple[Tensor, Tensor]
+_is_tracing: Any = torch.jit.is_tracing  # type: ignore[attr-defined]
 
 
 class TorchNetwork(nn.Module):
@@ -35,8 +38,7 @@ class TorchNetwork(nn.Module):
             self.layers.append(_filled(linear, weights.T, biases))
 
     def forward(self, obs: Tensor, state: State | None = None) -> Tensor | tuple[Tensor, State]:
-        is_traced = torch.jit.is_tracing()  # type: ignore[attr-defined,no-untyped-call]
-        if not is_traced and obs.shape[-1] < self._size:
+        if not _is_tracing() and obs.shape[-1] < self._size:
             raise ValueError(self._too_short)
         values, hidden, cells = self.front(obs[..., : self._size]), [], []
         for index, layer in enumerate(self.lstm):
