@@ -45,8 +45,8 @@ def sweep(
     too_many = MAX_RUNS + 1  # which is refused further on
     repeated = {name: values for name, values in (("steps", steps), ("device", device)) if values}
     axes = setting_axes(set_, opponents=opponent or None, league=league or None, **repeated)
-    agents = [*axes.get("init", ()), *(opponent or ())]
-    chosen: Any = itertools.product(game or [training_game(agents)], *by_field.values())
+    played: Any = game or [training_game([*axes.get("init", ()), *(opponent or ())])]
+    chosen = itertools.product(played, *by_field.values())
     rules = [options.rules_from(name, rest) for name, *rest in itertools.islice(chosen, too_many)]
     axes |= repeated | {"rules": rules}
     # A sweep that an earlier release began goes on with its defaults. Its records lack this key.
