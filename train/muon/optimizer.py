@@ -1,7 +1,7 @@
 """Muon for the hidden matrices and Adam for the rest, with a running average of the weights."""
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Generic, Protocol, TypeVar
 
 import torch
@@ -93,11 +93,13 @@ class WhitenedMuonAdam(MuonAdam[MLP]):
     directions in which they vary most. The network itself goes on reading them as they are.
     """
 
-    _means: Sequence[Tensor] = ()
+    _taken = 0  # steps since it was made, which a resume does not restore
 
     def _muon(self, lr: float) -> None:
-        if not self._means or self.steps % _REFIT_STEPS == 0:
+        # At first all games are at one stage, so their statistics soon go out of date.
+        if self._taken < _REFIT_STEPS or self._taken % _REFIT_STEPS == 0:
             self._refit()
+        self._taken += 1
         super()._muon(lr)
 
     def _refit(self) -> None:
