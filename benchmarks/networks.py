@@ -20,18 +20,21 @@ METHODS = {
     "attention-table": {"observation": "table", "module": f"{NETWORKS}:Attention"},
     "plain-memory": {"observation": "memory"},
 }
+# Written out, so that the published figures do not move with the recipe's defaults.
+SHARED = {"opponents": war_env.SIMPLE, "threads": 1, "score_points": 4, "batch_size": 8192}
+SHARED |= {"gamma": 0.995, "gae_lambda": 0.8, "ent_coef": 0.01, "last_entropy": 1, "learn_share": 1}
+SHARED |= {"muon_rate": 0.05, "learning_rate": 3e-3, "whiten": False}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--out", type=Path, default=Path("runs/networks"))
-    parser.add_argument("--steps", type=int, default=MuonPPOSettings.steps)
+    parser.add_argument("--steps", type=int, default=12_000_000)
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--games", type=int, default=2000)
     parser.add_argument("--workers", type=int)
     args = parser.parse_args()
-    shared = {"steps": args.steps, "threads": 1, "score_points": 4}
-    variants = [MuonPPOSettings(**shared, **changes) for changes in METHODS.values()]
+    variants = [MuonPPOSettings(steps=args.steps, **SHARED, **changes) for changes in METHODS.values()]
     summary = sweep(variants, args.out, range(args.seeds), 200, workers=args.workers)
     methods = []
     for name, found in zip(METHODS, summary["settings"], strict=True):

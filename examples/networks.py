@@ -1,6 +1,6 @@
 """Three networks for muon-ppo. Each is called as Net(observation_size, action_count).
 
-war-env train --algo muon-ppo --set module=examples/networks.py:GRU --observation table --out gru
+war-env train --set module=examples/networks.py:GRU --observation table --out gru
 """
 
 import torch
