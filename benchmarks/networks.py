@@ -15,15 +15,15 @@ from war_env.train.sweep import sweep
 
 NETWORKS = Path(__file__).resolve().parents[1] / "examples" / "networks.py"
 METHODS = {
-    "plain-table": {"observation": "table"},
+    "plain-table": {"observation": "table", "whiten": False},
     "gru-table": {"observation": "table", "module": f"{NETWORKS}:GRU"},
     "attention-table": {"observation": "table", "module": f"{NETWORKS}:Attention"},
-    "plain-memory": {"observation": "memory"},
+    "plain-memory": {"observation": "memory", "whiten": False},
 }
 # Written out, so that the published figures do not move with the recipe's defaults.
 SHARED = {"opponents": war_env.SIMPLE, "threads": 1, "score_points": 4, "batch_size": 8192}
 SHARED |= {"gamma": 0.995, "gae_lambda": 0.8, "ent_coef": 0.01, "last_entropy": 1, "learn_share": 1}
-SHARED |= {"muon_rate": 0.05, "learning_rate": 3e-3, "whiten": False}
+SHARED |= {"muon_rate": 0.05, "learning_rate": 3e-3}
 
 
 def main() -> None:
@@ -34,7 +34,9 @@ def main() -> None:
     parser.add_argument("--games", type=int, default=2000)
     parser.add_argument("--workers", type=int)
     args = parser.parse_args()
-    variants = [MuonPPOSettings(steps=args.steps, **SHARED, **changes) for changes in METHODS.values()]
+    variants = [
+        MuonPPOSettings(steps=args.steps, **SHARED, **changes) for changes in METHODS.values()
+    ]
     summary = sweep(variants, args.out, range(args.seeds), 200, workers=args.workers)
     methods = []
     for name, found in zip(METHODS, summary["settings"], strict=True):
