@@ -276,6 +276,9 @@ def _built(name: str, origin: Origin) -> Agent:
             f"agent {name!r} records that its value is of reward={recorded.value.reward!r} and "
             f"gamma={recorded.value.gamma}: leave those options out"
         )
+    # Logits are also what is recorded where nobody said, so a declaration may correct that.
+    if recorded.output not in (None, "logits") and declared.output not in (None, recorded.output):
+        raise InputError(f"agent {name!r} records that it gives {recorded.output}: drop output=")
     facts = recorded | declared | Facts(recorded.rules, recorded.observation)
     if isinstance(source, str):
         agent = _HEURISTICS[source](source, rules)

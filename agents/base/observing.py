@@ -130,8 +130,9 @@ class ObservingAgent(Agent):
         checked = self.depends_on_rules and not self.allows_other_rules
         if checked and not could_come_from(obs, self.rules):
             raise InputError(
-                f"agent {self.name!r} was made for other rules than these observations come from: "
-                "make it with env.unwrapped.make_agent, or pass allow_other_rules=True"
+                f"agent {self.name!r} was made for other rules than these observations come from, "
+                "or no env gave them as they are: make it with env.unwrapped.make_agent, or pass "
+                "allow_other_rules=True"
             )
 
     def choose(self, games: Array, rows: Array, seat: int, carry: Any) -> tuple[Array, Any]:

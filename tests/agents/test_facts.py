@@ -227,6 +227,16 @@ def test_observations_of_other_rules_are_refused_unless_allowed(spec):
     assert len(make_agent(spec, allow_other_rules=True).predict(obs)[0]) == len(obs)
 
 
+def test_observations_that_were_kept_in_half_precision_still_show_their_rules():
+    own, other = (
+        np.array([game.observe(0) for game in positions(rules, 0, 30)], np.float16)
+        for rules in (Rules(), THREE_WARS)
+    )
+    np.testing.assert_allclose(CHAMPION.probabilities(own), CHAMPION.probabilities(OBS), 0, 0.02)
+    with pytest.raises(InputError, match="made for other rules than these observations"):
+        CHAMPION.predict(other)
+
+
 def test_champion_is_one_agent():
     agent, newest = make_agent("champion"), make_agent("champion-v2")
     assert (agent.name, agent.facts.version) == ("champion", "champion-v2")

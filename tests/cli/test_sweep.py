@@ -255,7 +255,8 @@ def test_a_cluster_with_no_shared_disk_survives_the_loss_of_a_worker(cluster, tm
     assert ([run["seed"] for run in setting["runs"]], setting["failures"]) == ([0, 1], [])
     for run in setting["runs"]:
         folder = Path("out", run["folder"])
-        alone = train(Run(folder).settings(), f"alone-{run['seed']}")
+        named_again = Run(folder).settings().changed({"opponents": opponents[1::2]})
+        alone = train(named_again, f"alone-{run['seed']}")
         assert weights(folder) == weights(alone.folder)
     assert not list(survivor.rglob("run.json"))
 

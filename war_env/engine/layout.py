@@ -164,10 +164,12 @@ def could_come_from(obs: NDArray[np.float32], rules: Rules) -> bool:
     shown = rest[..., : encode.LAST_CARDS].reshape(-1, encode.LAST_CARDS)
     scales = _scales(rules)
     counts = shown * scales
-    if (np.abs(counts - np.rint(counts)) > 0.01 + 1e-6 * scales).any():
+    is_half = (shown.clip(-1, 1).astype(np.float16) == shown).all()  # as some buffers store them
+    rounding = 0.01 + (2**-12 if is_half else 1e-6) * scales
+    if (np.abs(counts - np.rint(counts)) > rounding).any():
         return False
     left = counts[:, TURNS_LEFT] if rules.max_turns else np.inf
-    slack = 0.01 + 1e-6 * scales[TURNS_LEFT]
+    slack = rounding[TURNS_LEFT]
     endgame = np.maximum(encode.ENDGAME_TURNS - left, 0)
     if (np.abs(counts[:, encode.ENDGAME] - endgame) > slack).any():
         return False

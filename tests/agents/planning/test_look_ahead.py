@@ -70,7 +70,7 @@ def test_a_card_that_the_target_played_rules_out_hands_with_which_it_would_not_h
     agent = look_ahead("lowest", rules, nothing_to_come, 512, **LEAD)
     carry = agent.ask(game.records, row, 0).carry
     game.step(2, 0)  # it plays a four as its lowest, so it kept no three
-    _, _, (count,), (hands,), (likelihoods,) = agent.ask(game.records, row, 0, carry).carry
+    _, _, (count,), (hands,), (likelihoods,) = agent.ask(game.records, row, 0, carry).carry[0]
     two_threes = np.bitwise_count(hands[:count] & 0xF0) == 2
     weights = likelihoods[:count].sum(1)
     assert 0 < two_threes.sum() < count

@@ -231,6 +231,12 @@ def test_any_other_input_is_refused_by_name_even_where_an_output_has_its_shape(n
         loaded(recurrent(ports))
 
 
+def test_action_values_that_a_file_records_are_never_declared_logits(loaded, path):
+    loaded(giving(y=SAME), output="action_values").to_onnx(path)
+    with pytest.raises(InputError, match="records that it gives action_values"):
+        make_agent(path, output="logits")
+
+
 def test_a_value_is_not_fed_back_as_a_state(loaded):
     ports = "(float[n, 50] x, float[n, 1] use_memory) => (float[n, 3] logits, float[n, 1] value)"
     steps = "logits = MatMul(x, w) value = Neg(use_memory)"
