@@ -35,6 +35,7 @@ def sweep(
 
     Repeat --algo, --steps, --game, --device, or a field of --set or --rule, to try each value.
     """
+    from war_env.arena.sweep_summary import is_sweep
     from war_env.train import sweep as sweeping
     from war_env.train.run_folder import Run
     from war_env.train.sweep_grid import MAX_RUNS, grid
@@ -50,7 +51,8 @@ def sweep(
     rules = [options.rules_from(name, rest) for name, *rest in itertools.islice(chosen, too_many)]
     axes |= repeated | {"rules": rules}
     # A sweep that an earlier release began goes on with its defaults. Its records lack this key.
-    earlier = any("champion" not in Run(run).read_record() for run in out.glob("*/seed-*"))
+    kept = out.glob("*/seed-*") if is_sweep(out) else ()
+    earlier = any("champion" not in Run(run).read_record() for run in kept)
     variants = grid(algo or ["ppo" if earlier else "muon-ppo"], axes, earlier_defaults=earlier)
     each = sorted({first + count for first in seed or [0] for count in range(seeds)[:too_many]})
     with training_bar(len(each) * sum(variant.steps for variant in variants)) as progress:
