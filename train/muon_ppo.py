@@ -44,6 +44,22 @@ _CHAMPION = {
     "threads": 1,
     "score_points": 20,
 }
+_EARLIER_DEFAULTS = {
+    "steps": 12_000_000,
+    "opponents": SIMPLE,
+    "learning_rate": 3e-3,
+    "gamma": 0.995,
+    "batch_size": 8192,
+    "ent_coef": 0.01,
+    "muon_rate": 0.05,
+    "last_entropy": 1.0,
+    "learn_share": 1.0,
+    "self_share": 0.8,
+    "num_envs": 4096,
+    "score_points": 10,
+    "average_span": 0.1,
+    "critic_pace": 1.0,
+}
 _MOST_RATE_FACTOR = 2
 _OF_THE_BUILT_IN = ("layers", "critic_", "keep_critic", "library", "whiten")
 
@@ -60,6 +76,7 @@ class MuonPPOSettings(PPOSettings):
     plays_itself = True
     before_it_existed: ClassVar = {"whiten": False}
     presets: ClassVar = {"champion": _CHAMPION}
+    earlier_defaults: ClassVar = _EARLIER_DEFAULTS
 
     steps: int = 26_000_000
     opponents: tuple[str, ...] = _MIX

@@ -71,6 +71,7 @@ class Settings:
     plays_itself: ClassVar[bool] = False
     presets: ClassVar[dict[str, dict[str, Any]]] = {}  # changes by name, for --preset
     before_it_existed: ClassVar[dict[str, Any]] = {}  # what a record without a setting meant
+    earlier_defaults: ClassVar[dict[str, Any]] = {}  # for a sweep that an earlier release began
     # Every recipe answers to these, and those that can use one make it a setting.
     init = ""
     module = ""

@@ -5,28 +5,11 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from war_env.agents.heuristics import SIMPLE
 from war_env.errors import InputError, items_of, one_of
 from war_env.train.recipes import recipe_named
 from war_env.train.settings import Settings, format_value
 
 MAX_RUNS = 10_000
-_EARLIER_MUON = {
-    "steps": 12_000_000,
-    "opponents": SIMPLE,
-    "learning_rate": 3e-3,
-    "gamma": 0.995,
-    "batch_size": 8192,
-    "ent_coef": 0.01,
-    "muon_rate": 0.05,
-    "last_entropy": 1.0,
-    "learn_share": 1.0,
-    "self_share": 0.8,
-    "num_envs": 4096,
-    "score_points": 10,
-    "average_span": 0.1,
-    "critic_pace": 1.0,
-}
 
 
 def grid(
@@ -58,8 +41,8 @@ def grid(
             changes = dict(zip(own, values, strict=True))
             if not changes.get("module") and any(own.get("module", ())):  # the built-in network
                 changes = {name: at for name, at in changes.items() if "." not in name}
-            if earlier_defaults and recipe.algo == "muon-ppo":
-                changes = recipe.before_it_existed | _EARLIER_MUON | changes
+            if earlier_defaults:
+                changes = recipe.before_it_existed | recipe.earlier_defaults | changes
             combinations.append(recipe().changed(changes))
     return list(dict.fromkeys(combinations))
 
