@@ -269,7 +269,7 @@ def _built(name: str, origin: Origin) -> Agent:
     recorded = origin.recorded
     rules = declared.rules or recorded.rules or Rules()
     if recorded.rules and not origin.allow_other_rules:
-        cure = "Use those, or pass allow_other_rules (--allow-other-rules) to play it anyway"
+        cure = "Use those, or pass allow_other_rules to make_agent (--allow-other-rules in a match)"
         _refuse_other_rules(name, recorded.rules, rules, cure)
     if recorded.value and (declared.value or recorded.value) != recorded.value:
         raise InputError(

@@ -99,7 +99,7 @@ class Agent(ABC):
         """Its critic's discounted reward to come, for one observation or a batch."""
         raise InputError(
             f"agent {self.name!r} has no critic, so it gives no value. champion-v1 has one, and so "
-            "has what muon-ppo saves: war-env train --algo muon-ppo --init AGENT adds one"
+            "has what muon-ppo saves: war-env train --init AGENT adds one"
         )
 
     def to_onnx(self, path: PathLike) -> None:

@@ -6,7 +6,7 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from war_env import AgentError, InputError, Rules, evaluate
+from war_env import AgentError, InputError, Rules, evaluate, make_agent
 from war_env.agents.network import Network
 from war_env.arena.match import CHUNK
 from war_env.engine.layout import observation_size
@@ -64,7 +64,7 @@ def test_a_policy_samples_unless_deterministic():
     policy = network(SHORT)
 
     def likeliest(obs, masks):
-        return policy.forward(obs[:, : policy.input_size], None, None)[0].argmax(1)
+        return make_agent(policy).probabilities(obs).argmax(1)
 
     def turns(agent, **options):
         return evaluate(agent, "saver", 100, rules=SHORT, per_game=True, **options).turns.tolist()

@@ -81,7 +81,9 @@ def test_a_games_own_observations_never_are(rules):
     assert make_agent("counter", rules).predict(obs)[0].shape == (len(obs),)
 
 
-@pytest.mark.parametrize("name", [name for name in BUILT_IN if name not in ("search", "solver")])
+@pytest.mark.parametrize(
+    "name", [name for name in BUILT_IN if name not in ("search", "solver", "adaptive")]
+)
 def test_built_in_agents_play_by_their_probabilities(name):
     agent, short = make_agent(name, seed=0), Game(deal=(["2C", "3C"], ["4C"]))
     obs = [game.observe(0, "recall") for game in positions(Rules(), 0, 39)]

@@ -211,10 +211,10 @@ def test_it_needs_no_torch(tmp_path):
 @pytest.mark.parametrize(
     ("spec", "options", "message"),
     [
-        ("champion-v0", {"solve": True}, "'champion-v0' has no critic.*--algo muon-ppo"),
-        ("saver", {"solve": True}, "'saver' has no critic.*--algo muon-ppo"),
-        ("solver", {"rules": SMALL}, "'solver' was made for other rules.*--algo muon-ppo.*solve="),
-        ("solver", {"rules": {"hand_size": 2}, "allow_other_rules": True}, "--algo muon-ppo"),
+        ("champion-v0", {"solve": True}, "'champion-v0' has no critic.*war-env train"),
+        ("saver", {"solve": True}, "'saver' has no critic.*war-env train"),
+        ("solver", {"rules": SMALL}, "'solver' was made for other rules.*war-env train.*solve="),
+        ("solver", {"rules": {"hand_size": 2}, "allow_other_rules": True}, "war-env train"),
         ("champion", {"solve": "maybe"}, "solve must be"),
     ],
 )
