@@ -9,11 +9,10 @@ from typing import Any
 
 from war_env.agents.base import Agent
 from war_env.engine.rules import GAMES
-from war_env.errors import InputError
+from war_env.errors import InputError, MissingExtraError
 from war_env.train.learners.base import Learner
 from war_env.train.muon_ppo import MuonPPOSettings
 from war_env.train.run_folder import Run
-from war_env.train.training import train
 
 _EVERY_ROUND = {
     "opponents": ("self",),
@@ -58,6 +57,8 @@ class RefitSettings(MuonPPOSettings):
 
 def retrain(game: str, out: Path, agent: str = "champion", refit_prior: bool = False) -> Run:
     """A second call resumes the first. Each of the solver's rounds starts from the one before."""
+    from war_env.train.training import train  # late, so that --help needs no extra
+
     if agent == "champion":
         if refit_prior:
             raise InputError("only the solver has a prior to refit: give --agent solver")
@@ -82,7 +83,7 @@ def main() -> None:
     print(f"Training in {args.out}, where curves.png shows the progress", flush=True)
     try:
         print(f"Saved {retrain(args.game, args.out.resolve(), args.agent, args.refit_prior).agent}")
-    except InputError as error:
+    except (InputError, MissingExtraError) as error:
         sys.exit(f"Error: {error}")
     except KeyboardInterrupt:
         sys.exit("Stopped. The same command goes on from the last checkpoint.")
