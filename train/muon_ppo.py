@@ -14,7 +14,6 @@ from war_env.agents.loading import versioned
 from war_env.agents.network.sparse import PANEL
 from war_env.envs.core import SELF
 from war_env.errors import InputError, one_of
-from war_env.jit.threads import MAX_THREADS
 from war_env.machine import rank_count
 from war_env.train.learners.base import Learner, UnfitStartError, chosen_device
 from war_env.train.muon.config import Config
@@ -47,10 +46,10 @@ _CHAMPION = {
     "ent_coef": 0.01,
     "last_entropy": 0.6,
     "average_rate": 0.0005,
-    "threads": 1,
     "score_points": 20,
 }
 _EARLIER_DEFAULTS = {
+    "threads": 2,
     "steps": 12_000_000,
     "opponents": SIMPLE,
     "learning_rate": 3e-3,
@@ -89,7 +88,6 @@ class MuonPPOSettings(PPOSettings):
     num_envs: int = 2048
     learning_rate: float = within(5e-3, 0, 1)  # Adam's
     gamma: float = within(0.998, 0, 1)
-    threads: int = within(2, 1, MAX_THREADS)
     score_points: int = 5
     n_steps: int = within(16, 2)
     batch_size: int = within(16_384, 2)
