@@ -15,7 +15,7 @@ from war_env.train.run_folder import PROGRESS
 RULES = Rules(max_turns=12)
 SMALL = {"num_envs": 8, "layers": 8, "score_points": 1, "score_games": 4}
 _OWN = {
-    "muon-ppo": {"n_steps": 8, "n_epochs": 2, "learn_share": 1},
+    "muon-ppo": {"threads": 2, "n_steps": 8, "n_epochs": 2, "learn_share": 1},
     "dqn": {"learning_starts": 16, "batch_size": 16, "buffer_size": 512},
     "recurrent-ppo": {"n_steps": 8, "lstm_size": 8},
 }
