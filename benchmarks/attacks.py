@@ -3,8 +3,6 @@
 exploit  the default command against each target, in about 40 minutes on two cores
 copy     the same against champion-v1 where it cannot be asked, in about 10 minutes
 champion the same against champion-v2, in about 12 minutes
-solver   the look-ahead against the solver, whose own critic it improves on, in about 40 minutes
-hour     the built-in agents, an hour's learnt response and that response's look-ahead against it
 shipped  `look_ahead("champion-v1")` as it comes, and its score against its cost
 depth    a second turn of depth, as a planner
 speed    the look-ahead beside its networks' passes and the solver, and a planner's worlds
@@ -46,11 +44,7 @@ TARGETS = [
     ("counter", "arneson", 0, 0.99),
     ("demo", "arneson", 0, 0.95),
 ]
-# For each game, the most that the best attack may score.
-MOST = {
-    "champion-v2": {"arneson": 0.8, "three-wars": 0.62},
-    "solver": {"arneson": 0.6, "three-wars": 0.55},
-}
+MOST = {"arneson": 0.8, "three-wars": 0.62}  # that the best attack on champion-v2 may score
 MODULE = 'import war_env\nagent = war_env.policy(war_env.make_agent("champion-v1").to_torch())\n'
 HIDDEN = """
 import torch
@@ -76,8 +70,6 @@ def planner(knowledge):
     return champion.predict(knowledge.observe("memory"))[0]
 """
 SEED, SCORED = 1, 2000
-LEARNT_STEPS = {"arneson": 22_000_000, "three-wars": 10_000_000}  # of a response to the solver
-IMPROVING_MOVES = 3_000_000
 
 
 def seconds_of(folder: Path, *words: object) -> float:
@@ -100,7 +92,7 @@ def attacked(folder: Path, name: object, *words: object, keep: bool = True) -> t
 
 def champion_rows(folder: Path, games: list[str]) -> Iterator[Row]:
     for game in games:
-        most = MOST["champion-v2"][game]
+        most = MOST[game]
         words = "exploit", "champion-v2", "--game", game, "--seed", SEED
         score, result = attacked(folder, f"champion-v2-{game}", *words)
         yield f"`champion-v2`, {game}", result, f"{most:.0%} or less", score <= most
@@ -112,37 +104,6 @@ def copy_rows(folder: Path) -> Iterator[Row]:
         words = "exploit", f"hidden.py:{name}", "--games", SCORED, "--seed", seed
         score, result = attacked(folder, name, *words)
         yield f"`champion-v1`, {name.replace('_', ' ')}, seed {seed}", result, "90%", score >= 0.9
-
-
-def solver_row(game: str, method: str, score: float, result: str) -> Row:
-    most = MOST["solver"][game]
-    return f"`solver`, {game}, {method}", result, f"{most:.0%} or less", score <= most
-
-
-def improved_row(folder: Path, game: str, learnt: Any = None) -> Row:
-    """As `exploit` makes its look-ahead, from a learnt response or else the solver's networks."""
-    from war_env.train.exploit import DEALS, critic, exploiter_settings, start
-
-    target, whose = war_env.make_agent("solver", game), "learnt" if learnt else "own"
-    first = learnt or target.method.critic
-    own = {"rules": target.rules, "seed": SEED, "layers": first.network.layers, "threads": 1}
-    settings = exploiter_settings().changed(own | {"steps": 6 * IMPROVING_MOVES})
-    fitted, *_ = critic.fitted_critic(target, start.Start(settings, None, ""), first, lambda *_: 0)
-    fitted.save(folder / f"look-ahead-{game}-{whose}.npz")
-    match = war_env.evaluate(war_env.look_ahead(target, game, fitted, DEALS), target, SCORED, SEED)
-    result = f"{match.score:.1%}, {match.limit_share:.0%} at limit"
-    return solver_row(game, f"the look-ahead from the {whose} critic", match.score, result)
-
-
-def hour_rows(folder: Path, game: str) -> Iterator[Row]:
-    """`exploit`'s three methods, each scored once, since to choose among them would take long."""
-    words = "exploit", "solver", "--game", game, "--seed", SEED, "--games", SCORED, "--method"
-    score, result = attacked(folder, f"solver-{game}-built-in", *words, "built-in", keep=False)
-    yield solver_row(game, "built-in", score, result)
-    words += "learn", "--steps", LEARNT_STEPS[game], "--set", "threads=1", "--set", "score_points=1"
-    score, result = attacked(folder, f"solver-{game}", *words)
-    yield solver_row(game, "learnt", score, result)
-    yield improved_row(folder, game, war_env.make_agent(folder / f"run-solver-{game}"))
 
 
 def exploit_rows(folder: Path) -> Iterator[Row]:
@@ -289,11 +250,9 @@ def main() -> None:
     )
     parser.add_argument("parts", nargs="*")
     parser.add_argument("--out", type=Path, help="a new folder in which to keep the attacks")
-    parser.add_argument(
-        "--game", choices=LEARNT_STEPS, action="append", help="for champion, solver and hour"
-    )
+    parser.add_argument("--game", choices=MOST, action="append", help="for champion")
     args = parser.parse_args()
-    games = args.game or list(LEARNT_STEPS)
+    games = args.game or list(MOST)
     keep_to_two_cores()
     misses: list[bool] = []
     with tempfile.TemporaryDirectory() as scratch:
@@ -304,8 +263,6 @@ def main() -> None:
             "exploit": lambda: exploit_rows(folder),
             "copy": lambda: copy_rows(folder),
             "champion": lambda: champion_rows(folder, games),
-            "solver": lambda: (improved_row(folder, game) for game in games),
-            "hour": lambda: (row for game in games for row in hour_rows(folder, game)),
             "shipped": lambda: shipped_rows(critic if critic.exists() else None),
             "depth": lambda: depth_rows(critic if critic.exists() else None),
             "speed": speed_rows,

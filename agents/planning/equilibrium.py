@@ -8,13 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from war_env.agents.planning.hands import Ranges
+from war_env.agents.planning.hands import CLASH, Ranges
 from war_env.engine.state import Array
 from war_env.jit import bits, lanes
 from war_env.jit.compiled import inline, kernel
 from war_env.jit.lanes import WIDTH, Lanes, fma, splat
 
-_CLASH = 1e-4  # the odds left to hands that share a card, since a sample may hold no others
 _LOWEST_EXPONENT = -30  # far below, products would be subnormal floats, which are slow
 
 
@@ -80,11 +79,11 @@ def _fill_matrix(ranges: Ranges, payoffs: Array, game: int, seat: int, matrix: A
     for number in range(count):
         total = np.float32(0)
         for other in range(listed):
-            total += weights[other] * (_CLASH if others[other] & own[number] else 1)
+            total += weights[other] * (CLASH if others[other] & own[number] else 1)
         start = number // WIDTH * held * columns * WIDTH + number % WIDTH
         for other in range(listed):
             cards = others[other]
-            weight = weights[other] * (_CLASH if cards & own[number] else 1) / total
+            weight = weights[other] * (CLASH if cards & own[number] else 1) / total
             for their_slot in range(their_held):
                 rank, cards = bits.lowest(cards) >> 2, cards & (cards - 1)
                 for slot in range(held):

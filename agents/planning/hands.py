@@ -13,6 +13,7 @@ from war_env.engine.state import PLACES, Array, Record
 from war_env.jit import bits
 from war_env.jit.compiled import inline, kernel
 
+CLASH = 1e-4  # the odds left to hands that share a card, since a sample may hold no others
 _MOST_TRIED = 512  # ways to fill a hand's places: with more, a sample stands for them
 _STRIDES = np.sqrt([2, 3, 5, 7, 11]) % 1  # a sample by these covers each place's cards evenly
 _BALANCING_ROUNDS = 4

@@ -119,7 +119,7 @@ def play_outcomes(
     world, asked, observed = work[0].world, 0, 0
     for index, row in enumerate(rows):
         table, own = games[row].table, games[row].seats[seat]
-        _update_beliefs(table, 1 - seat, probs[asked:], earlier, beliefs, row)
+        update_beliefs(table, 1 - seat, probs[asked:], earlier, beliefs, row)
         asked += beliefs.counts[row]
         count = _list_outcomes(table, seat, deals[index], beliefs, row, work[0].listed, outcomes)
         for outcome in outcomes[:count]:
@@ -146,7 +146,7 @@ def back_up(leaves: Array, values: Array, gamma: float, q_values: Array) -> None
 
 
 @inline
-def _update_beliefs(
+def update_beliefs(
     table: Record, other: int, probs: Array, earlier: Beliefs, beliefs: Beliefs, row: int
 ) -> None:
     """Bayes' rule, from last turn's hands to this turn's."""
@@ -154,7 +154,7 @@ def _update_beliefs(
     is_followed = 0 < table.turns == earlier.turns[row]
     for index in range(beliefs.counts[row]):
         hand = beliefs.hands[row, index]
-        past = _likelihood_of(hand, 1 << table.last[other], earlier, row) if is_followed else 1.0
+        past = likelihood_of(hand, 1 << table.last[other], earlier, row) if is_followed else 1.0
         highest = max(highest, past)
         for slot in range(probs.shape[1]):
             likelihoods[index, slot] = 0
@@ -171,7 +171,7 @@ def _update_beliefs(
 
 
 @inline
-def _likelihood_of(hand: int, played: int, earlier: Beliefs, row: int) -> float:
+def likelihood_of(hand: int, played: int, earlier: Beliefs, row: int) -> float:
     """The mean over last turn's hands that lead to this one, or else over all that fit the play."""
     leading = holding = leading_sum = holding_sum = 0.0
     for index in range(earlier.counts[row]):

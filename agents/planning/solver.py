@@ -34,13 +34,14 @@ WHAT_TO_TRAIN = (
 
 HANDS = 16  # the most that are listed for a seat
 
-# Given some rows with their ranges, priors and payoffs, it changes their solution in place.
+# It stands in for the equilibrium. It gets some rows with their ranges, payoffs and priors, and a
+# function that turns those priors into the equilibrium.
 Adapt = Callable[..., None] | None
 
 # In units of reward. Where wars decide, a critic's errors are larger beside what a card can gain.
 _TEMPERATURE, _TEMPERATURE_FOR_WARS = 0.001, 0.004
 _SHORT_GAME, _WARMEST = 0.3, 0.1
-_PRIOR_FLOOR = 0.01
+PRIOR_FLOOR = 0.01
 _GAMES_AT_ONCE, _GAMES_PER_THREAD = 32, 2
 _LEAVES_AT_ONCE = 512  # whose observations then stay in the cache
 
@@ -107,7 +108,7 @@ class Solver(Agent):
         return self._answer(1, games, rows, seat, carry)
 
     def adapting(self, games: Array, seat: int, carry: Any) -> tuple[Adapt, Any]:
-        """What `solve` is to do after the equilibrium in this seat, and the next turn's carry."""
+        """How `solve` is to leave the equilibrium in this seat, and the next turn's carry."""
         return None, None
 
     def probabilities(self, game: Game, seat: int = 0) -> Array:  # type: ignore[override]
@@ -155,10 +156,12 @@ class Solver(Agent):
         probs[np.arange(room) < ranges.counts[..., None]] = self._priors(games, rows, ranges)
         values = np.empty(probs.shape[:3], np.float32)
         scratch = Scratch.blank(room, method.hands, slots)
-        table, priors = self._payoffs(games, rows, ranges), probs.copy()
-        solve_turns(ranges, table, method.temperature, method.rounds, scratch, probs, values)
+        table = self._payoffs(games, rows, ranges)
+        turn = ranges, table, method.temperature, method.rounds, scratch, probs, values
         if adapt:
-            adapt(rows, ranges, priors, table, probs)
+            adapt(rows, ranges, table, probs, lambda: solve_turns(*turn))
+        else:
+            solve_turns(*turn)
         return np.take_along_axis(probs, found[..., None], 2), np.take_along_axis(values, found, 2)
 
     def _priors(self, games: Array, rows: Array, ranges: Ranges) -> Array:
@@ -166,7 +169,7 @@ class Solver(Agent):
         obs = np.empty((count, prior.observation_size), np.float32)
         masks = np.empty((count, self.rules.action_count), np.bool_)
         hands.observe_hands(games, rows, ranges, prior.kind.number, obs, masks)
-        probs = by_card(policy_of(prior, obs, masks), masks) + _PRIOR_FLOOR * masks
+        probs = by_card(policy_of(prior, obs, masks), masks) + PRIOR_FLOOR * masks
         return np.asarray(probs / probs.sum(1, keepdims=True))
 
     def _payoffs(self, games: Array, rows: Array, ranges: Ranges) -> Array:

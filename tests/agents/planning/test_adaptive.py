@@ -1,6 +1,5 @@
 """`adaptive`: what it may know, when it leaves the equilibrium, and which tools can follow it."""
 
-import copy
 import pickle
 
 import numpy as np
@@ -9,7 +8,7 @@ from playing import rearranged
 
 import war_env
 from war_env import Game, InputError, Rules, look_ahead, make_agent
-from war_env.agents.planning.adaptive import Tuning
+from war_env.agents.planning.outcomes import Beliefs
 from war_env.agents.planning.worlds import Knowledge
 from war_env.envs.vector import WarVectorEnv
 
@@ -28,34 +27,51 @@ def turns_against(opponent, turns, rules=None, games=6):
         env.step(actions)
 
 
+def as_bytes(carry):
+    states, beliefs = carry
+    return [part.tobytes() for part in (*(states[name] for name in states.dtype.names), *beliefs)]
+
+
+def priors_share(opponent, turns=80):
+    """Its mean over the second half of those turns."""
+    played = list(turns_against(opponent, turns, games=16))[turns // 2 :]
+    return np.mean([states["shares"][rows, 1].mean() for _, _, rows, (states, _) in played])
+
+
 @pytest.mark.parametrize("rules", [Rules(), Rules.three_wars()], ids=["deck", "three-wars"])
 def test_hidden_cards_change_no_probability_and_its_own_hand_no_state(rules):
     for agent, records, rows, carry in list(turns_against("saver", 40, rules))[::3]:
-        kept = None if carry is None else carry.tobytes()
+        kept = carry and as_bytes(carry)
         probs, state, _ = agent.ask(records, rows, 0, carry)
         twins = agent.ask(rearranged(rules, records, 0), rows, 0, carry)
         np.testing.assert_array_equal(twins.probs, probs)
         other_hands = agent.ask(rearranged(rules, records, 1), rows, 0, carry)
-        for field in ("gains", "weights", "by_rank"):
-            np.testing.assert_array_equal(other_hands.carry[field], state[field])
-        assert carry is None or carry.tobytes() == kept
+        assert as_bytes(other_hands.carry) == as_bytes(state)
+        assert kept == (carry and as_bytes(carry))
 
 
-def test_with_no_weight_on_the_other_candidates_it_is_the_solver():
-    *_, (agent, records, rows, _) = turns_against("saver", 30)
-    timid = copy.copy(agent)
-    timid.tuning = Tuning(first_weight=0.0)
+def test_with_no_weight_on_the_other_candidates_it_is_the_solver_but_for_its_beliefs():
+    *_, (agent, records, rows, (states, beliefs)) = turns_against("champion", 60, games=16)
+    states["weights"][:, 1:], states["suspicion"] = 0, 30
+    blank = Beliefs(*map(np.zeros_like, beliefs))
     wanted = make_agent("solver").ask(records, rows, 0).probs
-    np.testing.assert_allclose(timid.ask(records, rows, 0).probs, wanted, atol=1e-6)
-    assert np.abs(agent.ask(records, rows, 0).probs - wanted).max() > 0.02
+    np.testing.assert_allclose(
+        agent.ask(records, rows, 0, (states, blank)).probs, wanted, atol=1e-6
+    )
+    assert np.abs(agent.ask(records, rows, 0, (states, beliefs)).probs - wanted).max() > 0.02
+
+
+@pytest.mark.slow
+def test_the_prior_takes_over_against_a_habit_but_not_against_an_attack_behind_that_habit():
+    assert priors_share("saver") > 0.6
+    assert priors_share(look_ahead("adaptive", prior="saver", temperature=0.003)) < 0.4
 
 
 @pytest.mark.slow
 def test_it_learns_a_fixed_opponent_and_forgets_it_with_the_game():
     *_, (agent, records, rows, carry) = turns_against("saver", 90, games=24)
-    states = carry[records["table"]["turns"] == 89]
-    assert (states["by_slot"][:, 0].argmax(1) == 0).all()  # its lowest card, in peace
-    assert np.median(states["weights"][:, 2]) > 1.5 * agent.tuning.first_weight
+    states = carry[0][records["table"]["turns"] == 89]
+    assert (states["by_slot"][:, 0, 0].argmax(1) == 0).all()  # its lowest card, in peace
     new = np.concatenate([Game(seed=seed).records for seed in range(len(records))])
     stale, fresh = (agent.ask(new, rows, 0, each).probs for each in (carry, None))
     np.testing.assert_array_equal(stale, fresh)
@@ -66,12 +82,15 @@ def test_an_attacker_follows_its_state_and_is_told_what_it_would_play_with_each_
     for agent, records, rows, carry in turns_against("saver", 25):
         before, believed = believed, attacker.ask(records, rows, 1, believed).carry
         own = agent.ask(records, rows, 0, carry).carry
-    np.testing.assert_array_equal(believed[1]["weights"], own["weights"])
+    assert as_bytes(believed[1]) == as_bytes(own)
     worlds = Knowledge(Rules(), records, rows, 1, 1).sample(5)._games
     asked = np.zeros((len(rows), 2, 5), np.int64)
     asked[:, 0] = worlds["seats"]["hand"][:, 0].reshape(len(rows), -1)
     told = agent.solve(1, records, rows, asked, agent.adapting(records, 0, before[1])[0])[0][:, 0]
-    played = agent.ask(worlds, np.arange(len(worlds)), 0, carry[rows].repeat(5)).probs
+    games = rows.repeat(5)
+    seats = (2 * games[:, None] + [0, 1]).ravel()
+    repeated = carry[0][games], Beliefs(*(part[seats] for part in carry[1]))
+    played = agent.ask(worlds, np.arange(len(worlds)), 0, repeated).probs
     np.testing.assert_array_equal(told.reshape(-1, 3), played)
 
 
