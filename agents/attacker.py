@@ -83,13 +83,10 @@ class _Arguments(Blueprint):
         if isinstance(prior, Solver):
             raise InputError(f"agent {prior.name!r} is too slow to be the prior: give a network")
         critic = self._critic(name, rules, allow_other_rules)
-        meaning = critic.require_critic()
+        critic.require_critic()
         if not callable(self.critic):
             prior = prior or critic
-        search = self.deals, self.temperature
-        agent = LookAhead(
-            name, Method(target, critic, meaning.reward, meaning.gamma, prior, *search)
-        )
+        agent = LookAhead(name, Method(target, critic, prior, self.deals, self.temperature))
         met = (*critic.facts.trained_against, *(prior.facts.trained_against if prior else ()))
         agent.facts = Facts(own and rules, trained_against=tuple(dict.fromkeys(met)))
         return agent

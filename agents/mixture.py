@@ -16,7 +16,7 @@ from war_env.engine.chance import fraction, mix
 from war_env.engine.layout import as_observations, view_of
 from war_env.engine.rules import Rules, RulesLike
 from war_env.engine.state import Array
-from war_env.errors import InputError, items_of, real_number
+from war_env.errors import InputError, weights_of
 from war_env.jit.compiled import kernel
 
 
@@ -32,12 +32,7 @@ def mixture(
     `weights` are in proportion to the members' probabilities, which are equal by default.
     """
     members = find_agents(agents)
-    given = [1] * len(members) if weights is None else items_of(weights)
-    shares = np.array([real_number("a mixture's weight", weight, 0) for weight in given])
-    if len(shares) != len(members) or not 0 < shares.sum() < np.inf:
-        raise InputError(
-            f"a mixture of {len(members)} needs as many weights, and not all 0: {weights!r:.80}"
-        )
+    shares = np.array(weights_of(weights, len(members)))
     return make_agent(_Members(members, shares / shares.sum()), rules, name=name)
 
 

@@ -6,7 +6,6 @@ import contextlib
 import json
 import os
 import zipfile
-from collections.abc import Iterator
 from os.path import exists, expanduser, isdir, isfile, realpath
 from pathlib import Path
 
@@ -17,7 +16,7 @@ from war_env.agents.network import Network
 from war_env.agents.network.from_sb3 import network_from_zip
 from war_env.agents.table import HistoryTable
 from war_env.engine.rules import Rules
-from war_env.errors import InputError
+from war_env.errors import InputError, refused_as
 from war_env.files import PathLike
 from war_env.formats import (
     AGENT,
@@ -74,7 +73,7 @@ def _with_facts(file: Path) -> tuple[Saved, Facts]:
         saved.facts = saved.stated
     facts = saved.facts
     if FACTS_IN_A_ZIP in members:
-        with _blaming(file, "saved agent"):
+        with refused_as(f"{file} is not a whole saved agent"):
             facts = Facts.from_data(json.loads(_member(file, FACTS_IN_A_ZIP))) | facts
     elif is_of_run and not getattr(saved, "trained_against", facts.trained_against):
         run = _facts_of_run(file.parent, set())  # earlier releases recorded them only there
@@ -88,7 +87,7 @@ def _facts_of_run(folder: Path, seen: set[str]) -> Facts:
     record = folder / "run.json"
     if not isfile(record) or realpath(record) in seen:
         return Facts()
-    with _blaming(record, "record of a run, so its agent's opponents are unknown"):
+    with refused_as(f"{record} is not a whole record of a run, so its opponents are unknown"):
         run = json.loads(record.read_bytes())
         RUN.check(run["format"])
         rules = Rules().changed(run["settings"]["rules"])
@@ -109,7 +108,7 @@ def _read(file: Path) -> Saved:
     if kind == ONNX_AGENT.name or (file.suffix == ".onnx" and not members):
         return OnnxPolicy.load(file)
     if ONNX_IN_A_ZIP in members:
-        with _blaming(file, "saved agent"):
+        with refused_as(f"{file} is not a whole saved agent"):
             content = _member(file, ONNX_IN_A_ZIP)
         return OnnxPolicy(content, file)
     is_sb3 = kind in (SB3_ZIP, CHECKPOINT) or (file.suffix == ".zip" and "about.npy" not in members)
@@ -120,14 +119,6 @@ def _member(file: Path, name: str) -> bytes:
     check_archive(file)
     with zipfile.ZipFile(file) as archive:
         return read_member(archive, name)
-
-
-@contextlib.contextmanager
-def _blaming(file: Path, kind: str) -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:  # a damaged file can raise nearly anything
-        raise InputError(f"{file} is not a whole {kind}: {error}") from error
 
 
 def _require_agent(path: Path) -> str | None:

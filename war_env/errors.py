@@ -4,12 +4,13 @@ A value is taken if it means exactly one thing, whatever type carries it: `1e3`,
 1000 are all 1000, while 1.5 and True are not whole numbers. Use what a reader returns.
 """
 
+import contextlib
 import functools
 import importlib.util
 import math
 import numbers
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from decimal import Decimal
 from typing import Any
 
@@ -38,6 +39,15 @@ class MissingExtraError(ImportError):
     """An optional dependency is not installed."""
 
 
+@contextlib.contextmanager
+def refused_as(words: str, kind: type[Exception] = Exception) -> Iterator[None]:
+    """Put `words` before an error's own. A damaged file can raise nearly any kind, the default."""
+    try:
+        yield
+    except kind as error:
+        raise InputError(f"{words}: {error}") from error
+
+
 def require_extra(extra: str, *modules: str) -> None:
     """Say in one line what to install if one of `modules` is absent."""
     for module in modules:
@@ -51,7 +61,7 @@ def require_extra(extra: str, *modules: str) -> None:
 
 def whole_number(name: str, value: object, low: int, high: int | None = None) -> int:
     """Return `value` as an int from `low` to `high`, or refuse it."""
-    number = _exact(_plain(value))
+    number = _exact(as_python(value))
     if number is not None:
         if not -_TOO_LONG < number < _TOO_LONG:
             raise InputError(f"{name} has too many digits")
@@ -70,7 +80,7 @@ def count_of(name: str, value: object, low: int = 1, high: int | None = None) ->
 
 def real_number(name: str, value: object, low: float, high: float | None = None) -> float:
     """Return `value` as a finite float from `low` to `high`, or refuse it."""
-    plain = _plain(value)
+    plain = as_python(value)
     number: float = math.nan if isinstance(plain, bool) else _read(float, plain, math.nan)
     if math.isfinite(number) and low <= number and (high is None or number <= high):
         return number
@@ -79,7 +89,7 @@ def real_number(name: str, value: object, low: float, high: float | None = None)
 
 def true_or_false(name: str, value: object) -> bool:
     """Also takes 1 and 0, and words such as "false", "yes" and "off"."""
-    truth: bool | None = value if isinstance(value, bool) else _read(bool, _plain(value))
+    truth: bool | None = value if isinstance(value, bool) else _read(bool, as_python(value))
     if truth is None:
         raise InputError(f"{name} must be true or false, not {value!r}")
     return truth
@@ -91,13 +101,22 @@ def is_none(value: object) -> bool:
 
 def items_of(value: object) -> Sequence[Any]:
     """The items of a sequence, an array, or text like `64,64` or `[64, 64]`; or a lone value."""
-    value = _plain(value)
+    value = as_python(value)
     if not isinstance(value, str):
         return value if isinstance(value, Sequence) and not isinstance(value, bytes) else [value]
     if bracketed := _BRACKETED.fullmatch(value):
         inside = (bracketed[1] or bracketed[2] or "").strip().removesuffix(",")
         return [word.strip().strip("'\"") for word in inside.split(",") if inside]
     return [word.strip() for word in value.split(",")]
+
+
+def weights_of(weights: object, count: int) -> list[float]:
+    """This many numbers to draw in proportion to. None makes them equal."""
+    given = [1] * count if weights is None else items_of(weights)
+    found = [real_number("each of the weights", weight, 0) for weight in given]
+    if len(found) != count or not 0 < sum(found) < math.inf:
+        raise InputError(f"weights must be {count} numbers of 0 or more, not all 0; got {weights}")
+    return found
 
 
 def one_of(name: str, value: object, choices: Collection[str]) -> str:
@@ -107,7 +126,7 @@ def one_of(name: str, value: object, choices: Collection[str]) -> str:
     raise InputError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
 
 
-def _plain(value: object) -> object:
+def as_python(value: object) -> object:
     """An array, a tensor or one of their items as Python's own lists and numbers."""
     return value.tolist() if hasattr(value, "tolist") and not isinstance(value, type) else value
 

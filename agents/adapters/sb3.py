@@ -18,7 +18,7 @@ from war_env.agents.inputs import OBSERVATION, ModelAgent, Normalizer, Transform
 from war_env.engine.game import Game
 from war_env.engine.rules import Rules
 from war_env.engine.state import Array
-from war_env.errors import InputError, require_extra
+from war_env.errors import InputError, refused_as, require_extra
 from war_env.formats import STATISTICS, refuse_other_kinds
 
 _SAMPLING = "get_actions", "sample", "mode"
@@ -204,10 +204,8 @@ def _vec_normalize(source: Any) -> Any:
             )
         refuse_other_kinds(os.path.expanduser(source), STATISTICS)  # noqa: PTH111
         require_extra("train", "stable_baselines3")
-        try:
+        with refused_as(f"cannot read the VecNormalize file {source}"):
             wrapper = pickle.loads(Path(source).expanduser().read_bytes())
-        except Exception as error:  # unpickling can raise anything
-            raise InputError(f"cannot read the VecNormalize file {source}: {error}") from error
     if not hasattr(wrapper, "norm_obs"):
         raise InputError(f"{source} is not a VecNormalize file")
     # It may lie under other wrappers, which pass its names on.

@@ -9,7 +9,8 @@ import numpy as np
 from war_env.agents.base import ActorCriticAgent, PolicyInput
 from war_env.agents.inputs import OBSERVATION, Inputs, ModelAgent, Normalizer, space_mismatch
 from war_env.agents.network.forward import CompiledMLP
-from war_env.agents.network.saved import Network, fitting_observation
+from war_env.agents.network.saved import Network
+from war_env.engine.layout import observation_kind
 from war_env.engine.rules import Rules
 from war_env.engine.state import Array
 from war_env.errors import InputError, require_extra
@@ -22,9 +23,9 @@ if TYPE_CHECKING:
 class NetworkAgent(ActorCriticAgent, ModelAgent):
     def __init__(self, name: str, rules: Rules, network: Network) -> None:
         size, count = network.input_size, network.action_count
-        inputs = network.inputs or Inputs(fitting_observation(name, size, count, rules))
+        inputs = network.inputs or Inputs(observation_kind(size, rules) or "memory")
         if (size, count) != (inputs.size(rules), rules.action_count):
-            takes = f"{size} values of {inputs.observation!r}"
+            takes = f"{size} values" + (f" of {inputs.observation!r}" if network.inputs else "")
             raise space_mismatch(name, rules, f"it takes {takes} and has {count} actions")
         super().__init__(name, rules, inputs.observation)
         self.network = network

@@ -18,7 +18,7 @@ from war_env.agents.inputs import SPACE_KIND, Inputs, describe_space, inputs_of
 from war_env.agents.network.forward import ACTIVATIONS, Layer
 from war_env.agents.network.saved import Network, hands_for
 from war_env.engine.rules import Rules
-from war_env.errors import InputError, require_extra
+from war_env.errors import InputError, refused_as, require_extra
 
 _LOAD_IT_YOURSELF = "load it with its algorithm's load(), and pass the model or module:attribute"
 _PLAIN_EXTRACTORS = [
@@ -41,7 +41,7 @@ _PLAIN_WEIGHTS = re.compile(
 def network_from_zip(path: Path) -> Network:
     """Read the policy's weights alone: SB3's own `load` unpickles, which can run code."""
     check_archive(path)
-    try:
+    with refused_as(f"{path} is not a whole Stable-Baselines3 zip"):
         with zipfile.ZipFile(path) as archive:
             data = json.loads(read_member(archive, "data"))
             module, options = data["policy_class"]["__module__"], data["policy_kwargs"]
@@ -54,8 +54,6 @@ def network_from_zip(path: Path) -> Network:
         plain_lstm = set(options.get("lstm_kwargs") or ()) <= {"dropout"}
         discrete = data["action_space"][":type:"].endswith(".Discrete'>")
         action_count = int(data["action_space"]["n"]) if discrete else 0
-    except Exception as error:  # a damaged archive can raise nearly anything
-        raise InputError(f"{path} is not a whole Stable-Baselines3 zip: {error}") from error
     known = activation in ACTIVATIONS and extractor in _PLAIN_EXTRACTORS and plain_lstm
     if not (head and activation and known):
         raise InputError(f"{path} has a custom policy, from {module}: {_LOAD_IT_YOURSELF}")

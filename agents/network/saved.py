@@ -8,7 +8,7 @@ import numpy as np
 
 from war_env.agents.archives import opened_agent, write_agent
 from war_env.agents.base import Facts, ValueMeaning
-from war_env.agents.inputs import Inputs, space_mismatch
+from war_env.agents.inputs import Inputs
 from war_env.agents.network.forward import ACTIVATIONS, HEADS, Layer
 from war_env.engine.layout import observation_kind
 from war_env.engine.rules import MAX_HAND, Rules
@@ -126,6 +126,11 @@ class Network:
         return next(filter(None, kinds), None)
 
     @property
+    def content(self) -> bytes:
+        """The policy's weights, by which two networks are told apart."""
+        return b"".join(part.tobytes() for layer in (*self.lstm, *self.dense) for part in layer)
+
+    @property
     def facts(self) -> Facts:
         critic = self.critic
         return Facts(
@@ -204,11 +209,3 @@ def hands_for(action_count: int) -> list[Rules]:
     """Rules for each hand size that has this many actions."""
     hands = (Rules(hand_size=size) for size in range(MAX_HAND + 1))
     return [rules for rules in hands if rules.action_count == action_count]
-
-
-def fitting_observation(name: str, size: int, action_count: int, rules: Rules) -> str:
-    """The kind of observation for a network that does not record one, if it fits the rules."""
-    kind = observation_kind(size, rules)
-    if kind is None or action_count != rules.action_count:
-        raise space_mismatch(name, rules, f"it takes {size} values and has {action_count} actions")
-    return kind

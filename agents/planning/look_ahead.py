@@ -29,12 +29,10 @@ _DEALS_PER_THREAD = 512  # with fewer, starting a thread costs more than it save
 
 
 class Method(NamedTuple):
-    """All that decides a look-ahead's play. `reward` and `gamma` are its critic's."""
+    """All that decides a look-ahead's play."""
 
     target: ObservingAgent | Solver
     critic: ActorCriticAgent
-    reward: str
-    gamma: float
     prior: ObservingAgent | None
     deals: int
     temperature: float
@@ -104,7 +102,7 @@ class LookAhead(Agent):
         """Each slot's reward and discounted value, as a mean over the deals and the replies."""
         method, rules = self.method, self.rules
         target, critic, slots = method.target, method.critic, rules.action_count
-        work = np.zeros(1, outcomes.WORKSPACE)
+        meaning, work = critic.require_critic(), np.zeros(1, outcomes.WORKSPACE)
         deals = np.empty((len(rows), method.deals), outcomes.DEAL)
         shared = games, rows, seat, work, deals, beliefs
 
@@ -124,11 +122,11 @@ class LookAhead(Agent):
         q_values = np.zeros((len(rows), slots))
         found = np.empty(method.deals * slots, outcomes.OUTCOME), q_values, leaves, obs
         count = outcomes.play_outcomes(
-            *shared, earlier, probs, critic.kind.number, method.reward == "lead", *found
+            *shared, earlier, probs, critic.kind.number, meaning.reward == "lead", *found
         )
         if count:
             values = values_of(critic, obs[:count], slots)
-            outcomes.back_up(leaves, values, method.gamma, q_values.ravel())
+            outcomes.back_up(leaves, values, meaning.gamma, q_values.ravel())
         return q_values
 
 

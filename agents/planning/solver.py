@@ -47,11 +47,9 @@ _LEAVES_AT_ONCE = 512  # whose observations then stay in the cache
 
 
 class Method(NamedTuple):
-    """All that decides a solver's play. `reward` and `gamma` are its critic's."""
+    """All that decides a solver's play."""
 
     critic: ActorCriticAgent  # whose policy is the prior
-    reward: str
-    gamma: float
     temperature: float
     hands: int = HANDS
     rounds: int = 200
@@ -61,7 +59,7 @@ def solver_on(agent: Agent, name: str = "solver", kind: "type[Solver] | None" = 
     """The agent's policy is the prior, and its critic gives the payoffs."""
     if not (isinstance(agent, ActorCriticAgent) and agent.gives_value):
         raise InputError(f"agent {agent.name!r} has no critic to solve turns by: {WHAT_TO_TRAIN}")
-    meaning = agent.require_critic()
+    agent.require_critic()
     if agent.carries_state:
         raise InputError(
             f"agent {agent.name!r} carries a state, so it cannot be asked about hands that it "
@@ -69,8 +67,7 @@ def solver_on(agent: Agent, name: str = "solver", kind: "type[Solver] | None" = 
         )
     if agent.rules.hand_size == 0:
         raise InputError("the solver needs a game with a hand to choose from")
-    temperature = _temperature(agent.rules)
-    return (kind or Solver)(name, Method(agent, meaning.reward, meaning.gamma, temperature))
+    return (kind or Solver)(name, Method(agent, _temperature(agent.rules)))
 
 
 def _temperature(rules: Rules) -> float:
@@ -173,8 +170,8 @@ class Solver(Agent):
         return np.asarray(probs / probs.sum(1, keepdims=True))
 
     def _payoffs(self, games: Array, rows: Array, ranges: Ranges) -> Array:
-        method, slots = self.method, self.rules.action_count
-        entries = ranges.counts.sum() * slots * RANK_COUNT
+        critic, slots = self.method.critic, self.rules.action_count
+        meaning, entries = critic.require_critic(), ranges.counts.sum() * slots * RANK_COUNT
         leaves = np.empty(entries * payoffs.MOST_DRAWS, payoffs.LEAF)
         loans, lenders = np.empty(entries, payoffs.LOAN), np.empty((RANK_COUNT,) * 2, np.int64)
         leaf_count, loan_count = payoffs.list_leaves(
@@ -183,13 +180,13 @@ class Solver(Agent):
         leaves, loans = leaves[:leaf_count], loans[:loan_count]
 
         returns, goes_on = np.empty(leaf_count), np.empty(leaf_count, np.bool_)
-        obs = np.empty((_LEAVES_AT_ONCE, method.critic.kind.size(self.rules)), np.float32)
-        how = method.critic.kind.number, method.reward == "lead", np.zeros(1, GAME), obs
+        obs = np.empty((_LEAVES_AT_ONCE, critic.kind.size(self.rules)), np.float32)
+        how = critic.kind.number, meaning.reward == "lead", np.zeros(1, GAME), obs
         for start in range(0, leaf_count, _LEAVES_AT_ONCE):
             part = slice(start, start + _LEAVES_AT_ONCE)
             payoffs.play_leaves(games, leaves[part], *how, returns[part], goes_on[part])
-            values = values_of(method.critic, obs[: len(returns[part])], slots)
-            returns[part] += method.gamma * values * goes_on[part]
+            values = values_of(critic, obs[: len(returns[part])], slots)
+            returns[part] += meaning.gamma * values * goes_on[part]
 
         shape = *ranges.hands.shape, slots, RANK_COUNT
         table = np.bincount(leaves["entry"], returns / leaves["draws"], np.prod(shape))

@@ -84,10 +84,10 @@ def test_its_exact_score_is_its_members_mean_and_its_best_response_cannot_see_th
     ("agents", "weights", "cause"),
     [
         ([], None, "empty"),
-        (["saver", "random"], [1], "needs as many weights"),
+        (["saver", "random"], [1], "weights must be 2 numbers"),
         (["saver", "random"], [0, 0], "not all 0"),
-        (["saver", "random"], [1, -1], "weight must be a number of 0 or more"),
-        (["saver", "random"], [1, np.nan], "weight must be a number"),
+        (["saver", "random"], [1, -1], "weights must be a number of 0 or more"),
+        (["saver", "random"], [1, np.nan], "weights must be a number"),
         ([new_network(SHORT), new_network(Rules())], None, "made for other rules"),
     ],
 )

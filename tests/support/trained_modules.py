@@ -173,6 +173,7 @@ def ending_in(last):
 
 Softmax = ending_in(lambda _, logits: logits.softmax(1))
 SoftmaxByHand = ending_in(lambda _, logits: logits.exp() / logits.exp().sum(1, keepdim=True))
+SoftmaxSmoothed = ending_in(lambda _, logits: logits.softmax(1) * 0.9 + 0.01)
 SoftmaxInPlay = ending_in(lambda net, logits: logits if net.training else logits.softmax(1))
 SoftmaxTwice = ending_in(lambda _, logits: Categorical(logits=logits.softmax(1)))
 SoftmaxMasked = ending_in(lambda _, x: x.softmax(1).masked_fill(torch.arange(3) == 2, -1e8))

@@ -36,10 +36,3 @@ def borrowed_generators() -> Iterator[Outside]:
     with contextlib.ExitStack() as borrowed:
         borrowed.enter_context(kept_generators())
         yield outside
-
-
-@contextlib.contextmanager
-def own_generators(progress: Progress | None) -> Iterator[Progress]:
-    """The same, where `progress` is the user's only function."""
-    with borrowed_generators() as outside:
-        yield outside(progress)

@@ -15,7 +15,7 @@ from war_env.agents.inputs import Inputs
 from war_env.agents.loading import NEWEST_CHAMPION, make_agent
 from war_env.agents.network import Critic, Layer, Network, NetworkAgent
 from war_env.engine.layout import kind_named, observation_size
-from war_env.errors import InputError
+from war_env.errors import InputError, refused_as
 from war_env.train.learners.base import UnfitStartError as UnfitStartError
 from war_env.train.muon.module.saved import ModuleWeights
 from war_env.train.muon.state import read_states, unflattened
@@ -138,11 +138,9 @@ def _critic_in_zip(folder: str) -> Critic:
         raise InputError(f"keep_critic needs a muon-ppo run, and {run.folder} is {theirs.algo}")
     check_archive(run.model)
     sizes = observation_size(theirs.rules, theirs.observation), *vars(theirs)["critic_layers"], 1
-    try:
+    with refused_as(f"{run.model} is damaged, so its critic cannot be kept"):
         layers = unflattened(read_states(run.model)[1].average, sizes)
         return Critic(layers, theirs.reward, theirs.gamma, theirs.opponents)
-    except Exception as error:  # a damaged archive can raise nearly anything
-        raise InputError(f"{run.model} is damaged, so its critic cannot be kept") from error
 
 
 def _widened(network: Network, settings: Settings) -> Network:

@@ -6,7 +6,7 @@ from collections.abc import Generator, Sequence
 from concurrent.futures import CancelledError
 from pathlib import Path
 
-from war_env.errors import InputError, require_extra
+from war_env.errors import refused_as, require_extra
 from war_env.train.sweep.job import Job, Outcome
 from war_env.train.sweep.worker import Worker
 
@@ -18,10 +18,8 @@ _THREADS: dict[int, int] = {}  # a number for each of a Dask worker's threads
 
 
 def connect(address: str) -> Client:
-    try:
+    with refused_as(f"cannot reach a Dask scheduler at {address}"):
         return Client(address, set_as_default=False)
-    except (OSError, RuntimeError, TypeError, ValueError) as error:
-        raise InputError(f"cannot reach a Dask scheduler at {address}: {error}") from error
 
 
 def run_on_cluster(

@@ -70,10 +70,7 @@ class Packed:
         return f"{copy}:{attribute}"
 
     def contents(self) -> bytes:
-        if isinstance(self.network, OnnxPolicy):
-            return self.network.content
-        layers = (*self.network.lstm, *self.network.dense) if self.network else ()
-        return self.source or b"".join(part.tobytes() for layer in layers for part in layer)
+        return self.network.content if self.network else self.source or b""
 
 
 @dataclass(frozen=True)

@@ -292,8 +292,7 @@ def _is_copy(run: _Run, other: _Run, play_more: Callable[[Agent], Matches]) -> b
 
 def _weights(agent: Agent) -> bytes | None:
     if isinstance(agent, NetworkAgent):
-        layers = *agent.network.lstm, *agent.network.dense
-        return b"".join(part.tobytes() for layer in layers for part in layer)
+        return agent.network.content
     return agent.model.content if isinstance(agent, OnnxAgent) else None
 
 

@@ -10,7 +10,7 @@ from war_env.arena.simulation.deal_labels import without_labels
 from war_env.arena.simulation.deal_lines import Line, card_lines
 from war_env.engine.cards import NAMES, deck, is_card, suits_first, take_card
 from war_env.engine.rules import Rules, RulesLike, resolve_rules
-from war_env.errors import InputError
+from war_env.errors import InputError, refused_as
 from war_env.files import PathLike
 from war_env.formats import refuse_other_kinds
 
@@ -55,10 +55,8 @@ def _piles(lines: list[Line], rules: Rules) -> list[list[str]]:
     undealt, names = set(deck(rules)), {}
     # Cards before the layout, so that a slip is what the message names.
     for index in suits_first([word.text for word in words]):
-        try:
+        with refused_as(f"line {words[index].line}", InputError):
             names[index] = NAMES[take_card(words[index].text, undealt, rules)]
-        except InputError as error:
-            raise InputError(f"line {words[index].line}: {error}") from None
     if len(written) not in (0, 2):
         hint = f"Line {lines[0][0].line} could be either cards or a remark: put # before a remark."
         which = "the only pile." if len(written) == 1 else "a third pile."

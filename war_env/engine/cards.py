@@ -7,7 +7,7 @@ import numbers
 from collections.abc import Iterable, Mapping, Sequence, Set
 
 from war_env.engine.rules import Rules
-from war_env.errors import InputError
+from war_env.errors import InputError, as_python
 
 RANKS = ("2", "3", "4", "5", "6", "7", "8", "9", "10", "J", "Q", "K", "A")
 SUITS = "CDHS"
@@ -49,7 +49,7 @@ def parse_deal(deal: Deal, rules: Rules) -> Piles:
     for seat, pile in enumerate(piles):
         if not pile:
             raise InputError(f"the pile of seat {seat} is empty")
-    names = [_plain(name) for name in piles[0] + piles[1]]
+    names = [as_python(name) for name in piles[0] + piles[1]]
     undealt = set(deck(rules))
     taken = {index: take_card(names[index], undealt, rules) for index in suits_first(names)}
     cards = [taken[index] for index in range(len(names))]
@@ -89,13 +89,8 @@ def _meaning(name: object) -> set[int]:
     return _MEANINGS.get(spelling, set())
 
 
-def _plain(value: object) -> object:
-    """An array, a tensor or one of their items as Python's own lists and numbers."""
-    return value.tolist() if hasattr(value, "tolist") else value
-
-
 def _listed(items: object) -> list[object]:
-    items = _plain(items)
+    items = as_python(items)
     if isinstance(items, str | bytes | Set | Mapping) or not isinstance(items, Iterable):
         raise InputError(f'a deal is two lists of cards, like (["AS"], ["2C"]); found {items!r}')
     return list(items)

@@ -27,7 +27,7 @@ from war_env.engine.state import GAME, NO_LIMIT, PLACES, Array, new_games
 from war_env.envs import episodes
 from war_env.envs.buffers import Buffers
 from war_env.envs.episodes import OPPONENT_ACTION, OPPONENT_INDEX, RESULT
-from war_env.errors import InputError, items_of, one_of, real_number, whole_number
+from war_env.errors import InputError, one_of, weights_of, whole_number
 from war_env.jit.threads import share_rows, thread_count
 
 SELF = "self"  # the opponent that gives the caller both seats
@@ -167,7 +167,8 @@ class Core:
         self._require_room(agents)
         driver = Driver(agents, 1, self._driver.threads)
         pool = np.zeros(len(agents), episodes.POOL)
-        pool["style"], pool["up_to"] = driver.styles, _running_shares(weights, len(agents))
+        running = np.cumsum(weights_of(weights, len(agents)))
+        pool["style"], pool["up_to"] = driver.styles, running / running[-1]
         with self.lock:
             if self.started:
                 staying = np.flatnonzero(list(map(operator.is_, self.opponents, agents)))
@@ -355,11 +356,3 @@ def _info(mask: Any, index: Any, action: Any, result: Any, at_limit: Any) -> dic
         "result": result,
         "at_limit": at_limit,
     }
-
-
-def _running_shares(weights: Sequence[float] | None, count: int) -> Array:
-    given = [1] * count if weights is None else items_of(weights)
-    running = np.cumsum([real_number("each of the weights", weight, 0) for weight in given])
-    if len(running) != count or not 0 < running[-1] < np.inf:
-        raise InputError(f"weights must be {count} numbers of 0 or more, not all 0; got {weights}")
-    return np.asarray(running / running[-1])

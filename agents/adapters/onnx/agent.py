@@ -20,7 +20,7 @@ from war_env.engine.game import Game
 from war_env.engine.layout import KINDS, observation_kind
 from war_env.engine.rules import Rules
 from war_env.engine.state import Array
-from war_env.errors import InputError
+from war_env.errors import InputError, refused_as
 from war_env.files import PathLike
 
 EMPTY_SLOT = -1e8  # the logit that a masked export gives it
@@ -47,10 +47,8 @@ class OnnxAgent(ForwardPassAgent):
         super().__init__(name, rules, kind)
         self.model, self.deterministic = model, model.deterministic
         self.carry_state(model.graph.zero_state())
-        try:
+        with refused_as(f"cannot play {name}"):
             self._heads, output = self._settled(facts)
-        except Exception as error:  # onnxruntime's have no common class
-            raise InputError(f"cannot play {name}: {error}") from error
         self.facts = replace(facts, observation=kind, output=output)
         self.gives_value = len(self._heads) > 1
         self.ask(Game(rules, 0).records.repeat(2), np.arange(2), 0)  # to refuse it before any game

@@ -191,7 +191,9 @@ def _check_outputs(learner: ModuleLearner, fresh: nn.Module) -> None:
 
 def _squashing(logits: Tensor) -> str | None:
     """The function that confines these logits to a narrow range, if one does."""
-    if ((logits >= 0).all(2) & ((logits.sum(2) - 1).abs() < 1e-4)).float().mean() > 0.5:
+    sums = logits.sum(2)  # which a smoothed or scaled softmax keeps constant too
+    is_fixed = (sums - sums.median()).abs() < 0.01 * (logits - logits[0, 0]).abs().median()
+    if ((logits >= 0).all(2) & (is_fixed | ((sums - 1).abs() < 1e-4))).float().mean() > 0.5:
         return "softmax"
     step = logits.grad_fn
     while step and _RESHAPING.match(step.name()):

@@ -15,7 +15,7 @@ from war_env.agents.loading import make_agent
 from war_env.agents.saved_files import ONNX_IN_A_ZIP
 from war_env.engine.state import Array
 from war_env.envs.core import Core
-from war_env.errors import InputError
+from war_env.errors import refused_as
 from war_env.formats import MODULE_WEIGHTS, members_of
 
 if TYPE_CHECKING:
@@ -68,7 +68,7 @@ class ModuleWeights:
     @classmethod
     def load(cls, path: Path) -> "ModuleWeights":
         check_archive(path)
-        try:
+        with refused_as(f"cannot read a module's weights from {path}"):
             with zipfile.ZipFile(path) as archive:
                 agent, weights = (read_member(archive, name) for name in (ONNX_IN_A_ZIP, _WEIGHTS))
             check_archive(io.BytesIO(weights), _WEIGHTS)
@@ -76,8 +76,6 @@ class ModuleWeights:
                 MODULE_WEIGHTS.check(json.loads(str(arrays["about"]))["format"])
                 names = (name for name in arrays if name.startswith(_PREFIX))
                 tensors = {name.removeprefix(_PREFIX): arrays[name] for name in names}
-        except Exception as error:  # a damaged archive can raise nearly anything
-            raise InputError(f"cannot read a module's weights from {path}: {error}") from error
         return cls(OnnxPolicy(agent, path), tensors)
 
     @staticmethod

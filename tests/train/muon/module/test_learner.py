@@ -242,6 +242,7 @@ def test_damaged_weights_are_refused(tmp_path):
         ("Noisy", "cannot be exported"),
         ("Softmax", "ends in a softmax.*leave out the softmax"),
         ("SoftmaxByHand", "ends in a softmax"),
+        ("SoftmaxSmoothed", "ends in a softmax"),
         ("SoftmaxInPlay", "ends in a softmax"),
         ("SoftmaxTwice", "ends in a softmax"),
         ("SoftmaxMasked", "ends in a softmax"),
