@@ -1,5 +1,6 @@
 import copy
 import pickle
+import subprocess
 import sys
 
 import gymnasium as gym
@@ -125,7 +126,7 @@ def test_the_aec_frame_does_not_show_the_first_movers_card(mode):
 @pytest.mark.slow
 @pytest.mark.filterwarnings("default")
 def test_record_video_writes_the_game(tmp_path):
-    import moviepy
+    from moviepy.config import FFMPEG_BINARY
 
     env = gym.make(IDS[0], render_mode="rgb_array", rules={"max_turns": 3})
     env = gym.wrappers.RecordVideo(env, str(tmp_path / "videos"))
@@ -135,7 +136,9 @@ def test_record_video_writes_the_game(tmp_path):
     turns, last = env.unwrapped.game.turns, env.unwrapped.render()
     env.close()
     (video,) = (tmp_path / "videos").glob("*.mp4")
-    with moviepy.VideoFileClip(video) as clip:
-        frames = list(clip.iter_frames())
+    # Not moviepy's reader, which leaves its pipes open if ffmpeg ends first.
+    command = [FFMPEG_BINARY, "-i", video, "-f", "rawvideo", "-pix_fmt", "rgb24", "-"]
+    pixels = subprocess.run(command, capture_output=True, check=True).stdout
+    frames = np.frombuffer(pixels, np.uint8).reshape(-1, *last.shape)
     assert len(frames) == turns + 1
     assert np.abs(frames[-1].astype(int) - last).mean() < 4
