@@ -4,7 +4,7 @@ grade    its points, and the matchups that have targets
 built-in the strongest built-in agent
 own      the look-ahead, which is told what it would play, with its own critic fitted anew
 learnt   a learnt response, and then the look-ahead from that response's critic
-disguise the look-ahead of `own`, hidden behind `saver`, in a quarter of the games
+disguise the look-ahead of `learnt`, hidden behind `saver`, in a quarter of the games
 speed    the time of adaptive's move over the solver's
 
 All parts take about four hours of one core. It exits with 1 if a target is missed.
@@ -139,7 +139,7 @@ def main() -> None:
         "built-in": built_in_rows(target, games),
         "own": look_ahead_rows(target, games, target.method.critic, out / "own.npz"),
         "learnt": learnt_rows(target, games, LEARNT_STEPS[args.game], out),
-        "disguise": disguise_rows(target, games // 4, out / "own.npz"),
+        "disguise": disguise_rows(target, games // 4, out / "learnt.npz"),
         "speed": speed_rows(),
     }
     if set(args.parts) - set(parts):
