@@ -4,7 +4,7 @@ grade    its points, and the matchups that have targets
 built-in the strongest built-in agent
 own      the look-ahead, which is told what it would play, with its own critic fitted anew
 learnt   a learnt response, and then the look-ahead from that response's critic
-disguise the look-ahead of `learnt`, hidden behind `saver`, in a quarter of the games
+disguise the look-ahead of `learnt`, hidden behind `saver`
 speed    the time of adaptive's move over the solver's
 
 All parts take about four hours of one core. It exits with 1 if a target is missed.
@@ -93,15 +93,18 @@ def learnt_rows(target: Any, games: int, steps: int, out: Path) -> Iterator[Row]
 
 
 def disguise_rows(target: Any, games: int, fitted: Path) -> Iterator[Row]:
+    """The first disguise does best. The others get a quarter of the games."""
+
     def attacker(**options: Any) -> war_env.Agent:
         return war_env.look_ahead(target, critic=fitted, deals=DEALS, **options)
 
     for temperature in TEMPERATURES:
         striker = attacker(prior="saver", temperature=temperature)
-        match = war_env.evaluate(striker, target, games, SEED)
+        count = games if temperature == TEMPERATURES[0] else games // 4
+        match = war_env.evaluate(striker, target, count, SEED)
         yield attack_row(f"Near saver, at a temperature of {temperature}", match)
     for turns in RHYTHMS:
-        match = war_env.evaluate(Baiter(attacker(), turns), target, games, SEED)
+        match = war_env.evaluate(Baiter(attacker(), turns), target, games // 4, SEED)
         yield attack_row(f"As saver and as the look-ahead, for {turns} turns each", match)
 
 
@@ -139,7 +142,7 @@ def main() -> None:
         "built-in": built_in_rows(target, games),
         "own": look_ahead_rows(target, games, target.method.critic, out / "own.npz"),
         "learnt": learnt_rows(target, games, LEARNT_STEPS[args.game], out),
-        "disguise": disguise_rows(target, games // 4, out / "learnt.npz"),
+        "disguise": disguise_rows(target, games, out / "learnt.npz"),
         "speed": speed_rows(),
     }
     if set(args.parts) - set(parts):
