@@ -79,9 +79,9 @@ def seconds_of(folder: Path, *words: object) -> float:
     return time.perf_counter() - start
 
 
-def attacked(folder: Path, name: object, *words: object, keep: bool = True) -> tuple[float, str]:
+def attacked(folder: Path, name: object, *words: object) -> tuple[float, str]:
     """The best attack's score, and the report in a line."""
-    kept = *("--out", f"run-{name}") * keep, "--json", f"report-{name}.json"
+    kept = "--out", f"run-{name}", "--json", f"report-{name}.json"
     seconds = seconds_of(folder, *words, *kept)
     report = json.loads((folder / kept[-1]).read_text())
     best, attempts = report["matchups"][0], report["attack"]["attempts"]

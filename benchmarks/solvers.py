@@ -27,7 +27,8 @@ from war_env.agents.loading import make_agents
 from war_env.envs.vector import WarVectorEnv
 from war_env.train.exploit import DEALS, attack, critic, exploiter_settings, start
 
-MOST = {"solver": 0.6, "adaptive": 0.62}  # that an attack may score
+# The most that an attack may score, in the whole deck and in three wars.
+MOST = {"solver": (0.6, 0.55), "adaptive": (0.62, 0.62)}
 LEARNT_STEPS = {"arneson": 22_000_000, "three-wars": 10_000_000}
 IMPROVING_MOVES = 3_000_000
 RHYTHMS = 10, 30, 100  # turns of bait, and then as many of attack
@@ -49,7 +50,8 @@ class Baiter(war_env.Agent):
 
 
 def attack_row(label: str, match: Any) -> Row:
-    most = MOST[match.opponent]
+    whole_deck, three_wars = MOST[match.opponent]
+    most = three_wars if match.rules.wars_to_win else whole_deck
     return label, str(match), f"{most:.0%} or less", match.score <= most
 
 

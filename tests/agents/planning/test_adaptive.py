@@ -77,6 +77,13 @@ def test_it_learns_a_fixed_opponent_and_forgets_it_with_the_game():
     np.testing.assert_array_equal(stale, fresh)
 
 
+@pytest.mark.slow
+def test_its_response_gains_weight_against_a_fixed_opponent():
+    *_, (_, records, _, (states, _)) = turns_against("saver", 90, games=256)
+    weights = states["weights"][records["table"]["turns"] == 89, 2]
+    assert np.median(weights) > 1.5 * 0.3  # its first weight
+
+
 def test_an_attacker_follows_its_state_and_is_told_what_it_would_play_with_each_hand():
     attacker, believed = look_ahead("adaptive"), None
     for agent, records, rows, carry in turns_against("saver", 25):
