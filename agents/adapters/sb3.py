@@ -13,14 +13,15 @@ from typing import Any
 import gymnasium
 import numpy as np
 
+from war_env.agents.adapters.forward_pass import sample_observations
 from war_env.agents.base import PolicyAgent, PolicyInput
 from war_env.agents.inputs import OBSERVATION, ModelAgent, Normalizer, Transform
-from war_env.engine.game import Game
 from war_env.engine.rules import Rules
 from war_env.engine.state import Array
 from war_env.errors import InputError, refused_as, require_extra
 from war_env.formats import STATISTICS, refuse_other_kinds
 
+_TRIED_TURNS = 256
 _SAMPLING = "get_actions", "sample", "mode"
 _SB3 = ("stable_baselines3.", "sb3_contrib.")
 # Their wrappers are either followed here, or change nothing that a policy sees or does.
@@ -164,19 +165,21 @@ def _changes_play(wrapper: Any, rules: Rules | None) -> bool | None:
         return True if _home_of(wrapper, "step").startswith("gymnasium.") else None
     if not isinstance(wrapper, gymnasium.ObservationWrapper | gymnasium.ActionWrapper):
         return False
-    # One trial cannot clear a wrapper that may keep something from game to game.
+    # A trial cannot clear a wrapper that may keep something from game to game.
     unchanged = False if _is_understood(wrapper, "reset") else None
     with contextlib.suppress(Exception):  # it may need a game under way
         if isinstance(wrapper, gymnasium.ActionWrapper):
             slots = range(rules.action_count) if rules else ()
             return any(copy.copy(wrapper).action(slot) != slot for slot in slots) or unchanged
-        game = Game(rules, seed=0)
-        game.step(0, 0)
-        raw = game.observe(0, getattr(wrapper.unwrapped, "observation", "memory"))
-        raw = raw[: (wrapper.env.observation_space.shape or ())[0]]
-        shown = copy.copy(wrapper).observation(raw.copy())
-        shown = shown[OBSERVATION] if isinstance(shown, dict) else shown
-        return not np.allclose(shown, raw[: len(shown)], atol=1e-3) or unchanged
+        kind = getattr(wrapper.unwrapped, "observation", "memory")
+        space: Any = wrapper.env.observation_space
+        seen = sample_observations(rules or Rules(), kind, _TRIED_TURNS)[:, : space.shape[0]]
+        for raw in (*seen, space.low, space.high):  # the bounds stand in for what comes rarely
+            shown = copy.copy(wrapper).observation(raw.copy())
+            shown = shown[OBSERVATION] if isinstance(shown, dict) else shown
+            if not np.allclose(shown, raw[: len(shown)], atol=1e-3):
+                return True
+        return unchanged
     return None
 
 

@@ -52,9 +52,8 @@ class UserNetwork:
 
     @property
     def facts(self) -> Facts:
-        """Those that `to_torch` left on it, or on a module inside it."""
-        kept = (layer.war_env_facts for layer in self.layers if hasattr(layer, "war_env_facts"))
-        return Facts.from_data(json.loads(text)) if (text := next(kept, None)) else Facts()
+        """Its own, or those of a module inside it."""
+        return next(filter(None, map(_facts_of, self.layers)), Facts())
 
     def likely_observation(self, rules: Rules) -> str:
         """The kind that fits its first layer, and failing that the default."""
@@ -115,7 +114,7 @@ class ModuleAgent(ForwardPassAgent):
         with contextlib.suppress(RuntimeError, TypeError, ValueError):  # playing names the fault
             output = proved_output(rows)
         if output is None and self._inner_output == "action_values":
-            if not hasattr(self.function, "war_env_facts"):
+            if not _facts_of(self.function):
                 raise InputError(
                     f"agent {self.name!r} is built on a network of action values: "
                     "say what it gives with output='action_values' or output='logits'"
@@ -207,6 +206,13 @@ class ValueFunction(ModuleAgent):
     def forward(self, batch: PolicyInput, state: State) -> Outputs:
         answer = self._call(batch.obs)
         return outputs_of(answer, False) if isinstance(answer, tuple) else Outputs(None, answer)
+
+
+def _facts_of(layer: object) -> Facts | None:
+    """Those that `to_torch` left on a module, or that its class's name tells, as in SB3."""
+    if text := getattr(layer, "war_env_facts", None):
+        return Facts.from_data(json.loads(text))
+    return Facts(output="action_values") if type(layer).__name__ == "QNetwork" else None
 
 
 def _no_grad() -> Any:

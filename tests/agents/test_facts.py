@@ -126,6 +126,15 @@ def test_action_values_stay_greedy_through_torch_or_are_asked_about():
         policy(lambda obs: net(obs)).predict(OBS)
 
 
+def test_the_network_of_a_dqn_is_never_sampled_as_logits():
+    model = new_model("DQN", WarVecEnv(2))
+    greedy = model.predict(OBS, deterministic=True)[0]
+    for net in (model.q_net, model.policy):
+        np.testing.assert_array_equal(policy(net).predict(OBS)[0], greedy)
+    with pytest.raises(InputError, match="output='action_values' or output='logits'"):
+        policy(nn.Sequential(model.q_net)).predict(OBS)
+
+
 def test_a_zip_of_another_library_is_not_called_damaged(tmp_path):
     new_model("PPO", WarVecEnv(2)).save(tmp_path / "sb3.zip")
     with zipfile.ZipFile(tmp_path / "sb3.zip") as archive:

@@ -29,6 +29,7 @@ from stable_baselines3.common.vec_env import (
 import war_env
 from war_env import Game, InputError, Rules, make_agent
 from war_env.agents.network.from_sb3 import network_from_policy
+from war_env.engine.layout import fields
 from war_env.envs.sb3 import WarVecEnv
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -300,6 +301,19 @@ def test_a_reset_of_its_own_does_not_hide_what_a_wrapper_does_to_observations():
         make_agent(new_model("PPO", singles(Masking)), SHORT)
     with pytest.raises(InputError, match="its env has Squaring"):
         make_agent(new_model("PPO", singles(Squaring)), SHORT)
+
+
+@pytest.mark.parametrize("field", ["at_war", "wars_won", "endgame"])
+def test_a_wrapper_that_changes_only_later_turns_is_refused(field):
+    span = fields(Rules())[field]
+
+    class Hiding(gym.ObservationWrapper):
+        def observation(self, obs):
+            obs[span] = 0
+            return obs
+
+    with pytest.raises(InputError, match="its env has Hiding"):
+        make_agent(new_model("PPO", DummyVecEnv([lambda: Hiding(gym.make(IDS[0]))])), Rules())
 
 
 def test_a_zip_without_its_statistics_is_refused_a_game(tmp_path):
