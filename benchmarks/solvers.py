@@ -1,6 +1,6 @@
 """`adaptive` or `solver` against the suite, and under attack. Name some parts, or none for all.
 
-grade    its points, and the matchups that have targets
+grade    its points, and the matchups that have targets in the whole deck
 built-in the strongest built-in agent
 own      the look-ahead, which is told what it would play, with its own critic fitted anew
 learnt   a learnt response, and then the look-ahead from that response's critic
@@ -58,7 +58,8 @@ def attack_row(label: str, match: Any) -> Row:
 def grade_rows(target: Any, games: int) -> Iterator[Row]:
     grade = war_env.grade(target, games=games, seed=SEED)
     print(*(table.to_text() for table in grade.tables()), sep="\n\n", file=sys.stderr)
-    yield "Points", str(grade), "75", grade.points >= 75
+    has_targets = not target.rules.wars_to_win
+    yield "Points", str(grade), "75" * has_targets, grade.points >= 75
     simple, strangers = (grade.tiers[name].worst_opponent for name in ("simple", "strangers"))
     for label, name, least in (
         ("Its worst simple heuristic", simple, 0.9),
@@ -66,7 +67,7 @@ def grade_rows(target: Any, games: int) -> Iterator[Row]:
         ("Against champion-v1", "champion-v1", 0.68),
     ):
         match = grade.matchups[name]
-        yield label, str(match), f"{least:.0%}", match.score >= least
+        yield label, str(match), f"{least:.0%}" * has_targets, match.score >= least
 
 
 def built_in_rows(target: Any, games: int) -> Iterator[Row]:
