@@ -165,12 +165,11 @@ def _changes_play(wrapper: Any, rules: Rules | None) -> bool | None:
         return True if _home_of(wrapper, "step").startswith("gymnasium.") else None
     if not isinstance(wrapper, gymnasium.ObservationWrapper | gymnasium.ActionWrapper):
         return False
-    # A trial cannot clear a wrapper that may keep something from game to game.
-    unchanged = False if _is_understood(wrapper, "reset") else None
     with contextlib.suppress(Exception):  # it may need a game under way
         if isinstance(wrapper, gymnasium.ActionWrapper):
             slots = range(rules.action_count) if rules else ()
-            return any(copy.copy(wrapper).action(slot) != slot for slot in slots) or unchanged
+            # No trial can clear it, since it may look at the game.
+            return any(copy.copy(wrapper).action(slot) != slot for slot in slots) or None
         kind = getattr(wrapper.unwrapped, "observation", "memory")
         space: Any = wrapper.env.observation_space
         seen = sample_observations(rules or Rules(), kind, _TRIED_TURNS)[:, : space.shape[0]]
@@ -179,7 +178,7 @@ def _changes_play(wrapper: Any, rules: Rules | None) -> bool | None:
             shown = shown[OBSERVATION] if isinstance(shown, dict) else shown
             if not np.allclose(shown, raw[: len(shown)], atol=1e-3):
                 return True
-        return unchanged
+        return False if _is_understood(wrapper, "reset") else None  # which may keep a state
     return None
 
 

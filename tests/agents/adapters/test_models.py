@@ -316,6 +316,17 @@ def test_a_wrapper_that_changes_only_later_turns_is_refused(field):
         make_agent(new_model("PPO", DummyVecEnv([lambda: Hiding(gym.make(IDS[0]))])), Rules())
 
 
+def test_a_wrapper_that_changes_actions_only_in_some_positions_is_refused():
+    class Fighting(gym.ActionWrapper):
+        def action(self, slot):
+            return 2 if self.unwrapped.game.at_war else slot
+
+    model = new_model("PPO", singles(Fighting))
+    model.get_env().reset()
+    with pytest.raises(InputError, match="without its env's Fighting"):
+        make_agent(model, SHORT)
+
+
 def test_a_zip_without_its_statistics_is_refused_a_game(tmp_path):
     path = zipped(trained("PPO", VecNormalize(native())), tmp_path)
     for spec in (path, PPO.load(path, device="cpu"), make_agent(path)):
