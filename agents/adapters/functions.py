@@ -92,6 +92,13 @@ class Predictor(_OwnChoice):
         answer = self.model.predict(batch.obs, **taken)
         if not isinstance(answer, tuple) or len(answer) != 2:
             raise TypeError("predict must return the pair (actions, state)")
+        if answer[1] is not None and not {"state", "episode_start"} <= self._takes:
+            _, *names = inspect.signature(self.model.predict).parameters
+            if unknown := [name for name in names if name not in offered]:
+                raise TypeError(
+                    f"predict returns a state, and nothing is passed as {unknown[0]!r}: "
+                    "call those arguments state and episode_start, as SB3 does"
+                )
         return answer[0], answer[1]
 
 

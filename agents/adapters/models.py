@@ -12,7 +12,7 @@ from war_env.agents.inputs import Inputs, ModelAgent, describe_space, inputs_of,
 from war_env.engine.rules import Rules
 from war_env.errors import InputError
 
-_AS_NORMALIZE = "a function that does the same to a batch as normalize="
+_AS_NORMALIZE = "as normalize= a function that does all that its env does to observations"
 
 
 def is_model(agent: Agent) -> TypeGuard[ModelAgent]:
@@ -48,21 +48,22 @@ def fit_inputs(agent: ModelAgent, origin: Origin) -> None:
         if getattr(agent, place):
             wrapping.altering.append("a second VecNormalize")
         setattr(agent, place, normalize)
+    saw_raw = agent.saw_raw and (given is not None or not wrapping.lost_normalizer)
     if wrapping.altering:
         agent.input_fault = (
             f"its env has {wrapping.altering[0]}, which changes what it sees or does. "
-            f"Pass {_AS_NORMALIZE}, or write its predict"
+            f"Pass {_AS_NORMALIZE}. Actions need an object with its own predict"
         )
-    elif not (agent.saw_raw or agent.normalize or agent.normalize_stack):
+    elif not (saw_raw or agent.normalize or agent.normalize_stack):
         agent.input_fault = (
             "it was trained on normalised or otherwise changed observations. Pass its "
             "VecNormalize as normalize= (--normalize), or normalize=False to play it anyway"
         )
-    elif wrapping.unknown and not origin.allow_other_rules:
+    elif wrapping.unknown and given is None and not origin.allow_other_rules:
         raise InputError(
             f"agent {agent.name!r} would play without its env's {', '.join(wrapping.unknown)}, "
             f"which may change what it sees or does. If so, pass {_AS_NORMALIZE}. "
-            "If not, pass normalize=False or allow_other_rules=True"
+            f"If not, pass normalize={'its VecNormalize' if wrapping.normalizers else False}"
         )
 
 

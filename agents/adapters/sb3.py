@@ -33,6 +33,7 @@ _UNDERSTOOD = (
     "gymnasium.wrappers.rendering",
     "gymnasium.wrappers.stateful_reward",
 )
+_KINDS = gymnasium.ObservationWrapper, gymnasium.ActionWrapper
 _STATEFUL = ("gymnasium.wrappers.stateful_observation", "gymnasium.wrappers.stateful_action")
 
 
@@ -124,6 +125,7 @@ class Wrapping:
     normalizers: list[Any] = field(default_factory=list)  # each VecNormalize, innermost first
     altering: list[str] = field(default_factory=list)  # wrappers that we cannot repeat
     unknown: list[str] = field(default_factory=list)  # those that may or may not matter
+    lost_normalizer: bool = False  # it had a VecNormalize, and was loaded into an env without
 
 
 def wrapping_of(model: Any) -> Wrapping:
@@ -142,7 +144,12 @@ def wrapping_of(model: Any) -> Wrapping:
     if is_algorithm and not found.normalizers:
         kept = model.get_vec_normalize_env()
         found.normalizers = [kept] if kept is not None and kept.norm_obs else []
-    env = next(iter(getattr(env, "envs", ())), env)  # envs in other processes stay unseen
+        if kept is None and hasattr(model, "rollout_buffer") and model._last_obs is None:
+            found.lost_normalizer = model._last_original_obs is not None
+    with contextlib.suppress(AssertionError, AttributeError):  # unless it has workers of ours
+        if env.processes[0].is_alive() and not env.waiting:  # which tell only the wrappers' kinds
+            found.unknown += [each.__name__ for each in _KINDS if env.env_is_wrapped(each, 0)[0]]
+    env = next(iter(getattr(env, "envs", ())), env)
     if isinstance(rules := getattr(getattr(env, "unwrapped", None), "rules", None), Rules):
         found.rules = rules
     while isinstance(env, gymnasium.Wrapper):
@@ -163,9 +170,11 @@ def _changes_play(wrapper: Any, rules: Rules | None) -> bool | None:
         return True
     if not _is_understood(wrapper, "step"):
         return True if _home_of(wrapper, "step").startswith("gymnasium.") else None
-    if not isinstance(wrapper, gymnasium.ObservationWrapper | gymnasium.ActionWrapper):
-        return False
     with contextlib.suppress(Exception):  # it may need a game under way
+        if hasattr(type(wrapper), "action_masks") and not _masks_as_ours(wrapper, rules):
+            return None
+        if not isinstance(wrapper, _KINDS):
+            return False
         if isinstance(wrapper, gymnasium.ActionWrapper):
             slots = range(rules.action_count) if rules else ()
             # No trial can clear it, since it may look at the game.
@@ -180,6 +189,18 @@ def _changes_play(wrapper: Any, rules: Rules | None) -> bool | None:
                 return True
         return False if _is_understood(wrapper, "reset") else None  # which may keep a state
     return None
+
+
+def _masks_as_ours(wrapper: Any, rules: Rules | None) -> bool:
+    twin = copy.copy(wrapper)
+    twin.env = env = type(wrapper.unwrapped)("random", rules)
+    env.reset(seed=0)
+    for _ in range(_TRIED_TURNS):
+        if not np.array_equal(twin.action_masks(), env.action_masks()):
+            return False
+        if env.step(0)[2]:
+            env.reset()
+    return True
 
 
 def placed_normalizer(source: Any, size: int, frames: int) -> tuple[Transform | None, str]:

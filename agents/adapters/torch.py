@@ -2,7 +2,9 @@
 
 import contextlib
 import functools
+import itertools
 import json
+import math
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -32,6 +34,10 @@ from war_env.files import PathLike
 
 _DEPTH = 3  # how many names and attributes are followed from a function to its modules
 _PROBE_ROWS = 32
+_ITS_FORM = (
+    "Give the part that maps observations alone to logits, or to (logits, value). "
+    "A module with a state needs a method initial_state(n)"
+)
 
 
 def is_module(value: object) -> bool:
@@ -101,10 +107,12 @@ class ModuleAgent(ForwardPassAgent):
         except AgentError as error:
             if self._takes_tensors is not None:  # it took the observations
                 raise
-            raise AgentError(
-                f"{error}. It was given {self.observation!r} observations of {obs.shape[1]} "
-                "values: observation= (--observation) and the rules decide that"
-            ) from error.__cause__
+            size = (
+                f"It was given {self.observation!r} observations of {obs.shape[1]} values: "
+                "observation= (--observation) and the rules decide that"
+            )
+            is_call = isinstance(error.__cause__, TypeError | NotImplementedError)
+            raise AgentError(f"{error}. {_ITS_FORM if is_call else size}") from error.__cause__
         return Outputs(*answer[0])
 
     def _settle_output(self) -> str:
@@ -144,6 +152,8 @@ class ModuleAgent(ForwardPassAgent):
     def forward(self, batch: PolicyInput, state: State) -> Outputs:
         outputs = outputs_of(self._call(batch.obs, state), self.keeps_rows)
         if not self._layout:
+            if outputs.value is not None and not _is_value(outputs.value, len(batch.draws)):
+                raise ValueError(f"its second output is not a value for each game. {_ITS_FORM}")
             return outputs
         after = tuple(np.array(detached(part)) for part in self._layout.flat(outputs.state))
         if any(len(part) != len(batch.draws) for part in after):
@@ -166,7 +176,7 @@ class ModuleAgent(ForwardPassAgent):
         if torch is None:
             return self.function(obs, *([layout.nested(state)] if layout else []))
         modules, tensors, names_torch = _torch_parts(self.function)
-        weights = (*(each for module in modules for each in module.parameters()), *tensors)
+        weights = itertools.chain(*(module.parameters() for module in modules), tensors)
         like = next((each for each in weights if each.is_floating_point()), torch.zeros(0).float())
 
         def tensor(values: Array, kind: Any) -> Any:
@@ -183,8 +193,9 @@ class ModuleAgent(ForwardPassAgent):
 
         with torch.no_grad(), contextlib.ExitStack() as restore:
             for part in (part for module in modules for part in module.modules()):
-                restore.callback(setattr, part, "training", part.training)
-                part.training = False  # not `eval()`, after which each part's own mode is lost
+                if part.training:  # not `eval()`, after which each part's own mode is lost
+                    restore.callback(setattr, part, "training", True)
+                    part.training = False
             if self._takes_tensors is not None or isinstance(self.function, torch.nn.Module):
                 return call(self._takes_tensors is not False)
             # Nothing declares what a function takes: the first call tries the likelier form first.
@@ -215,6 +226,10 @@ def _facts_of(layer: object) -> Facts | None:
     return Facts(output="action_values") if type(layer).__name__ == "QNetwork" else None
 
 
+def _is_value(output: Any, games: int) -> bool:
+    return math.prod(getattr(output, "shape", None) or np.shape(output)) == games
+
+
 def _no_grad() -> Any:
     torch = sys.modules.get("torch")
     return torch.no_grad() if torch else contextlib.nullcontext()
@@ -230,7 +245,7 @@ def _torch_parts(function: object) -> tuple[list[Any], list[Any], bool]:
     for _ in range(_DEPTH + 1):
         new = {id(each): each for each in level if id(each) not in found}
         found |= new
-        ends = torch.nn.Module, torch.Tensor, ModuleType, type
+        ends = torch.Tensor, ModuleType, type
         level = [
             part for each in new.values() if not isinstance(each, ends) for part in _held(each)
         ]
@@ -249,12 +264,17 @@ def _held(value: object) -> Iterator[object]:
     elif isinstance(value, FunctionType):
         for code in (value.__code__, *value.__code__.co_consts):  # its comprehensions too
             yield from map(value.__globals__.get, getattr(code, "co_names", ()))
-        yield from value.__defaults__ or ()
+        yield from (*(value.__defaults__ or ()), *(value.__kwdefaults__ or {}).values())
         for cell in value.__closure__ or ():
             with contextlib.suppress(ValueError):  # a variable that has no value yet
                 yield cell.cell_contents
     elif isinstance(value, list | tuple | dict):
         if len(value) <= 64:  # an ensemble, not a data set
             yield from value.values() if isinstance(value, dict) else value
-    else:
-        yield from getattr(value, "__dict__", {}).values()
+    elif is_module(value):  # `modules()` has its layers, but not those in a list or a global
+        for part in value.modules():  # type: ignore[attr-defined]
+            if not type(part).__module__.startswith("torch."):
+                yield from (each for name, each in vars(part).items() if name[0] != "_")
+                yield type(part).forward
+    elif hasattr(value, "__dict__"):
+        yield from (*vars(value).values(), *(vars(type(value)).values() if callable(value) else ()))

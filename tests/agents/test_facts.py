@@ -135,6 +135,81 @@ def test_the_network_of_a_dqn_is_never_sampled_as_logits():
         policy(nn.Sequential(model.q_net)).predict(OBS)
 
 
+@pytest.mark.parametrize("cell", [nn.GRUCell, nn.LSTMCell])
+def test_a_state_is_never_taken_for_a_value(cell):
+    class Remembering(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.cell, self.head = cell(135, 8), nn.Linear(135, 3)
+
+        def forward(self, obs, state=None):
+            return self.head(obs), self.cell(obs, state)
+
+    for output in (None, "logits"):
+        with pytest.raises(AgentError, match=r"needs a method initial_state\(n\)"):
+            policy(Remembering(), output=output).predict(OBS)
+
+
+def test_a_module_that_cannot_be_called_is_not_told_of_observations():
+    with pytest.raises(AgentError, match="Give the part that maps observations alone"):
+        policy(nn.ModuleDict({"actor": nn.Linear(135, 3)})).predict(OBS)
+
+
+def test_a_state_under_another_name_is_not_dropped():
+    class Renamed:
+        def predict(self, obs, lstm_states=None, episode_starts=None):
+            return np.zeros(len(obs), int), np.ones(len(obs))
+
+    with pytest.raises(AgentError, match="nothing is passed as 'lstm_states'"):
+        war_env.evaluate(Renamed(), "saver", 2)
+
+
+DROPPING = nn.Sequential(nn.Dropout(), nn.Linear(135, 3))
+
+
+class CallsAGlobal:
+    def __call__(self, obs):
+        return DROPPING(obs)
+
+
+class CallsAClassAttribute:
+    net = DROPPING
+
+    def __call__(self, obs):
+        return self.net(obs)
+
+
+class ForwardsToAGlobal(nn.Module):
+    def forward(self, obs):
+        return DROPPING(obs)
+
+
+class Listing(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.nets = [DROPPING]
+
+    def forward(self, obs):
+        return self.nets[0](obs)
+
+
+@pytest.mark.parametrize(
+    "network",
+    [
+        CallsAGlobal(),
+        CallsAClassAttribute(),
+        ForwardsToAGlobal(),
+        nn.Sequential(Listing()),
+        lambda obs, *, net=DROPPING: net(obs),
+    ],
+    ids=range(5),
+)
+def test_dropout_is_off_wherever_its_module_is_kept(network):
+    found = policy(network).probabilities(OBS)
+    np.testing.assert_array_equal(found, policy(DROPPING).probabilities(OBS))
+    assert DROPPING.training
+
+
 def test_a_zip_of_another_library_is_not_called_damaged(tmp_path):
     new_model("PPO", WarVecEnv(2)).save(tmp_path / "sb3.zip")
     with zipfile.ZipFile(tmp_path / "sb3.zip") as archive:

@@ -1,6 +1,7 @@
 """A model plays as it does in SB3 whatever wraps it or its env, or is refused with the cause."""
 
 import base64
+import contextlib
 import io
 import json
 import pickle
@@ -13,11 +14,13 @@ import torch
 from models import algorithm, new_model, opinionated
 from playing import IDS
 from sb3_contrib import MaskablePPO
+from sb3_contrib.common.wrappers import ActionMasker
 from stable_baselines3 import DQN, PPO
 from stable_baselines3.common.distributions import CategoricalDistribution
 from stable_baselines3.common.policies import ActorCriticPolicy, BasePolicy
 from stable_baselines3.common.vec_env import (
     DummyVecEnv,
+    SubprocVecEnv,
     VecCheckNan,
     VecEnvWrapper,
     VecExtractDictObs,
@@ -325,6 +328,52 @@ def test_a_wrapper_that_changes_actions_only_in_some_positions_is_refused():
     model.get_env().reset()
     with pytest.raises(InputError, match="without its env's Fighting"):
         make_agent(model, SHORT)
+
+
+def test_the_cure_for_a_harmless_wrapper_keeps_the_statistics():
+    class Shaping(gym.Wrapper):
+        def step(self, action):
+            obs, reward, *rest = self.env.step(action)
+            return obs, 2 * reward, *rest
+
+    model = trained("PPO", VecNormalize(singles(Shaping)))
+    with pytest.raises(InputError, match=r"If not, pass normalize=its VecNormalize$"):
+        make_agent(model, SHORT)
+    assert_plays_as(model, make_agent(model, SHORT, normalize=model.get_env()))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", ["ActionWrapper", "ObservationWrapper", None])
+def test_a_wrapper_in_another_process_is_not_overlooked(kind):
+    def make():
+        env = gym.make(IDS[0], rules=SHORT)
+        return getattr(gym, kind)(env) if kind else env
+
+    with contextlib.closing(SubprocVecEnv([make])) as env:
+        model = new_model("PPO", env)
+        with pytest.raises(InputError, match=kind) if kind else contextlib.nullcontext():
+            make_agent(model, SHORT)
+
+
+def test_a_model_that_was_loaded_into_a_plain_env_still_needs_its_statistics(tmp_path):
+    statistics = VecNormalize(native())
+    model = PPO.load(zipped(trained("PPO", statistics), tmp_path), native(), "cpu")
+    with pytest.raises(InputError, match="Pass its VecNormalize"):
+        make_agent(model, SHORT)
+    make_agent(model, SHORT, normalize=statistics)
+    make_agent(PPO.load(zipped(trained("PPO", native()), tmp_path), native(), "cpu"), SHORT)
+
+
+def test_a_mask_of_the_users_own_is_refused_unless_it_is_ours():
+    def masked(change):
+        def mask(env):
+            return change(env.unwrapped.action_masks(), env.unwrapped.game)
+
+        return new_model("MaskablePPO", singles(lambda env: ActionMasker(env, mask)))
+
+    make_agent(masked(lambda mask, _: mask), SHORT)
+    with pytest.raises(InputError, match="without its env's ActionMasker"):
+        make_agent(masked(lambda mask, game: mask & [True, True, not game.at_war]), SHORT)
 
 
 def test_a_zip_without_its_statistics_is_refused_a_game(tmp_path):
