@@ -111,7 +111,7 @@ def make_agent(
     allowed = true_or_false("allow_other_rules", allow_other_rules or False)
     source, own_name, recorded = _find(spec)
     origin = Origin(source, recorded, declared, allowed, deterministic, normalize)
-    if solve == "adaptive" or true_or_false("solve", solve or False):
+    if solve == "adaptive" or true_or_false("solve, unless it is 'adaptive',", solve or False):
         kind = "adaptive" if solve == "adaptive" else SOLVER
         source = base = _agent(own_name, replace(origin, deterministic=None))
         if type(base) is not _SOLVERS[kind]:
@@ -217,6 +217,8 @@ def _find(spec: Any) -> _Found:
     if spec in BUILT_IN:
         version = versioned(name) if name.startswith("champion") else None
         return _Found(_Solving(name) if name in _SOLVERS else spec, name, Facts(version=version))
+    if name.endswith(".py"):
+        raise InputError(f"name the agent in that file too, as in {name}:act")
     if saved := saved_at(spec):
         return _Found(saved[0], name, saved[1])
     if Path(spec).suffix in (".npz", ".onnx", ".zip") or not isinstance(spec, str):

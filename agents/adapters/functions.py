@@ -1,11 +1,15 @@
 """Adapters for agents that users write: functions, heuristics and objects with `predict`."""
 
+import contextlib
+import functools
 import inspect
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 import numpy as np
 
+from war_env.agents.adapters.forward_pass import sample_observations
+from war_env.agents.adapters.sb3 import is_stock
 from war_env.agents.base import PolicyInput
 from war_env.agents.generators import kept_generators, seeded_globals
 from war_env.agents.inputs import ModelAgent
@@ -13,8 +17,11 @@ from war_env.engine.actions import check_action
 from war_env.engine.layout import View, view_of
 from war_env.engine.rules import Rules
 from war_env.engine.state import Array
+from war_env.errors import AgentError
 
 Heuristic = TypeVar("Heuristic", bound=Callable[[View], Any])
+
+_TRIED_TURNS = 512
 
 
 def heuristic(function: Heuristic) -> Heuristic:
@@ -70,6 +77,17 @@ class Predictor(_OwnChoice):
         self._takes = _keywords_of(model)
         self.can_be_deterministic = "deterministic" in self._takes
         self._never_explores = hasattr(model, "exploration_schedule")  # SB3's DQN family
+
+    @functools.cached_property
+    def may_remember(self) -> bool:
+        """It may keep a memory to itself, unless it plays turns in order as it does all at once."""
+        if "episode_start" not in self._takes or is_stock(self.model, "predict"):
+            return False
+        obs = sample_observations(self.rules, self.observation, _TRIED_TURNS)
+        with kept_generators(), contextlib.suppress(AgentError):
+            in_order = [self.predict(row, None, turn == 0)[0] for turn, row in enumerate(obs)]
+            return not np.array_equal(in_order, self.predict(obs, None, True)[0])
+        return True
 
     @property
     def gives_probabilities(self) -> bool:

@@ -6,8 +6,10 @@ import hashlib
 import importlib
 import importlib.util
 import operator
+import os
 import site
 import sys
+from collections import defaultdict
 from collections.abc import Iterator
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from pathlib import Path
@@ -16,6 +18,11 @@ from typing import Any
 
 from war_env.agents.generators import kept_generators
 from war_env.errors import InputError
+
+_LIBRARIES = *site.getsitepackages(), site.getusersitepackages()
+# By folder: what loading its agents added to `sys.path`, and the modules that came from there.
+_paths: defaultdict[Path, list[str]] = defaultdict(list)
+_modules: defaultdict[Path, set[str]] = defaultdict(set)
 
 
 class StoredName(str):
@@ -43,9 +50,9 @@ def instance_of(agent_class: type) -> Any:
 
 @contextlib.contextmanager
 def _users_code(name: str, what: str = "agent") -> Iterator[None]:
-    """Such code often calls SB3's `load`, which reseeds the global generators."""
+    """Such code often calls SB3's `load`, which reseeds the global generators, or `os.chdir`."""
     try:
-        with kept_generators():
+        with kept_generators(), contextlib.chdir(os.curdir):
             yield
     except Exception as error:
         raise InputError(f"cannot load {what} {name!r}: {type(error).__name__}: {error}") from error
@@ -63,12 +70,9 @@ def _is_path(module: str) -> bool:
 
 def _import(module: str) -> ModuleType:
     is_path, file = _is_path(module), source_file(module).resolve()
-    # A console script has no current folder on its path. It stays there for later imports, and
-    # last, so that it hides nothing from the agents that were loaded before.
-    if str(file.parent) not in sys.path:
-        sys.path.append(str(file.parent))
     importlib.invalidate_caches()
-    clashes = _clashes(file.parent)
+    others = (names for folder, names in _modules.items() if folder != file.parent)
+    clashes = _clashes(file.parent).union(*others)
     _refuse_late_imports(file, clashes, {file})
     with _preferring(file.parent, clashes):
         if not is_path and ("." in module or not file.is_file()):
@@ -91,14 +95,13 @@ def _place(spec: ModuleSpec) -> Path:
 
 def _clashes(folder: Path) -> set[str]:
     """The folder's modules whose names would import others, but for libraries that are in use."""
-    libraries = *site.getsitepackages(), site.getusersitepackages()
     clashes = set()
     for name in {path.stem for path in folder.glob("[!._]*")} - sys.stdlib_module_names:
         own = name.isidentifier() and PathFinder.find_spec(name, [str(folder)])
         other = own and _spec_of(name)
         if not (own and other) or _place(own) == _place(other):
             continue
-        is_in_use = name in sys.modules and str(other.origin).startswith(libraries)
+        is_in_use = name in sys.modules and str(other.origin).startswith(_LIBRARIES)
         is_mere_folder = other.origin and not own.origin  # Python prefers any real module
         if not (is_in_use or is_mere_folder):
             clashes.add(name)
@@ -107,18 +110,26 @@ def _clashes(folder: Path) -> set[str]:
 
 @contextlib.contextmanager
 def _preferring(folder: Path, clashes: set[str]) -> Iterator[None]:
-    """While an agent loads, those names import its own modules. Then the others come back."""
+    """While an agent loads, those names import its own modules, and others' paths are gone."""
 
     def take_out() -> dict[str, ModuleType]:
         names = [name for name in sys.modules if name.partition(".")[0] in clashes]
         return {name: sys.modules.pop(name) for name in names}
 
-    others = take_out()
-    sys.path.insert(0, str(folder))
+    others, before, known = take_out(), sys.path.copy(), set(sys.modules)
+    hidden = {path for paths in _paths.values() for path in paths} - set(_paths[folder])
+    sys.path[:] = shown = [str(folder), *(path for path in before if path not in hidden)]
     try:
         yield
     finally:
-        sys.path.remove(str(folder))
+        # Its paths stay for later imports, and last, so that they hide nothing from earlier agents.
+        added = [path for path in sys.path if path not in shown[1:]]
+        _paths[folder] += [path for path in added if not str(path).startswith(_LIBRARIES)]
+        sys.path[:] = before + [path for path in added if path not in before]
+        for name in sys.modules.keys() - known:
+            own = "." not in name and PathFinder.find_spec(name, _paths[folder])
+            if own and (found := _spec_of(name)) and _place(own) == _place(found):
+                _modules[folder].add(name)
         take_out()
         sys.modules.update(others)
 

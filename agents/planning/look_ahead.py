@@ -46,6 +46,8 @@ def why_not_asked(agent: Agent) -> str | None:
         return f"agent {agent.name!r} plays from more than an observation"
     if agent.carries_state or isinstance(agent, TableAgent):
         return f"agent {agent.name!r} carries a state from turn to turn"
+    if not agent.gives_probabilities and getattr(agent, "may_remember", False):
+        return f"agent {agent.name!r} does not always play one observation alike"
     return None
 
 

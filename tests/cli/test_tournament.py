@@ -25,6 +25,7 @@ ENTRIES = {
     "tiny": "def net(obs): return obs[:, :3] / 0 if len(obs) > 5 else obs[:, :3] - 1\n"
     "act = war_env.policy(net, 'tiny')",
     "wars": "act = war_env.policy(lambda obs: obs[:, :3] - 1, 'three-wars')",
+    "endless": "act = war_env.policy(lambda obs: obs[:, :3] - 1, {'max_turns': None})",
     "waits": "def act(obs, masks): print('playing', flush=True); time.sleep(600)",
 }
 SHORT = "--games", 20, "--rule", "max_turns=20"
@@ -90,6 +91,43 @@ def test_a_lone_survivor_meets_the_default_field():
     assert played(entry("raises"), "mine=saver", *SHORT)[2] == played("mine=saver", *SHORT)[2]
 
 
+def test_an_entrant_whose_game_need_not_end_is_left_out():
+    assert list(played(entry("endless"), "saver", "lowest", "--games", 2)[1]) == ["endless"]
+
+
+def hand_in(**files):
+    for name, code in files.items():
+        path = Path(*name.split("_")).with_suffix(".py")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(code)
+
+
+PLAYS = "def act(obs, masks): return [{}] * len(obs)"
+
+
+def test_each_entrant_plays_the_modules_on_its_own_path():
+    agent = "import os, sys\nsys.path.append(os.path.dirname(__file__) + '/src')\n"
+    agent += "from entered import act"
+    hand_in(a_agent=agent, a_src_entered=PLAYS.format(0))
+    hand_in(b_agent=agent, b_src_entered=PLAYS.format(2))
+    found = played("a=a/agent.py:act", "b=b/agent.py:act", *SHORT)[2]
+    assert found == played("a=lowest", "b=highest", *SHORT)[2]
+
+
+def test_an_entrant_never_borrows_a_file_that_it_forgot():
+    agent = "from forgotten import act"
+    hand_in(a_agent=agent, a_forgotten=PLAYS.format(0), b_agent=agent)
+    left_out = played("a=a/agent.py:act", "b=b/agent.py:act", "saver", *SHORT)[1]
+    assert list(left_out) == ["b"]
+    assert "No module named 'forgotten'" in left_out["b"]
+
+
+def test_an_entrant_that_changes_folder_takes_nobody_with_it(tmp_path):
+    hand_in(a_moves="import os\nos.chdir(os.path.dirname(__file__))\n" + PLAYS.format(0))
+    assert played("a/moves.py:act", entry("samples"), *SHORT)[1] == {}
+    assert (tmp_path / "out.json").exists()
+
+
 def test_an_option_finds_an_entrant_by_its_name():
     assert played(entry("table"), "saver", "--observation", "table=table", *SHORT)[1] == {}
 
@@ -108,6 +146,9 @@ def test_a_path_with_an_equals_sign_is_no_name():
         ("a= saver", "NAME=AGENT"),
         ("a=nobody b=nothing --keep-going", "every entrant failed. a: unknown agent"),
         ("saver random --keep-going --rule max_turns=none", "need not end"),
+        ("entry_samples.py saver", "as in entry_samples.py:act"),
+        ("a=entry_samples.py:act saver --json entry_samples.py", "already uses that file"),
+        ("entry_samples:act saver --csv entry_samples.py", "already uses that file"),
     ],
 )
 def test_bad_input_is_refused(words, message):

@@ -3,6 +3,7 @@
 import html
 import math
 import re
+import textwrap
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
@@ -34,6 +35,7 @@ _LATEX = str.maketrans(
         '"': r"\texttt{\char34}",
     }
 )
+_NOTE_WIDTH = 100  # LaTeX never breaks a cell
 _LIGATURE = re.compile(r"([-',])(?=\1)")
 _MINUS = re.compile(r"(?<!\w)-(?=\d)")
 
@@ -88,8 +90,9 @@ class Table(NamedTuple):
             *map(line, self.rows),
             r"\bottomrule",
             *(
-                rf"\multicolumn{{{width}}}{{l}}{{\footnotesize {_latex(note)}}} \\"
-                for note in filter(None, [self.caption, *self.notes])
+                rf"\multicolumn{{{width}}}{{l}}{{\footnotesize {_latex(part)}}} \\"
+                for note in (self.caption, *self.notes)
+                for part in textwrap.wrap(printable(note), _NOTE_WIDTH, break_on_hyphens=False)
             ),
             r"\end{tabular}",
         ]

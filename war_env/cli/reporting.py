@@ -22,7 +22,8 @@ def check_outputs(*paths: Path | None, inputs: Sequence[str | Path] = ()) -> Non
     """Before any game is played."""
     # A folder stands for the agent, the record or the sweep in it, and for the run's other weights.
     inner = ("", "agent.npz", "agent.onnx", "checkpoint.zip", "model.zip", "run.json", "sweep.json")
-    read = (Path(path, name) for path in filter(None, inputs) for name in inner)
+    read = [Path(path, name) for path in filter(None, inputs) for name in inner]
+    read += [Path(str(path).rpartition(":")[0] + end) for path in inputs for end in ("", ".py")]
     used = {os.path.realpath(path) for path in read if os.path.isfile(path)}  # noqa: PTH113
     for path in filter(None, paths):
         check_writable(path)

@@ -10,6 +10,7 @@ from war_env.agents.base import Agent
 from war_env.agents.loading import FIELD, make_agent, own_rules
 from war_env.arena.benchmark import Benchmark, Cache, distinct_names, round_robin
 from war_env.arena.evaluate import Schedule
+from war_env.arena.match import require_limit
 from war_env.cli.agent_options import Loading
 from war_env.cli.options import Repeated, rules_from
 from war_env.engine.rules import Rules
@@ -49,6 +50,8 @@ def play_tournament(
         try:
             host = next(filter(rules_of, names if game is None else ()), None)
             rules = rules_from((host and rules_of(host)) or game or "arneson", rule)
+            with _blaming(host) if host else contextlib.nullcontext():
+                require_limit(rules)
             if len(names) < 2:
                 taken = {*entered, *map(specs.get, names)}
                 names += [name for name in _field(rules, loading) if name not in taken]

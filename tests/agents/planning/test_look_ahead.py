@@ -156,11 +156,20 @@ def test_it_needs_no_torch(tmp_path):
     assert run_python(source, tmp_path) == "() False\n"
 
 
+class RemembersInItself:
+    turns = 0
+
+    def predict(self, obs, episode_start):
+        self.turns = np.where(episode_start, 0, self.turns + 1)
+        return self.turns % 2 * 2, None
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
         ({"target": "search"}, "'search' plays from more than an observation.*war-env exploit"),
         ({"target": Cycler()}, "carries a state.*war-env exploit"),
+        ({"target": RemembersInItself()}, "not always play one observation alike.*war-env exploit"),
         ({"target": new_network(recurrent=True)}, "carries a state"),
         ({"critic": "champion-v0"}, "'champion-v0' has no critic.*muon-ppo"),
         ({"critic": "saver"}, "'saver' has no critic"),
