@@ -111,7 +111,7 @@ def make_agent(
     allowed = true_or_false("allow_other_rules", allow_other_rules or False)
     source, own_name, recorded = _find(spec)
     origin = Origin(source, recorded, declared, allowed, deterministic, normalize)
-    if solve == "adaptive" or true_or_false("solve, unless it is 'adaptive',", solve or False):
+    if solve == "adaptive" or true_or_false("unless it is 'adaptive', solve", solve or False):
         kind = "adaptive" if solve == "adaptive" else SOLVER
         source = base = _agent(own_name, replace(origin, deterministic=None))
         if type(base) is not _SOLVERS[kind]:

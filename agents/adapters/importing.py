@@ -22,7 +22,7 @@ from war_env.errors import InputError
 _LIBRARIES = *site.getsitepackages(), site.getusersitepackages()
 # By folder: what loading its agents added to `sys.path`, and the modules that came from there.
 _paths: defaultdict[Path, list[str]] = defaultdict(list)
-_modules: defaultdict[Path, set[str]] = defaultdict(set)
+_modules: defaultdict[Path, dict[str, ModuleType]] = defaultdict(dict)
 
 
 class StoredName(str):
@@ -71,8 +71,8 @@ def _is_path(module: str) -> bool:
 def _import(module: str) -> ModuleType:
     is_path, file = _is_path(module), source_file(module).resolve()
     importlib.invalidate_caches()
-    others = (names for folder, names in _modules.items() if folder != file.parent)
-    clashes = _clashes(file.parent).union(*others)
+    others = (each for at, own in _modules.items() if at != file.parent for each in own.items())
+    clashes = _clashes(file.parent) | {name for name, it in others if sys.modules.get(name) is it}
     _refuse_late_imports(file, clashes, {file})
     with _preferring(file.parent, clashes):
         if not is_path and ("." in module or not file.is_file()):
@@ -129,7 +129,7 @@ def _preferring(folder: Path, clashes: set[str]) -> Iterator[None]:
         for name in sys.modules.keys() - known:
             own = "." not in name and PathFinder.find_spec(name, _paths[folder])
             if own and (found := _spec_of(name)) and _place(own) == _place(found):
-                _modules[folder].add(name)
+                _modules[folder][name] = sys.modules[name]
         take_out()
         sys.modules.update(others)
 
