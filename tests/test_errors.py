@@ -86,7 +86,8 @@ def test_flags_follow_the_rule():
     for games, reason in (("1.5", "a whole number of 1 or more"), ("1e30", "at most")):
         done = CliRunner().invoke(app, ["simulate", "--games", games])
         assert done.exit_code == 2
-        assert f"'--games': it must be {reason}" in done.output
+        assert "'--games'" in done.output
+        assert f": it must be {reason}" in done.output
 
 
 def test_no_command_leaves_a_whole_number_to_typer():

@@ -39,6 +39,8 @@ def defined_later():
 }
 CALL = "from entry import total; print(total(), len(total.stats.cache_hits))"
 
+BESIDE = os.environ | {"NUMBA_CACHE_DIR": ""}  # so that the cache is copied with its folder
+
 
 @pytest.fixture(scope="module")
 def compiled(tmp_path_factory):
@@ -46,7 +48,7 @@ def compiled(tmp_path_factory):
     folder = tmp_path_factory.mktemp("compiled")
     for name, text in FILES.items():
         (folder / name).write_text(text)
-    assert run_python(CALL, folder) == "4321 0\n"
+    assert run_python(CALL, folder, env=BESIDE) == "4321 0\n"
     return folder
 
 
@@ -66,7 +68,7 @@ def test_an_edit_recompiles_the_kernels_that_use_it(
     shutil.copytree(compiled, tmp_path, dirs_exist_ok=True)  # the last case shows that it hits
     # Each edit changes the file's size, by which Python's own cache notices it.
     (tmp_path / file).write_text(FILES[file].replace(before, after))
-    assert run_python(CALL, tmp_path) == f"{total} {hits}\n"
+    assert run_python(CALL, tmp_path, env=BESIDE) == f"{total} {hits}\n"
 
 
 def test_with_the_compiler_turned_off_a_command_says_that_it_cannot_run():

@@ -82,7 +82,8 @@ def expected_of(net):
             state = [net.initial_state(1)]
         logits, *rest = net(torch.tensor(TURNS[turn, [game]]), *state)
         state = state and [rest.pop()]
-        probs[turn, game], values[turn, game] = logits.softmax(1), rest[0].item() if rest else 0
+        probs[turn, game] = logits.softmax(1).numpy()
+        values[turn, game] = rest[0].item() if rest else 0
     return probs, values
 
 

@@ -42,12 +42,19 @@ def exported(tmp_path):
     return exported
 
 
+def untraceable(*values):
+    reason = "torch.export fails on it up to 2.9"
+    return pytest.param(
+        *values, marks=pytest.mark.skipif(torch.__version__ < "2.10", reason=reason)
+    )
+
+
 class BeyondTracing(Lstm):
     def forward(self, obs, state):
         return super().forward(nn.functional.rms_norm(obs.view(len(obs), -1), [50]), state)
 
 
-@pytest.mark.parametrize("form", [Valued, Gru, Lstm, Attention, BeyondTracing])
+@pytest.mark.parametrize("form", [Valued, Gru, Lstm, Attention, untraceable(BeyondTracing)])
 def test_a_module_is_exported_in_silence_and_left_as_it_was(form, exported, capfd):
     net = seeded(form)
     if form is Attention:
@@ -156,8 +163,11 @@ class Broken(Valued):
         (lambda logits, value: (logits, value * np.nan), "NaNs"),
         (lambda logits, value: (logits, value, value), "initial_state"),
         (lambda logits, value: 1 / 0, "ZeroDivisionError"),
-        (lambda logits, value: (logits if value.sum() > 0 else -logits, value), r"hold it .*py:\d"),
-        (lambda logits, value: (logits + torch.randn_like(logits), value), "random"),
+        untraceable(
+            lambda logits, value: (logits if value.sum() > 0 else -logits, value),
+            r"hold it .*py:\d",
+        ),
+        untraceable(lambda logits, value: (logits + torch.randn_like(logits), value), "random"),
     ],
     ids=range(8),
 )
