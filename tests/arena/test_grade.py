@@ -99,7 +99,8 @@ def test_every_report_carries_the_suite_and_the_strangers_met(tmp_path):
     compared = compare({"ours": run}, games=2, rules=RULES, suite="v1")
     texts = [grade_text([found]), to_csv(grade_data([found])), comparison_text(compared)]
     for result in (found, compared):
-        texts += [result.to_latex(), result._repr_html_(), str(result.rows())]
+        latex = re.sub(r"\} \\\\\n.*footnotesize", "", result.to_latex())  # a long note is wrapped
+        texts += [latex, result._repr_html_(), str(result.rows())]
     for text in (*texts, to_csv(comparison_data(compared))):
         assert re.search(r"(suite |\(|,|')v1", text)
         assert re.search(r"against\s+cashes-aces|,cashes-aces,|met': 'cashes-aces", text)

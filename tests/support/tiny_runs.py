@@ -7,10 +7,15 @@ import zipfile
 from pathlib import Path
 
 import numpy as np
+import torch
 
 from war_env import Rules
 from war_env.train.recipes import make_settings
 from war_env.train.run_folder import PROGRESS
+
+# Autograd counts the devices once. After an export a CUDA build of torch would find a fake one,
+# and then refuse to run in the children that tests fork.
+torch.zeros(1, requires_grad=True).backward()
 
 RULES = Rules(max_turns=12)
 SMALL = {"num_envs": 8, "layers": 8, "score_points": 1, "score_games": 4}

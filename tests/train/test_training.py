@@ -108,13 +108,17 @@ def draw(*_):
     return random.random(), np.random.random(), torch.rand(1).item()
 
 
+# Before 2.9 a run cannot set the CPU's precision apart from the GPU's, so it leaves that alone.
+PRECISION = "medium" if torch.__version__ >= "2.9" else "high"
+
+
 @contextlib.contextmanager
 def unusual_torch():
     with contextlib.ExitStack() as undo:
         undo.callback(torch.set_default_dtype, torch.float32)
         torch.set_default_dtype(torch.float64)
         undo.callback(torch.set_float32_matmul_precision, "highest")
-        torch.set_float32_matmul_precision("medium")
+        torch.set_float32_matmul_precision(PRECISION)
         undo.callback(setattr, torch.backends.mkldnn, "enabled", True)
         torch.backends.mkldnn.enabled = False
         undo.callback(torch.set_num_threads, torch.get_num_threads())
@@ -130,7 +134,7 @@ def test_neither_torchs_state_nor_a_callbacks_draws_change_a_seeded_run(algo, tm
     with unusual_torch():
         assert weights(tiny(algo), tmp_path / "odd", progress=draw, on_metrics=draw) == expected
         assert torch.get_default_dtype() == torch.float64
-        assert torch.get_float32_matmul_precision() == "medium"
+        assert torch.get_float32_matmul_precision() == PRECISION
         assert (torch.get_num_threads(), torch.is_grad_enabled()) == (3, False)
 
 
