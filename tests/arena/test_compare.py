@@ -191,13 +191,14 @@ def test_an_attack_that_needs_the_train_extra_says_so_before_any_game(monkeypatc
 def test_on_a_large_deck_every_run_of_a_sweep_meets_the_same_attack(sweep, monkeypatch):
     exploit, budgets = pytest.importorskip("war_env.train.exploit"), []
 
-    def standard_attack(agent, games, seed, *, steps, progress):
-        budgets.append((games, seed, steps))
+    def standard_attack(agent, games, seed, *, steps, num_threads, progress):
+        budgets.append((games, seed, steps, num_threads))
         return evaluate("saver", agent, games, seed, progress=progress)
 
     monkeypatch.setattr(exploit, "standard_attack", standard_attack)
-    text = war_env_prints("compare", sweep, "--games", 20, "--attack", "--attack-steps", 7)
-    assert budgets == [(20, 0, 7)] * 5
+    options = "--games", 20, "--attack", "--attack-steps", 7, "--threads", 1
+    text = war_env_prints("compare", sweep, *options)
+    assert budgets == [(20, 0, 7, 1)] * 5
     assert "Exploitability is an attack's score in 20 games" in text
 
 

@@ -81,8 +81,8 @@ def compare(
     players, opponents = dict(zip(specs, loaded, strict=False)), loaded[len(specs) :]
     made = {name: [players[spec] for spec in own] for name, own in runs.items()}
     with live_bar() as update:
-        own_runs = loaded[: len(specs)]
-        measure = _attack(own_runs, games, seed, attack_steps, update) if attack else None
+        match = {"games": games, "seed": seed, "num_threads": threads}
+        measure = _attack(loaded[: len(specs)], match, attack_steps, update) if attack else None
         result = play(
             made,
             opponents or SIMPLE,
@@ -102,7 +102,7 @@ def compare(
 
 
 def _attack(
-    runs: Sequence["Agent"], games: int, seed: int, steps: int | None, update: Callable[..., None]
+    runs: Sequence["Agent"], match: dict[str, Any], steps: int | None, update: Callable[..., None]
 ) -> Callable[["Agent"], Any]:
     """An exact best response if every run has one, and otherwise the same attack for all."""
     from rich.markup import escape
@@ -122,8 +122,7 @@ def _attack(
         require_extra("train", "torch", "stable_baselines3")
         from war_env.train.exploit import STANDARD_STEPS, standard_attack
 
-        steps = steps or STANDARD_STEPS
-        measure = functools.partial(standard_attack, games=games, seed=seed, steps=steps)
+        measure = functools.partial(standard_attack, **match, steps=steps or STANDARD_STEPS)
     numbers = itertools.count(1)
 
     def attack(run: "Agent") -> Any:
