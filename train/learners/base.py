@@ -123,6 +123,7 @@ def torch_tuned(threads: int) -> Iterator[None]:
         restore.enter_context(threadpool_limits(1, "blas"))
         restore.callback(torch.set_default_dtype, torch.get_default_dtype())
         torch.set_default_dtype(torch.float32)
+        # Not `get_default_device`, which misses a with block in torch 2.6.
         if torch.empty(0).device.type != "cpu":  # the context slows every call
             restore.enter_context(torch.device("cpu"))
         restore.enter_context(torch.inference_mode(False))  # which turns gradients on too
